@@ -56,7 +56,7 @@ test:
 	@$(if $(TESTS),,RRDMA_APPEND=ipv6.disable=1 $(selftests)/run slow_no_ipv6)
 
 test-debug:
-	@$(selftests)/run --kernel debug $(TESTS)
+	@$(selftests)/run --kernel debug --guests $(or $(GUESTS),2) $(TESTS)
 
 test-pyverbs:
 	@$(selftests)/run slow_pyverbs
