@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Every way of finding an ID other than by its handle, in one ordered set.
+//! Every way of finding an ID other than by its handle, in ordered sets.
 //!
 //! An ID's keys follow from its state, and are brought up to date after each change. It owns a
 //! node for each, so that this cannot fail.
@@ -55,11 +55,30 @@ pub(super) enum Key {
     Wire(Ends, cm::Key),
 }
 
+impl Key {
+    /// Whether an ID has it only while something is under way.
+    fn is_passing(&self) -> bool {
+        matches!(
+            self,
+            Self::Deadline(_) | Self::Unread { .. } | Self::Backlog(_)
+        )
+    }
+}
+
 type Entry = (Key, Handle);
 
 enum Slot {
     Free(RBTreeNodeReservation<Entry, ()>),
     Used(Key),
+}
+
+impl Slot {
+    fn key(&self) -> Option<&Key> {
+        match self {
+            Self::Free(_) => None,
+            Self::Used(key) => Some(key),
+        }
+    }
 }
 
 /// One ID's share of the index.
@@ -76,25 +95,32 @@ impl Slots {
 }
 
 #[derive(Default)]
-pub(super) struct Index(RBTree<Entry, ()>);
+pub(super) struct Index {
+    /// These are used all the time. By themselves they are few, however many IDs are idle.
+    passing: RBTree<Entry, ()>,
+    lasting: RBTree<Entry, ()>,
+}
 
 impl Index {
+    fn set_mut(&mut self, key: &Key) -> &mut RBTree<Entry, ()> {
+        match key.is_passing() {
+            true => &mut self.passing,
+            false => &mut self.lasting,
+        }
+    }
+
     /// Gives an ID these keys in place of those that it had. Each kind keeps to its position.
-    pub(super) fn update(&mut self, handle: Handle, slots: &mut Slots, keys: [Option<Key>; KEYS]) {
+    pub(super) fn update(&mut self, handle: Handle, slots: &mut Slots, keys: &[Option<Key>; KEYS]) {
         for (slot, key) in slots.0.iter_mut().zip(keys) {
-            let node = match slot.take() {
-                Some(Slot::Used(old)) if Some(old) != key => {
-                    (self.0.remove_node(&(old, handle))).map(|node| node.into_reservation())
-                }
+            let node = match slot.take_if(|slot| slot.key() != key.as_ref()) {
+                Some(Slot::Used(old)) => (self.set_mut(&old).remove_node(&(old, handle)))
+                    .map(|node| node.into_reservation()),
                 Some(Slot::Free(node)) => Some(node),
-                unchanged => {
-                    *slot = unchanged;
-                    continue;
-                }
+                None => continue,
             };
-            *slot = node.map(|node| match key {
+            *slot = node.map(|node| match *key {
                 Some(key) => {
-                    self.0.insert(node.into_node((key, handle), ()));
+                    self.set_mut(&key).insert(node.into_node((key, handle), ()));
                     Slot::Used(key)
                 }
                 None => Slot::Free(node),
@@ -102,9 +128,13 @@ impl Index {
         }
     }
 
-    /// The first entry that is not before `key` and `handle`.
+    /// The first entry that is not before `key` and `handle`. It may be of another kind.
     pub(super) fn at_or_after(&self, key: Key, handle: Handle) -> Option<Entry> {
-        Some(*self.0.cursor_lower_bound(&(key, handle))?.current().0)
+        let set = match key.is_passing() {
+            true => &self.passing,
+            false => &self.lasting,
+        };
+        Some(*set.cursor_lower_bound(&(key, handle))?.current().0)
     }
 
     /// The lowest handle that has `key`, from `handle` on.

@@ -88,7 +88,7 @@ impl Table {
         let id = self.ids.get_mut(&handle).ok_or(ENOENT)?;
         let result = change(id);
         let keys = id.keys();
-        self.index.update(handle, &mut id.slots, keys);
+        self.index.update(handle, &mut id.slots, &keys);
         match &id.owner {
             Some(owner) if owner.events.oldest().is_some() => owner.channel.wake(),
             _ if id.is_finished() => drop(self.ids.remove(&handle)),
