@@ -104,7 +104,8 @@ impl Qp {
             receive_sges: own.map_or(0, |_| receive_sges),
         };
         let sizes = Capacity {
-            send_depth: capacity.sends,
+            // The ring may have twice the room. What is posted beyond this waits there.
+            send_depth: wanted.sends,
             send_sges,
             recv_sges: receive_sges,
         };
