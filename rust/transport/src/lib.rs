@@ -24,6 +24,7 @@
 mod completion;
 mod config;
 pub mod congestion;
+mod cork;
 mod host;
 mod local;
 mod memory;
@@ -44,6 +45,7 @@ pub use completion::{Completed, Completion, Source, Status};
 pub use config::{
     Capacity, Path, RemoteAccess, RequesterConfig, ResponderConfig, MAX_MESSAGE, MAX_RD_ATOMIC,
 };
+pub use cork::{Cork, Doorbell};
 pub use host::{Counter, Event, Host, Outgoing, Payload, SendError, Shelf, Storage};
 pub use memory::{Atomic, Fault, Intent, Origin, Remote, Sge, Spans};
 pub use negotiation::Features;

@@ -19,7 +19,7 @@ impl Instant {
 
     /// Returns the earlier of two deadlines.
     #[inline]
-    pub(crate) fn first(one: Option<Self>, other: Option<Self>) -> Option<Self> {
+    pub fn first(one: Option<Self>, other: Option<Self>) -> Option<Self> {
         match (one, other) {
             (Some(one), Some(other)) => Some(one.min(other)),
             _ => one.or(other),

@@ -105,6 +105,7 @@ impl Ring {
     }
 
     /// How many entries there are from slot `first` up to slot `end`.
+    #[inline]
     fn between(&self, first: u32, end: u32) -> u32 {
         end.wrapping_sub(first) & self.mask
     }
@@ -253,6 +254,13 @@ impl Consumer {
         }
         self.next = after;
         Some(slot)
+    }
+
+    /// Returns how many entries have not been taken, and the slot of the newest entry.
+    #[inline]
+    pub(crate) fn peek(&self) -> (u32, u32) {
+        let end = self.producer();
+        (self.ring.between(self.next, end), end.wrapping_sub(1))
     }
 
     /// Whether any slot has been taken and not released.

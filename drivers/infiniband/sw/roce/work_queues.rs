@@ -26,6 +26,9 @@ const SIGNALED: u32 = 1 << 1;
 const SOLICITED: u32 = 1 << 2;
 const INLINE: u32 = 1 << 3;
 
+/// A larger send costs too much itself to gain by waiting for others.
+const SMALL_SEND: u32 = 1024;
+
 /// `struct rxe_dma_info`, which the SGEs or the inline data follow.
 #[repr(C)]
 #[derive(FromBytes, IntoBytes, Immutable)]
@@ -302,6 +305,27 @@ impl SendQueue {
             solicited: wqe.flags & SOLICITED != 0,
             fence: wqe.flags & FENCE != 0,
         })
+    }
+
+    /// Returns how many sends have not been fetched, and whether the newest can wait for more.
+    ///
+    /// This is only a hint, so it does not matter if the WQE changes before it is fetched.
+    #[inline]
+    pub(crate) fn peek(&self) -> (u32, bool) {
+        let (posted, slot) = self.slots.peek();
+        let field = |offset| {
+            let mut value = 0u32;
+            let read = self.slots.ring.read(slot, offset, &mut value);
+            read.ok().map(|()| value)
+        };
+        let can_wait = !self.signal_all
+            && posted <= self.slots.ring.capacity() / 2
+            && field(offset_of!(SendWqe, request.flags))
+                .is_some_and(|flags| flags & (SIGNALED | SOLICITED) == 0)
+            && field(offset_of!(SendWqe, request.opcode))
+                .is_some_and(|opcode| opcode <= uapi::IB_UVERBS_WR_SEND_WITH_IMM)
+            && field(offset_of!(SendWqe, buffers.len)).is_some_and(|len| len <= SMALL_SEND);
+        (posted, can_wait)
     }
 
     /// Copies inline data from a WQE that has not been released.

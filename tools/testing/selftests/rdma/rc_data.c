@@ -277,6 +277,24 @@ static void unsignaled(const void *row)
 	CHECK(!memcmp(a.buffer, b.buffer, 1100));
 }
 
+/* The device may hold the last of them back for more, which never come. */
+static void quick_stream(const void *row)
+{
+	size_t count = *(const size_t *)row, size = 64;
+	struct request request;
+
+	settings.cap.max_send_wr = count;
+	connect_pair();
+	fill(a.buffer, count * size, 1);
+	for (size_t i = 0; i < count; i++) {
+		prepare(&request, &a, IBV_WR_RDMA_WRITE, i * size, size);
+		request.wr.send_flags = 0;
+		post(&a, &request);
+	}
+	WAIT_FOR(!memcmp(a.buffer, b.buffer, count * size));
+	CHECK(is_poison(b.buffer + count * size, size) && is_empty(a.send_cq));
+}
+
 static struct ibv_qp_ex *next_wr(void)
 {
 	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(a.qp);
@@ -365,6 +383,7 @@ static void wr_api_inline(void)
 int main(int argc, char **argv)
 {
 	static const uint8_t read_limits[] = { 1, 16 };
+	static const size_t stream_lengths[] = { 12, 100, 1000 };
 	static const bool no = false, yes = true;
 
 	choose_ends(argc, argv);
@@ -389,6 +408,8 @@ int main(int argc, char **argv)
 	add_case(full_queue, "a send queue that is kept full");
 	add_row(unsignaled, &no, "unsignaled requests give no completion");
 	add_row(unsignaled, &yes, "sq_sig_all signals every request");
+	FOR_EACH(count, stream_lengths)
+		add_row(quick_stream, count, "%zu unsignaled WRITEs arrive with nothing after them", *count);
 	add_case(wr_api, "ibv_wr_*: every operation");
 	add_case(wr_api_list, "ibv_wr_*: SGEs of different lengths");
 	add_case(wr_api_inline, "ibv_wr_*: inline data");

@@ -40,7 +40,7 @@ use rrdma_core::{
     provider::QpInit,
     verbs::{Direction, Domain, Events, QpEvent},
 };
-use rrdma_transport::{Instant, Intent, Phase};
+use rrdma_transport::{Cork, Doorbell, Instant, Intent, Phase};
 use rrdma_wire::{pkey_matches, Envelope, Grh, Packet, Qpn, ICRC_LEN};
 
 /// How long to wait for memory.
@@ -63,6 +63,7 @@ pub(super) struct State {
     flush_interval: u64,
     /// Where requests were last sent from.
     cpu: Option<CpuId>,
+    cork: Cork,
 }
 
 impl State {
@@ -77,6 +78,7 @@ impl State {
             timer: None,
             flush_interval: *FLUSH_INTERVAL_NS.start(),
             cpu: None,
+            cork: Cork::default(),
         }
     }
 
@@ -89,6 +91,26 @@ impl State {
         self.path = None;
         self.paging = Paging::default();
         self.flush_interval = *FLUSH_INTERVAL_NS.start();
+    }
+
+    /// Makes sure of a turn no later than `deadline`.
+    #[inline]
+    fn wake_by(&mut self, engine: &Deferred<Engine>, now: u64, deadline: u64) {
+        // Moving a timer that would go off much too early is cheaper than waking the worker for it.
+        let suits = |set: u64| {
+            set <= deadline && set.saturating_sub(now) >= deadline.saturating_sub(now) / 4
+        };
+        if !self.timer.is_some_and(suits) {
+            self.timer = Some(deadline);
+            engine.schedule_at(deadline);
+        }
+    }
+
+    /// Whether small sends can leave as one batch.
+    #[inline]
+    fn batches(&self, link: &Link) -> bool {
+        matches!(&self.transport, Transport::Rc(rc) if rc.phase() == Phase::ReadyToSend)
+            && (link.batches() || self.path.as_ref().is_some_and(Path::is_local))
     }
 }
 
@@ -114,6 +136,7 @@ pub(crate) struct Engine {
 struct Input<'a, 'b> {
     transport: &'a mut Transport,
     turn: &'a mut Turn<'b>,
+    cork: &'a mut Cork,
     now: Instant,
 }
 
@@ -152,7 +175,10 @@ impl Input<'_, '_> {
     fn packet(&mut self, envelope: &Envelope, packet: &Packet<'_>, bytes: &[u8]) {
         match self.transport {
             Transport::Rc(rc) => {
-                self.turn.takes_sends |= packet.bth.opcode.kind().is_response();
+                match packet.bth.opcode.kind().is_response() {
+                    true => self.turn.takes_sends = true,
+                    false => self.cork.interrupt(),
+                }
                 rc.receive(self.turn, self.now, packet, envelope.is_marked());
             }
             Transport::Uc(uc) => uc.receive(self.turn, packet),
@@ -221,14 +247,14 @@ impl Engine {
         envelope: &Envelope,
         packets: impl Iterator<Item = &'p [u8]>,
     ) {
-        Self::run_turn(this, this.state.lock(), |input| {
+        Self::run_turn(this, this.state.lock(), Instant(now()), |input| {
             input.packets(Carrier::Received(frame), envelope, packets)
         });
     }
 
     /// Takes the packets that are next in another queue pair's outbox, and answers into its own.
     pub(crate) fn collect(this: &Deferred<Self>, from: &SpinLockBh<Outbox>) {
-        Self::turn(this, &mut this.state.lock(), |input| {
+        Self::turn(this, &mut this.state.lock(), Instant(now()), |input| {
             let next = || from.lock().pop_for(this.number);
             for parcel in core::iter::from_fn(next).take(Outbox::CAPACITY) {
                 input.packets(Carrier::Local, &parcel.envelope, parcel.batch.datagrams());
@@ -247,12 +273,26 @@ impl Engine {
             return Err(EINVAL);
         }
         post(&mut state)?;
+        let start = Instant(now());
+        let (posted, can_wait) = state.queues.sends.peek();
+        let can_wait = can_wait && state.batches(&this.link);
+        let verdict = state.cork.on_doorbell(start, posted, can_wait);
+        if let (Doorbell::Hold, Some(deadline)) = (verdict, state.cork.deadline()) {
+            state.wake_by(this, start.0, deadline.0);
+            return Ok(());
+        }
         // Packets pass through queues of the CPU that sends them. From another, new requests could
         // overtake those in flight, and the responder would take that for a loss.
         let in_flight = state.queues.sends.slots.holds_any() || this.is_unlocking.load(Relaxed);
         match state.cpu {
             Some(cpu) if in_flight && cpu != CpuId::current() => this.schedule_on(cpu),
-            _ => Self::send(this, state),
+            _ => {
+                Self::send(this, state, start);
+                if verdict == Doorbell::SendAndTime {
+                    let end = Instant(now());
+                    this.state.lock().cork.on_sent(posted, start, end);
+                }
+            }
         }
         Ok(())
     }
@@ -264,12 +304,12 @@ impl Engine {
     ) -> Result {
         let mut state = this.state.lock();
         change(&mut state)?;
-        Self::send(this, state);
+        Self::send(this, state, Instant(now()));
         Ok(())
     }
 
-    fn send(this: &Deferred<Self>, state: SpinLockBhGuard<'_, State>) {
-        Self::run_turn(this, state, |input| input.turn.takes_sends = true);
+    fn send(this: &Deferred<Self>, state: SpinLockBhGuard<'_, State>, now: Instant) {
+        Self::run_turn(this, state, now, |input| input.turn.takes_sends = true);
     }
 
     /// Takes a turn, unlocks, and delivers what was sent to a queue pair of the same device.
@@ -277,9 +317,10 @@ impl Engine {
     fn run_turn(
         this: &Deferred<Self>,
         mut state: SpinLockBhGuard<'_, State>,
+        now: Instant,
         input: impl FnOnce(&mut Input<'_, '_>),
     ) {
-        let has_parcels = Self::turn(this, &mut state, input);
+        let has_parcels = Self::turn(this, &mut state, now, input);
         this.is_unlocking.store(true, Relaxed);
         drop(state);
         this.is_unlocking.store(false, Relaxed);
@@ -294,9 +335,9 @@ impl Engine {
     fn turn(
         this: &Deferred<Self>,
         state: &mut State,
+        now: Instant,
         input: impl FnOnce(&mut Input<'_, '_>),
     ) -> bool {
-        let now = Instant(now());
         let transport = &mut state.transport;
         let was_sound = transport.phase() != Phase::Error;
         let mut turn = Turn::new(
@@ -309,9 +350,13 @@ impl Engine {
         input(&mut Input {
             transport,
             turn: &mut turn,
+            cork: &mut state.cork,
             now,
         });
         turn.takes_sends |= transport.phase() == Phase::Error;
+        if turn.takes_sends {
+            state.cork.release(now);
+        }
         let mut more = transport.transmit(&mut turn, now);
         let outcome = turn.end();
 
@@ -333,17 +378,11 @@ impl Engine {
                 None
             }
             (false, Phase::Error) => Some(now.0.saturating_add(state.flush_interval)),
-            (false, _) => transport.deadline().map(|deadline| deadline.0),
+            (false, _) => Instant::first(transport.deadline(), state.cork.deadline())
+                .map(|deadline| deadline.0),
         };
-        // Moving a timer that would go off much too early is cheaper than waking the worker for it.
-        let suits = |set: u64, new: u64| {
-            set <= new && set.saturating_sub(now.0) >= new.saturating_sub(now.0) / 4
-        };
-        if let Some(deadline) =
-            deadline.filter(|&new| !state.timer.is_some_and(|set| suits(set, new)))
-        {
-            state.timer = Some(deadline);
-            this.schedule_at(deadline);
+        if let Some(deadline) = deadline {
+            state.wake_by(this, now.0, deadline);
         }
         outcome.has_parcels
     }
@@ -366,7 +405,7 @@ impl Work for Engine {
                 .saturating_mul(2)
                 .min(*FLUSH_INTERVAL_NS.end());
         }
-        Self::run_turn(this, state, |input| {
+        Self::run_turn(this, state, Instant(now()), |input| {
             input.turn.takes_sends = true;
             for Parked { grh, bytes } in &parked {
                 if let Ok(packet) = Packet::parse(bytes) {
