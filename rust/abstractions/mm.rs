@@ -5,13 +5,15 @@
 //! No reference into it is ever handed out: it is only copied, or accessed atomically.
 
 mod cgroup;
+mod mapping;
 mod on_demand;
 mod pages;
 mod pinned;
 mod shared;
 
 pub use cgroup::MemoryCgroup;
+pub use mapping::Mapping;
 pub use on_demand::OnDemandMemory;
 pub use pages::Pages;
 pub use pinned::PinnedMemory;
-pub use shared::{Mapping, SharedMemory};
+pub use shared::{Backing, SharedMemory};

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * objects qps|mrs COUNT: make that many idle RC QPs, or MRs of a page, on ra, and destroy them.
+ * objects used-qps COUNT: the same for QPs whose rings have been gone through.
  * objects region MIB: the same for one MR of that size, whose pages are present.
  *
  * Prints the seconds to make them, the seconds to destroy them, and the kernel's bytes for each.
@@ -9,15 +10,31 @@
 
 static size_t size = 4 * KiB;
 
-/* Not MemFree, which also moves with the page cache and the allocator's own lists. */
+/* MemFree leaves out the free pages that each CPU keeps at hand. */
+static long long bytes_at_hand(void)
+{
+	FILE *zones = fopen("/proc/zoneinfo", "r");
+	long long pages, total = 0;
+	char line[256];
+
+	CHECK(zones);
+	while (fgets(line, sizeof(line), zones))
+		if (sscanf(line, " count: %lld", &pages) == 1)
+			total += pages * 4 * KiB;
+	fclose(zones);
+	return total;
+}
+
+/* All that is neither free, nor a cache, nor a process's, whichever allocator it came from. */
 static long long kernel_bytes(void)
 {
-	static const char *const kinds[] = { "SUnreclaim:", "VmallocUsed:", "Percpu:", "PageTables:" };
-	long long total = 0;
+	static const char *const others[] = { "MemFree:", "Cached:", "SReclaimable:", "AnonPages:" };
+	long long total;
 
 	write_file("/proc/sys/vm/stat_refresh", "1");
-	FOR_EACH(kind, kinds)
-		total += read_number(*kind, "/proc/meminfo") * KiB;
+	total = read_number("MemTotal:", "/proc/meminfo") * KiB - bytes_at_hand();
+	FOR_EACH(other, others)
+		total -= read_number(*other, "/proc/meminfo") * KiB;
 	return total;
 }
 
@@ -42,8 +59,8 @@ int main(int argc, char **argv)
 	bool qps;
 
 	if (count <= 0)
-		FAIL("usage: objects qps|mrs COUNT, or objects region MIB");
-	qps = !strcmp(argv[1], "qps");
+		FAIL("usage: objects qps|used-qps|mrs COUNT, or objects region MIB");
+	qps = strstr(argv[1], "qps");
 	open_end(&b);
 	if (!strcmp(argv[1], "region")) {
 		settings.buffer_size = size = count * MiB;
@@ -59,6 +76,8 @@ int main(int argc, char **argv)
 	for (int i = 0; i < count; i++)
 		objects[i] = qps ? make_qp() : make_mr();
 	making = now() - start;
+	if (!strcmp(argv[1], "used-qps"))
+		touch_rings();
 	bytes = kernel_bytes() - bytes;
 
 	start = now();

@@ -23,6 +23,7 @@ def beside_rxe(_steady: bool) -> None:
         return [
             settled("objects mrs 20000")[2],
             settled("objects qps 1000")[2],
+            settled("objects used-qps 1000")[2],
             figures("objects region 256")[0],
             figures("connections 1000")[0],
         ]
@@ -31,6 +32,7 @@ def beside_rxe(_steady: bool) -> None:
     titles = (
         ("Kernel bytes for an MR of one page", 1.0),
         ("Kernel bytes for an idle RC QP", 1.0),
+        ("Kernel bytes for one whose rings have been used", 1.0),
         ("Milliseconds to register 256 MiB", 1e-3),
         ("Seconds for 1,000 connections", 1.0),
     )

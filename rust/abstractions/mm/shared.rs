@@ -3,39 +3,35 @@
 //! Kernel memory that a process maps.
 
 use crate::process::cond_resched;
-use core::ptr::NonNull;
+use core::{ops::Range, ptr::NonNull};
 use kernel::{
-    error::to_result,
-    mm::virt::{flags, VmaNew},
-    page::PAGE_SIZE,
+    alloc::flags::__GFP_NOWARN,
+    page::{Page, PAGE_SIZE},
     prelude::*,
-    sync::atomic::Atomic,
+    sync::{atomic::Atomic, SetOnce},
 };
 use rrdma_sys as sys;
 use zerocopy::Immutable;
 
-/// An `mmap` call in progress.
-pub struct Mapping<'a>(pub(crate) &'a VmaNew);
-
-impl Mapping<'_> {
-    /// The file offset that the caller asked for.
-    pub fn offset(&self) -> u64 {
-        // SAFETY: The VMA is being set up by this thread.
-        let page = unsafe { (*self.0.as_ptr()).vm_pgoff };
-        (page as u64).saturating_mul(PAGE_SIZE as u64)
-    }
+/// When the pages of a [`SharedMemory`] are allocated.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Backing {
+    /// All at once. The kernel can write anywhere.
+    Whole,
+    /// The first at once, and each other when a process touches it. Until then it reads as zeros,
+    /// and the kernel cannot write to it.
+    OnTouch,
 }
 
-/// Zeroed pages, charged to the caller's memory cgroup. Dropping it may sleep.
-///
-/// A mapping holds its own references to the pages, so it stays safe to touch afterwards.
+/// Zeroed pages, charged to the memory cgroup of whoever causes them to be allocated. Dropping it
+/// may sleep.
 ///
 /// # Invariants
 ///
-/// `base` is a `vmalloc` allocation of `size` bytes, a whole number of pages.
+/// `first` is the address of the first of `pages`, which is present.
 pub struct SharedMemory {
-    base: NonNull<u8>,
-    size: usize,
+    pages: KVVec<SetOnce<Page>>,
+    first: NonNull<u8>,
 }
 
 // SAFETY: The memory belongs to no thread.
@@ -43,84 +39,111 @@ unsafe impl Send for SharedMemory {}
 // SAFETY: Every access already tolerates concurrent ones, those of user space.
 unsafe impl Sync for SharedMemory {}
 
+fn new_page() -> Result<Page> {
+    Ok(Page::alloc_page(
+        GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN,
+    )?)
+}
+
 impl SharedMemory {
-    /// Allocates at least `size` bytes.
-    pub fn new(size: usize) -> Result<Self> {
-        let size = size.max(1).checked_next_multiple_of(PAGE_SIZE);
-        let size = size.ok_or(ENOMEM)?;
-        let gfp = sys::GFP_KERNEL_ACCOUNT | sys::__GFP_ZERO | sys::__GFP_NOWARN;
-        // SAFETY: Any non-zero size may be asked for.
-        let base = NonNull::new(unsafe { sys::vmalloc_gfp(size, gfp) }.cast()).ok_or(ENOMEM)?;
-        Ok(Self { base, size })
+    /// Makes at least `size` bytes.
+    pub fn new(size: usize, backing: Backing) -> Result<Self> {
+        let count = size.max(1).div_ceil(PAGE_SIZE);
+        let mut pages = KVVec::with_capacity(count, GFP_KERNEL_ACCOUNT | __GFP_NOWARN)?;
+        for index in 0..count {
+            let page = SetOnce::new();
+            if index == 0 || backing == Backing::Whole {
+                page.populate(new_page()?);
+                cond_resched();
+            }
+            pages.push(page, GFP_KERNEL_ACCOUNT)?;
+        }
+        let first = pages.first().and_then(SetOnce::as_ref).ok_or(ENOMEM)?;
+        // SAFETY: The page is alive. It is not from high memory, so it keeps this address.
+        let first = unsafe { sys::page_address(first.as_ptr()) };
+        let first = NonNull::new(first.cast()).ok_or(ENOMEM)?;
+        Ok(Self { pages, first })
     }
 
-    /// The size in bytes.
+    /// The size in bytes, a whole number of pages.
     #[inline]
     pub fn size(&self) -> usize {
-        self.size
+        self.pages.len().wrapping_mul(PAGE_SIZE)
     }
 
+    /// A page, if it is present.
     #[inline]
-    fn range(&self, offset: usize, len: usize) -> Result<*mut c_void> {
-        match offset.checked_add(len) {
-            Some(end) if end <= self.size => Ok(self.base.as_ptr().wrapping_add(offset).cast()),
-            _ => Err(EFAULT),
+    pub(super) fn page(&self, index: usize) -> Option<&Page> {
+        self.pages.get(index)?.as_ref()
+    }
+
+    /// A page, which is allocated if need be. `None` if another thread is just adding it.
+    pub(super) fn touch(&self, index: usize) -> Result<Option<&Page>> {
+        let slot = self.pages.get(index).ok_or(EFAULT)?;
+        if slot.as_ref().is_none() {
+            slot.populate(new_page()?);
         }
+        Ok(slot.as_ref())
+    }
+
+    /// Calls `visit` with the page, the offset in it and the part of `0..len`, for each page.
+    #[inline]
+    fn for_each_page(
+        &self,
+        offset: usize,
+        len: usize,
+        mut visit: impl FnMut(Option<&Page>, usize, Range<usize>) -> Result,
+    ) -> Result {
+        if offset.checked_add(len).is_none_or(|end| end > self.size()) {
+            return Err(EFAULT);
+        }
+        let mut done = 0;
+        while done < len {
+            let at = offset.wrapping_add(done);
+            let room = PAGE_SIZE.wrapping_sub(at % PAGE_SIZE);
+            let end = len.min(done.wrapping_add(room));
+            visit(self.page(at / PAGE_SIZE), at % PAGE_SIZE, done..end)?;
+            done = end;
+        }
+        Ok(())
     }
 
     /// Takes a private copy.
     #[inline]
     pub fn read<T: FromBytes + IntoBytes + ?Sized>(&self, offset: usize, to: &mut T) -> Result {
         let to = to.as_mut_bytes();
-        let from = self.range(offset, to.len())?;
-        // SAFETY: Both are valid for that length, and no reference points into this memory.
-        unsafe { sys::memcpy_shared(to.as_mut_ptr().cast(), from, to.len()) };
-        Ok(())
+        self.for_each_page(offset, to.len(), |page, at, part| {
+            let to = to.get_mut(part).ok_or(EFAULT)?;
+            match page {
+                // SAFETY: The page is alive and has that many bytes from `at` on. No reference
+                // points into it, but to atomics.
+                Some(page) => unsafe {
+                    sys::memcpy_from_page(to.as_mut_ptr().cast(), page.as_ptr(), at, to.len())
+                },
+                None => to.fill(0),
+            }
+            Ok(())
+        })
     }
 
-    /// Stores a value.
+    /// Stores a value. `EFAULT` if a page is absent.
     #[inline]
     pub fn write<T: IntoBytes + Immutable + ?Sized>(&self, offset: usize, from: &T) -> Result {
         let from = from.as_bytes();
-        let to = self.range(offset, from.len())?;
-        // SAFETY: Both are valid for that length, and only atomics point into this memory.
-        unsafe { sys::memcpy_shared(to, from.as_ptr().cast(), from.len()) };
-        Ok(())
+        self.for_each_page(offset, from.len(), |page, at, part| {
+            let (page, from) = page.zip(from.get(part)).ok_or(EFAULT)?;
+            // SAFETY: As in `read`.
+            unsafe { sys::memcpy_to_page(page.as_ptr(), at, from.as_ptr().cast(), from.len()) };
+            Ok(())
+        })
     }
 
     /// A word of the first page, which always exists.
     #[inline]
     pub fn word<const OFFSET: usize>(&self) -> &Atomic<u32> {
         const { assert!(OFFSET < PAGE_SIZE && OFFSET % size_of::<u32>() == 0) };
-        // SAFETY: The word is aligned and within the allocation. Whatever else writes to it,
+        // SAFETY: The word is aligned and within the first page. Whatever else writes to it,
         // every bit pattern is a valid value.
-        unsafe { Atomic::from_ptr(self.base.as_ptr().add(OFFSET).cast()) }
-    }
-
-    /// Maps the memory, or its beginning. The mapping must be a shared one.
-    pub fn map(&self, Mapping(vma): Mapping<'_>) -> Result {
-        if vma.end().saturating_sub(vma.start()) > self.size || vma.flags() & flags::SHARED == 0 {
-            return Err(EINVAL);
-        }
-        vma.set_dontexpand();
-        vma.set_mixedmap();
-        let addresses = (vma.start()..vma.end()).step_by(PAGE_SIZE);
-        for (address, offset) in addresses.zip((0..self.size).step_by(PAGE_SIZE)) {
-            // SAFETY: The offset is within the allocation, whose pages are counted one by one.
-            // The VMA is being set up, and `address` is in it.
-            to_result(unsafe {
-                let page = sys::vmalloc_to_page(self.range(offset, PAGE_SIZE)?);
-                sys::vm_insert_page(vma.as_ptr(), address, page)
-            })?;
-            cond_resched();
-        }
-        Ok(())
-    }
-}
-
-impl Drop for SharedMemory {
-    fn drop(&mut self) {
-        // SAFETY: The allocation is ours, and nothing borrows it.
-        unsafe { sys::vfree(self.base.as_ptr().cast()) }
+        unsafe { Atomic::from_ptr(self.first.as_ptr().add(OFFSET).cast()) }
     }
 }

@@ -4,7 +4,6 @@
 #include <linux/mm.h>
 #include <linux/mmu_notifier.h>
 #include <linux/sched/signal.h>
-#include <linux/vmalloc.h>
 
 const unsigned int RRDMA_CONST_FOLL_WRITE = FOLL_WRITE;
 const unsigned int RRDMA_CONST_FOLL_LONGTERM = FOLL_LONGTERM;
@@ -13,7 +12,6 @@ const gfp_t RRDMA_CONST___GFP_NOMEMALLOC = __GFP_NOMEMALLOC;
 
 unsigned long rrdma_helper_rlimit_memlock(void) { return rlimit(RLIMIT_MEMLOCK); }
 atomic64_t *rrdma_helper_mm_pinned_vm(struct mm_struct *mm) { return &mm->pinned_vm; }
-void *rrdma_helper_vmalloc_gfp(unsigned long size, gfp_t gfp) { return __vmalloc(size, gfp); }
 void *rrdma_helper_page_address(const struct page *page) { return page_address(page); }
 int rrdma_helper_page_ref_count(const struct page *page) { return page_ref_count(page); }
 void rrdma_helper_get_page(struct page *page) { get_page(page); }

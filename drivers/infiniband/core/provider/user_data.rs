@@ -128,7 +128,7 @@ impl Mappings {
 
     pub(crate) fn map(&self, mapping: Mapping<'_>) -> Result {
         let memory = self.offered.lock().memory.get(&mapping.offset()).cloned();
-        memory.ok_or(EINVAL)?.map(mapping)
+        mapping.map(memory.ok_or(EINVAL)?)
     }
 }
 

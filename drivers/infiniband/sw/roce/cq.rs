@@ -9,7 +9,7 @@ mod record;
 use crate::ring::{Producer, Ring};
 use kernel::{prelude::*, sync::Arc};
 use record::Format;
-use rrdma_abstractions::{fifo::Fifo, new_spinlock_bh, sync::SpinLockBh, uapi};
+use rrdma_abstractions::{mm::Backing, fifo::Fifo, new_spinlock_bh, sync::SpinLockBh, uapi};
 use rrdma_core::{
     clock::{Clock, SystemClock},
     provider::{CompletionQueue, CqInit, UserData},
@@ -33,7 +33,7 @@ impl Entries {
             true => Format::requested(user)?,
             false => Format::PLAIN,
         };
-        let ring = Ring::new(init.entries, format.size())?;
+        let ring = Ring::new(init.entries, format.size(), Backing::Whole)?;
         let mi = ring.share(user)?;
         match init.stamped {
             true => user.reply(&uapi::rrdma_create_cq_resp {

@@ -25,7 +25,7 @@ use kernel::{
     prelude::*,
     sync::{new_mutex, Arc, Mutex},
 };
-use rrdma_abstractions::{deferred::Deferred, net::Rtnl, new_deferred, sync::Entry, uapi};
+use rrdma_abstractions::{deferred::Deferred, mm::Backing, net::Rtnl, new_deferred, sync::Entry, uapi};
 use rrdma_core::{
     ids::IdSequence,
     provider::{Overrides, QpInit, QueuePair, UserData},
@@ -67,17 +67,24 @@ impl Qp {
         let wanted = init.capacity;
         let send_sges = wanted.send_sges.max(1);
         let is_datagram = matches!(init.kind, QpType::Ud | QpType::Gsi);
+        // A program fills its rings itself, so it pays for no more of them than it has used.
+        let backing = match user {
+            Some(_) => Backing::OnTouch,
+            None => Backing::Whole,
+        };
         let sends = SendQueue::new(
             wanted.sends,
             send_sges,
             wanted.inline_bytes,
             init.signal_all,
             is_datagram,
+            backing,
         )?;
         let (receives, receive_sges) = match init.srq {
             None => {
                 let sges = wanted.receive_sges.max(1);
-                (Receives::Own(RecvQueue::new(wanted.receives, sges)?), sges)
+                let queue = RecvQueue::new(wanted.receives, sges, backing)?;
+                (Receives::Own(queue), sges)
             }
             Some(srq) => {
                 let ours: &Srq = srq.as_any().downcast_ref().ok_or(EINVAL)?;

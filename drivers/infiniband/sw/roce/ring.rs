@@ -12,7 +12,7 @@ use kernel::{
         Arc,
     },
 };
-use rrdma_abstractions::{mm::SharedMemory, process::cond_resched, uapi};
+use rrdma_abstractions::{mm::{Backing, SharedMemory}, process::cond_resched, uapi};
 use rrdma_core::provider::UserData;
 use zerocopy::Immutable;
 
@@ -34,7 +34,7 @@ pub(crate) struct Ring {
 
 impl Ring {
     /// Makes a ring that holds at least `entries` of `size` bytes.
-    pub(crate) fn new(entries: u32, size: usize) -> Result<Self> {
+    pub(crate) fn new(entries: u32, size: usize, backing: Backing) -> Result<Self> {
         let slots = entries
             .checked_add(1)
             .and_then(u32::checked_next_power_of_two)
@@ -46,7 +46,7 @@ impl Ring {
         let bytes = slot_size.checked_mul(slots as usize).ok_or(EINVAL)?;
         let this = Self {
             memory: Arc::new(
-                SharedMemory::new(bytes.saturating_add(SLOTS))?,
+                SharedMemory::new(bytes.saturating_add(SLOTS), backing)?,
                 GFP_KERNEL_ACCOUNT,
             )?,
             log2_slot_size: slot_size.trailing_zeros(),
@@ -147,7 +147,7 @@ impl Backlog {
         if self.len > entries {
             return Err(EINVAL);
         }
-        let new = Ring::new(entries, self.ring.slot_size())?;
+        let new = Ring::new(entries, self.ring.slot_size(), Backing::Whole)?;
         for index in 0..self.len {
             new.copy(index, &self.ring, self.first.wrapping_add(index))?;
             cond_resched();

@@ -5,7 +5,7 @@
 use crate::work_queues::RecvQueue;
 use core::any::Any;
 use kernel::{prelude::*, sync::Arc};
-use rrdma_abstractions::{new_spinlock_bh, sync::SpinLockBh, uapi};
+use rrdma_abstractions::{mm::Backing, new_spinlock_bh, sync::SpinLockBh, uapi};
 use rrdma_core::{
     provider::{SharedReceiveQueue, SrqInit, UserData},
     verbs::{Domain, Events, SrqAttributes, SrqChange, SrqEvent},
@@ -32,7 +32,7 @@ pub(crate) struct Srq(Arc<Queue>);
 impl Srq {
     pub(crate) fn new(init: SrqInit<'_>, user: &mut UserData<'_>) -> Result<Self> {
         let sges = init.sges.max(1);
-        let receives = RecvQueue::new(init.receives, sges)?;
+        let receives = RecvQueue::new(init.receives, sges, Backing::Whole)?;
         let mi = receives.slots.ring.share(user)?;
         user.reply(&uapi::rxe_create_srq_resp {
             mi,

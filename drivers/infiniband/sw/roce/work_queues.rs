@@ -11,7 +11,7 @@ use crate::{
 };
 use core::mem::offset_of;
 use kernel::prelude::*;
-use rrdma_abstractions::uapi;
+use rrdma_abstractions::{mm::Backing, uapi};
 use rrdma_core::verbs::SendWork;
 use rrdma_transport::{
     Bind, Data, Destination, Operation, RecvRequest, Remote, SendRequest, Sge, Status,
@@ -254,9 +254,10 @@ impl SendQueue {
         inline_bytes: u32,
         signal_all: bool,
         is_datagram: bool,
+        backing: Backing,
     ) -> Result<Self> {
         let size = size_of::<SendWqe>().saturating_add(list_len(sges).max(inline_bytes as usize));
-        let slots = Consumer::new(Ring::new(depth, size)?);
+        let slots = Consumer::new(Ring::new(depth, size, backing)?);
         Ok(Self {
             slots,
             signal_all,
@@ -344,10 +345,10 @@ pub(crate) struct RecvQueue {
 }
 
 impl RecvQueue {
-    pub(crate) fn new(depth: u32, sges: u32) -> Result<Self> {
-        let ring = Ring::new(depth, size_of::<RecvWqe>().saturating_add(list_len(sges)))?;
+    pub(crate) fn new(depth: u32, sges: u32, backing: Backing) -> Result<Self> {
+        let size = size_of::<RecvWqe>().saturating_add(list_len(sges));
         Ok(Self {
-            slots: Consumer::new(ring),
+            slots: Consumer::new(Ring::new(depth, size, backing)?),
         })
     }
 

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "lib/transfer.h"
 
@@ -221,6 +222,49 @@ static void mappings_outlive_objects(void)
 		CHECK(is_poison(copies[i], rings[i].size));
 }
 
+/* Every slot is then a WRITE of no bytes, and most are in pages that do not exist. */
+static void untouched_slots(void)
+{
+	uint32_t count = 500;
+
+	settings.cap.max_send_wr = count;
+	start();
+	publish(count);
+	WAIT_FOR(__atomic_load_n(&rings[SQ].shared->consumer_index, __ATOMIC_ACQUIRE) == count);
+	CHECK(is_untouched(&b) && is_empty(a.send_cq));
+	transfer_all(100);
+}
+
+/* Each fault may be the first, in a mapping that has been split, copied or made twice. */
+static void views_agree(void)
+{
+	const size_t page = 4 * KiB;
+	volatile uint8_t *first, *second;
+	size_t pages;
+	pid_t child;
+	int status;
+
+	settings.cap.max_send_wr = 4000;
+	start();
+	first = (uint8_t *)rings[SQ].shared;
+	pages = rings[SQ].size / page;
+	second = mmap(NULL, rings[SQ].size, PROT_READ | PROT_WRITE, MAP_SHARED, a.context->cmd_fd,
+		      rings[SQ].offset);
+	CHECK(second != MAP_FAILED);
+	CHECK_EQ(munmap((void *)second, 2 * page), 0);
+	CHECK((child = fork()) >= 0);
+	for (size_t i = 2; i < pages; i++)
+		(child ? first : second)[i * page + !child] = i | 1;
+	if (!child)
+		_exit(0);
+	CHECK(waitpid(child, &status, 0) == child && !status);
+	for (size_t i = 2; i < pages; i++) {
+		CHECK_EQ(second[i * page], (uint8_t)(i | 1));
+		CHECK_EQ(first[i * page + 1], (uint8_t)(i | 1));
+		CHECK_EQ(first[i * page + 2], 0);
+	}
+}
+
 static _Atomic bool stop;
 
 /* Small values make likely opcodes, counts and indices. */
@@ -281,6 +325,8 @@ int main(int argc, char **argv)
 	add_case(bad_receive, "a receive with too many SGEs");
 	add_case(bad_mappings, "only a context's own rings can be mapped, and no more than those");
 	add_case(mappings_outlive_objects, "a mapping outlives its object and its context");
+	add_case(untouched_slots, "slots that were published but never written");
+	add_case(views_agree, "all mappings of a ring get the same pages");
 	add_case(scribbled_while_in_use, "random scribbles on rings that are in use");
 	return run_cases();
 }

@@ -100,6 +100,8 @@ static void qps_are_charged(void)
 	before = charged();
 	FOR_EACH(qp, qps)
 		*qp = create_qp(&a);
+	CHECK_LE(charged() - before, ARRAY_SIZE(qps) * 64 * KiB + CHARGE_SLACK);
+	touch_rings();
 	CHECK_GE(charged() - before, ARRAY_SIZE(qps) * 4095 * slots - CHARGE_SLACK);
 	FOR_EACH(qp, qps)
 		CHECK_EQ(ibv_destroy_qp(*qp), 0);
@@ -221,7 +223,7 @@ int main(int argc, char **argv)
 	add_case(memlock, "pinned pages count against RLIMIT_MEMLOCK");
 	add_case(memlock_exemption, "CAP_IPC_LOCK lifts the limit, but not the count");
 	add_case(cqs_are_charged, "CQs are charged to the memory cgroup");
-	add_case(qps_are_charged, "QPs are charged to the memory cgroup");
+	add_case(qps_are_charged, "QPs are charged to the memory cgroup, as their rings are used");
 	add_case(small_objects_are_charged, "so are PDs, AHs, windows and MRs");
 	add_case(killed, "a killed process leaves nothing pinned or charged");
 	add_case(advertised_limits, "the device's limits suit real programs");

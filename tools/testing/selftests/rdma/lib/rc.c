@@ -119,6 +119,23 @@ void *map_memory(size_t size)
 	return map_as(MAP_PRIVATE, size);
 }
 
+void touch_rings(void)
+{
+	FILE *maps = fopen("/proc/self/maps", "r");
+	uintptr_t at, end;
+	char line[512];
+
+	CHECK(maps);
+	while (fgets(line, sizeof(line), maps)) {
+		if (!strstr(line, "/dev/infiniband/uverbs"))
+			continue;
+		CHECK_EQ(sscanf(line, "%lx-%lx", &at, &end), 2);
+		for (; at < end; at += 4 * KiB)
+			(void)*(volatile char *)at;
+	}
+	fclose(maps);
+}
+
 struct ibv_mr *register_memory(struct ibv_pd *pd, void *start, size_t size, int access)
 {
 	struct ibv_mr *mr = ibv_reg_mr(pd, start, size, access);
