@@ -27,7 +27,7 @@ impl DeviceNumber {
 /// `raw` is registered, is freed by `release_class`, and holds `file` if that is set.
 pub struct Class {
     raw: NonNull<sys::class>,
-    file: Option<Pin<KBox<Attribute>>>,
+    file: Option<KBox<Attribute>>,
 }
 
 // SAFETY: The driver core does its own locking.
@@ -43,7 +43,6 @@ impl Class {
         let raw = this.raw.as_ptr();
         if let Some(version) = abi_version {
             let show = move |text: &mut dyn fmt::Write| Ok(write!(text, "{version}")?);
-            let show = KBox::new(show, GFP_KERNEL)?;
             let file = Attribute::new(Parent::Class, fmt!("abi_version"), show)?;
             // SAFETY: It is a class attribute, and `drop` removes it before freeing it.
             to_result(unsafe { sys::class_create_file_ns(raw, file.as_ptr(), ptr::null()) })?;

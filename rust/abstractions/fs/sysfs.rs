@@ -28,12 +28,15 @@ pub(super) union RawAttribute {
     class: sys::class_attribute,
 }
 
-/// The C part comes first, so that a pointer to it is a pointer to the whole.
+const MAX_NAME_LEN: usize = 47;
+
+/// The C part comes first, so that a pointer to it is a pointer to the whole. A port has hundreds
+/// of files, so each is one allocation.
 #[repr(C)]
-pub(super) struct Attribute {
+pub(super) struct Attribute<F: Show + ?Sized = dyn Show> {
     raw: Opaque<RawAttribute>,
-    name: CString,
-    show: KBox<dyn Show>,
+    name: [u8; MAX_NAME_LEN + 1],
+    show: F,
 }
 
 // SAFETY: The C part is written only before it is registered, and the rest is `Send + Sync`.
@@ -49,24 +52,27 @@ pub(super) enum Parent {
 }
 
 impl Attribute {
-    pub(super) fn new(
+    pub(super) fn new<F: Show>(
         parent: Parent,
-        name: fmt::Arguments<'_>,
-        show: KBox<dyn Show>,
-    ) -> Result<Pin<KBox<Self>>> {
-        let (raw, name) = (Opaque::zeroed(), CString::try_from_fmt(name)?);
-        let this = KBox::pin(Self { raw, name, show }, GFP_KERNEL)?;
+        text: fmt::Arguments<'_>,
+        show: F,
+    ) -> Result<KBox<Self>> {
+        let (raw, mut name) = (Opaque::zeroed(), [0; MAX_NAME_LEN + 1]);
+        let [room @ .., _terminator] = &mut name;
+        fmt::Write::write_fmt(&mut Formatter::new(room), text)?;
+        let this = KBox::new(Attribute { raw, name, show }, GFP_KERNEL)?;
         let raw = this.raw.get();
         // SAFETY: Nobody else sees the attribute yet. Each member of the union begins with
-        // `plain`, and is valid when zeroed. The name lives as long as the attribute.
+        // `plain`, and is valid when zeroed. The name ends in a zero, and stays where it
+        // is: an unsized value cannot be moved out of its box.
         unsafe {
             sys::sysfs_attr_init(raw.cast());
-            (*raw).plain.name = this.name.as_char_ptr();
+            (*raw).plain.name = this.name.as_ptr().cast();
             (*raw).plain.mode = 0o444;
             match parent {
-                Parent::Kobject => (*raw).kobject.__bindgen_anon_1.show = Some(show_mut),
-                Parent::Device => (*raw).device.__bindgen_anon_1.show = Some(show_mut),
-                Parent::Class => (*raw).class.show = Some(show_const),
+                Parent::Kobject => (*raw).kobject.__bindgen_anon_1.show = Some(show_mut::<F, _, _>),
+                Parent::Device => (*raw).device.__bindgen_anon_1.show = Some(show_mut::<F, _, _>),
+                Parent::Class => (*raw).class.show = Some(show_const::<F, _, _>),
             }
         }
         Ok(this)
@@ -79,8 +85,8 @@ impl Attribute {
 
 /// # Safety
 ///
-/// `attribute` must begin a live [`Attribute`], and `page` be a zeroed page that is ours to fill.
-unsafe extern "C" fn show_const<P, A>(
+/// `attribute` must begin a live `Attribute<F>`, and `page` be a zeroed page that is ours to fill.
+unsafe extern "C" fn show_const<F: Show, P, A>(
     _: *const P,
     attribute: *const A,
     page: *mut c_char,
@@ -88,7 +94,7 @@ unsafe extern "C" fn show_const<P, A>(
     // SAFETY: By the caller's guarantee.
     let (this, page) = unsafe {
         let page = core::slice::from_raw_parts_mut(page, PAGE_SIZE - 1);
-        (&*attribute.cast::<Attribute>(), page)
+        (&*attribute.cast::<Attribute<F>>(), page)
     };
     from_result(|| {
         let mut text = Formatter::new(page);
@@ -101,9 +107,13 @@ unsafe extern "C" fn show_const<P, A>(
 /// # Safety
 ///
 /// As for [`show_const`].
-unsafe extern "C" fn show_mut<P, A>(parent: *mut P, attribute: *mut A, page: *mut c_char) -> isize {
+unsafe extern "C" fn show_mut<F: Show, P, A>(
+    parent: *mut P,
+    attribute: *mut A,
+    page: *mut c_char,
+) -> isize {
     // SAFETY: By the caller's guarantee.
-    unsafe { show_const(parent, attribute, page) }
+    unsafe { show_const::<F, _, _>(parent, attribute, page) }
 }
 
 /// A directory with all that is below it. Dropping it waits for reads in progress.
@@ -115,7 +125,7 @@ unsafe extern "C" fn show_mut<P, A>(parent: *mut P, attribute: *mut A, page: *mu
 pub struct Directory {
     kobject: NonNull<sys::kobject>,
     class: Option<Arc<Class>>,
-    files: KVec<Pin<KBox<Attribute>>>,
+    files: KVec<KBox<Attribute>>,
     children: KVec<Directory>,
 }
 
@@ -140,22 +150,22 @@ impl Directory {
         }
     }
 
-    /// Adds a file.
+    /// Adds a file, whose name has at most 47 bytes.
     pub fn file(
         &mut self,
         name: fmt::Arguments<'_>,
         show: impl Fn(&mut dyn fmt::Write) -> Result + Send + Sync + 'static,
     ) -> Result {
-        self.add(name, KBox::new(show, GFP_KERNEL)?)
-    }
-
-    fn add(&mut self, name: fmt::Arguments<'_>, show: KBox<dyn Show>) -> Result {
         let parent = match self.class {
             Some(_) => Parent::Device,
             None => Parent::Kobject,
         };
-        self.files
-            .push(Attribute::new(parent, name, show)?, GFP_KERNEL)?;
+        self.add(Attribute::new(parent, name, show)?)
+    }
+
+    /// The file must have been made for this kind of parent.
+    fn add(&mut self, file: KBox<Attribute>) -> Result {
+        self.files.push(file, GFP_KERNEL)?;
         let attribute = self.files.last().ok_or(ENOMEM)?.as_ptr();
         // SAFETY: The attribute is of the kobject's kind, and `drop` removes it before freeing it.
         to_result(unsafe {
