@@ -9,7 +9,7 @@ mod record;
 use crate::ring::{Producer, Ring};
 use kernel::{prelude::*, sync::Arc};
 use record::Format;
-use rrdma_abstractions::{mm::Backing, fifo::Fifo, new_spinlock_bh, sync::SpinLockBh, uapi};
+use rrdma_abstractions::{fifo::Fifo, mm::Backing, new_spinlock_bh, sync::SpinLockBh, uapi};
 use rrdma_core::{
     clock::{Clock, SystemClock},
     provider::{CompletionQueue, CqInit, UserData},

@@ -25,7 +25,9 @@ use kernel::{
     prelude::*,
     sync::{new_mutex, Arc, Mutex},
 };
-use rrdma_abstractions::{deferred::Deferred, mm::Backing, net::Rtnl, new_deferred, sync::Entry, uapi};
+use rrdma_abstractions::{
+    deferred::Deferred, mm::Backing, net::Rtnl, new_deferred, sync::Entry, uapi,
+};
 use rrdma_core::{
     ids::IdSequence,
     provider::{Overrides, QpInit, QueuePair, UserData},

@@ -12,7 +12,11 @@ use kernel::{
         Arc,
     },
 };
-use rrdma_abstractions::{mm::{Backing, SharedMemory}, process::cond_resched, uapi};
+use rrdma_abstractions::{
+    mm::{Backing, SharedMemory},
+    process::cond_resched,
+    uapi,
+};
 use rrdma_core::provider::UserData;
 use zerocopy::Immutable;
 
