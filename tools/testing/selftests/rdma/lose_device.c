@@ -68,26 +68,6 @@ static void expect_events_to_end(void)
 	CHECK(poll(&events, 1, 0) == 1 && (events.revents & POLLERR));
 }
 
-/* Every page of every ring can still be read and written. */
-static void touch_rings(void)
-{
-	FILE *maps = fopen("/proc/self/maps", "r");
-	unsigned long start, end;
-	char line[256];
-	int rings = 0;
-
-	CHECK(maps);
-	while (fgets(line, sizeof(line), maps)) {
-		if (!strstr(line, "/dev/infiniband/uverbs"))
-			continue;
-		CHECK_EQ(sscanf(line, "%lx-%lx", &start, &end), 2);
-		for (; start < end; start += 4096)
-			__atomic_fetch_add((volatile int *)start, 0, __ATOMIC_RELAXED);
-		rings++;
-	}
-	CHECK_EQ(rings, 8);
-}
-
 int main(int argc, char **argv)
 {
 	pthread_t reader, writer;
@@ -112,7 +92,7 @@ int main(int argc, char **argv)
 	CHECK_REFUSED(ibv_alloc_pd(a.context), EIO);
 	CHECK_REFUSED(ibv_create_cq(a.context, 1, NULL, NULL, 0), EIO);
 	CHECK_REFUSED(ibv_reg_mr(a.pd, a.buffer, 100, 0), EIO);
-	touch_rings();
+	CHECK_EQ(touch_rings(), 8);
 	/* At most the buffer of b is still pinned. */
 	WAIT_FOR(read_number("VmPin:", "/proc/self/status") * KiB <= settings.buffer_size);
 	CHECK_EQ(ibv_close_device(a.context), 0);

@@ -119,11 +119,12 @@ void *map_memory(size_t size)
 	return map_as(MAP_PRIVATE, size);
 }
 
-void touch_rings(void)
+int touch_rings(void)
 {
 	FILE *maps = fopen("/proc/self/maps", "r");
 	uintptr_t at, end;
 	char line[512];
+	int rings = 0;
 
 	CHECK(maps);
 	while (fgets(line, sizeof(line), maps)) {
@@ -131,9 +132,11 @@ void touch_rings(void)
 			continue;
 		CHECK_EQ(sscanf(line, "%lx-%lx", &at, &end), 2);
 		for (; at < end; at += 4 * KiB)
-			(void)*(volatile char *)at;
+			__atomic_fetch_add((volatile int *)at, 0, __ATOMIC_RELAXED);
+		rings++;
 	}
 	fclose(maps);
+	return rings;
 }
 
 struct ibv_mr *register_memory(struct ibv_pd *pd, void *start, size_t size, int access)

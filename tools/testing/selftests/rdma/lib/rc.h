@@ -69,8 +69,8 @@ struct ibv_port_attr query_port(struct ibv_context *context);
 long long counter(const struct end *end, const char *name);
 
 void *map_memory(size_t size);
-/* Reads every page of every queue that the process has mapped, as a lap of each would. */
-void touch_rings(void);
+/* Reads and writes every page of every ring that the process has mapped. Returns how many rings. */
+int touch_rings(void);
 struct ibv_mr *register_memory(struct ibv_pd *pd, void *start, size_t size, int access);
 struct ibv_qp *create_qp(struct end *end);
 void open_end(struct end *end);
