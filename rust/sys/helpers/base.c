@@ -61,7 +61,14 @@ struct rrdma_table_link {
 	u32 key;
 };
 
+/* The default is a call to memcmp(). */
+static int rrdma_table_differs(struct rhashtable_compare_arg *arg, const void *link)
+{
+	return ((const struct rrdma_table_link *)link)->key != *(const u32 *)arg->key;
+}
+
 static const struct rhashtable_params rrdma_table_params = {
+	.obj_cmpfn = rrdma_table_differs,
 	.head_offset = offsetof(struct rrdma_table_link, hash),
 	.key_offset = offsetof(struct rrdma_table_link, key),
 	.key_len = sizeof(u32),
