@@ -76,14 +76,24 @@ over_vlan() {
 	((BASH_REMATCH[1] >= 30))
 }
 
-is_connected() { [[ $(rdma resource show cm_id link ra) == *' CONNECT '* ]]; }
+# Its server opens a TCP port after it listens, and its client tries that only once.
+timed_connections() {
+	serve cmtime -c 20
+	wait_until listens "$server" 7471
+	call a cmtime -c 20 -s 192.0.2.2
+	matches "$output" 'qp_conn +20'
+}
+
+# An ID is in CONNECT from its REQ on, so ask the QPs.
+is_connected() { [[ $(rdma resource show qp link "$1") == *'type RC state RTS'* ]]; }
 
 # Starts an rping that does not end by itself. Sets client and server.
 start_endless() {
 	serve rping -s
 	nsenter --net=/run/netns/a "${limit[@]}" rping -c -a 192.0.2.2 &>"$scratch/client" &
 	client=$!
-	wait_until is_connected
+	wait_until is_connected rb
+	wait_until is_connected ra
 }
 
 resources() {
@@ -104,12 +114,18 @@ down_and_up() {
 	rping_from a 192.0.2.2
 }
 
+has_ended() { [[ ! -e /proc/$1 ]]; }
+
+# A busy rping may end on a failed verb before it reads the event, so an idle one shows that.
 removed_under_traffic() {
 	start_endless
 	resources
+	nsenter --net=/run/netns/a "${limit[@]}" rping -s -a 192.0.2.1 &>"$scratch/idle" &
+	wait_until has_listener ra
 	ip -n a link delete va
-	wait_until grep -q 'detected device removal' "$scratch/client"
-	wait_until grep -qE 'detected device removal|DISCONNECT EVENT' "$scratch/server"
+	wait_until grep -q 'detected device removal' "$scratch/idle"
+	wait_until has_ended "$client"
+	wait_until has_ended "$server"
 }
 
 add_case "rping, whose handshake the MAD dump shows" handshake
@@ -122,7 +138,7 @@ add_case "ucmatose, moving its IDs to another channel" \
 	pair 'test complete' "-s 192.0.2.2" ucmatose -c 4 -m
 add_case "udaddy" pair 'data transfers complete' "-s 192.0.2.2" udaddy -c 2
 add_case "rstream" pair 'custom +4k' "-s 192.0.2.2" rstream -S 4096 -C 20 -T v
-add_case "cmtime" pair 'qp_conn +20' "-s 192.0.2.2" cmtime -c 20
+add_case "cmtime" timed_connections
 add_case "ib_write_bw -R" pair ' 4096 +50 ' 192.0.2.2 ib_write_bw -R -F -s 4096 -n 50
 add_case "rping after the interface has gone down and up under another" down_and_up
 add_case "rdma resource shows rping's IDs, and deleting the interface tells them" removed_under_traffic

@@ -27,8 +27,6 @@ datagrams() {
 # The C MAD layer matches an ACK to its transfer by the GID in the GRH, which IPv4 does not have.
 mads() { mad_echo cable "$(gid_index cable 2001:db8::1)" 2001:db8::2; }
 
-has_listener() { [[ $(rdma resource show cm_id link cable) == *LISTEN* ]]; }
-
 # both_ways REGEX SERVER CLIENT: be the peer's client, after which it becomes ours.
 both_ways() {
 	local server client pid
@@ -36,7 +34,7 @@ both_ways() {
 	read -ra client <<<"$3"
 	"${limit[@]}" "${server[@]}" &>"$scratch/server" &
 	pid=$!
-	wait_until has_listener
+	wait_until has_listener cable
 	"${limit[@]}" "${client[@]}" 192.0.2.2 &>"$scratch/client" || fail "as client: $(<"$scratch/client")"
 	wait "$pid" || fail "as server: $(<"$scratch/server")"
 	matches "$(<"$scratch/client")" "$1"

@@ -269,10 +269,12 @@ stop_dump() {
 	dump_summary=$(tail -n 1 "$scratch/dump.err")
 }
 
-# listens PID: the namespace of the process has a TCP listener on the port of the stock programs.
+# listens PID [PORT]: the namespace of the process has a TCP listener, by default on perftest's port.
 listens() {
+	local port
+	printf -v port %04X "${2:-18515}"
 	[[ -e /proc/$1/net/tcp ]] || fail "the server has exited: $(<"$scratch/server")"
-	[[ $(<"/proc/$1/net/tcp")$(<"/proc/$1/net/tcp6") =~ :4853\ 0+:0000\ 0A ]]
+	[[ $(<"/proc/$1/net/tcp")$(<"/proc/$1/net/tcp6") =~ :$port\ 0+:0000\ 0A ]]
 }
 
 is_in_netns() { [[ /proc/$1/ns/net -ef /run/netns/$2 || ! -e /proc/$1/ns/net ]]; }
@@ -292,13 +294,14 @@ client_server() {
 	((status == 0)) || fail "$output"$'\n'"$1 failed with status $status"
 }
 
-has_listener() { [[ $(rdma resource show cm_id link rb) == *LISTEN* ]]; }
+# has_listener DEVICE
+has_listener() { [[ $(rdma resource show cm_id link "$1") == *LISTEN* ]]; }
 
 # serve COMMAND...: start a server in b that uses the RDMA CM. Sets server.
 serve() {
 	nsenter --net=/run/netns/b "${limit[@]}" "$@" &>"$scratch/server" &
 	server=$!
-	wait_until has_listener
+	wait_until has_listener rb
 }
 
 # call NAMESPACE COMMAND...: run the client. Both must succeed. Sets output to what they printed.
