@@ -69,7 +69,7 @@ impl kernel::Module for Core {
         // Of all that the two stacks would both own, only this can be tried for without a warning.
         let netlink = Protocol::register().inspect_err(|&error| {
             if error == EEXIST {
-                pr_err!("NETLINK_RDMA is taken: unload the C ib_core first, the stacks exclude each other\n");
+                pr_err!("NETLINK_RDMA is taken, or memory is short: if the C ib_core is loaded, unload it first\n");
             }
         })?;
         Ok(Self {
