@@ -95,7 +95,9 @@ impl Device {
     /// The devices that the calling task can see now, in order of index.
     pub fn all() -> Result<KVec<Arc<Self>>> {
         let mut all = KVec::new();
-        Registry::for_each(&mut 0, |device| Ok(all.push(device.clone(), GFP_KERNEL)?))?;
+        Registry::for_each_in(&*NamespaceRef::current()?, &mut 0, |device| {
+            Ok(all.push(device.clone(), GFP_KERNEL)?)
+        })?;
         Ok(all)
     }
 

@@ -86,13 +86,8 @@ impl Registry {
         found.cloned()
     }
 
-    /// Visits the devices that the calling task can see, from index `at` on and with no lock held,
-    /// until `visit` fails.
-    pub(crate) fn for_each(at: &mut u32, visit: impl FnMut(&Arc<Device>) -> Result) -> Result {
-        Self::for_each_in(&*NamespaceRef::current()?, at, visit)
-    }
-
-    /// Likewise, those that a namespace can see.
+    /// Visits the devices that a namespace can see, from index `at` on and with no lock held, until
+    /// `visit` fails.
     pub(crate) fn for_each_in(
         namespace: &Namespace,
         at: &mut u32,

@@ -57,7 +57,7 @@ impl Handler for Settings {
         }
         // `EIO` is from a device that is being removed.
         let skip_removed = |error| if error == EIO { Ok(()) } else { Err(error) };
-        Ok(Registry::for_each(at, |device| {
+        Ok(Registry::for_each_in(request.namespace(), at, |device| {
             describe(device, to).or_else(skip_removed)
         })?)
     }
@@ -66,7 +66,10 @@ impl Handler for Settings {
 fn device(request: &Request<'_>) -> Result<Arc<Device>, Refusal> {
     let name = request.string(uapi::RRDMA_ATTR_DEV_NAME)?;
     let name = name.ok_or_else(|| Refusal::new(EINVAL, fmt!("the request lacks a device name")))?;
-    Device::find(name).ok_or_else(|| Refusal::new(ENODEV, fmt!("no such RDMA device")))
+    Registry::find_in(request.namespace(), |device| {
+        device.name().as_cstr() == name
+    })
+    .ok_or_else(|| Refusal::new(ENODEV, fmt!("no such RDMA device")))
 }
 
 fn describe(device: &Arc<Device>, to: &mut Messages<'_>) -> Result {

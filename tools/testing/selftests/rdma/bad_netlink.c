@@ -1,119 +1,51 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Requests that `rdma` would never send. Each must be answered, or its sender would block. */
-#include <linux/netlink.h>
-#include <rdma/rdma_netlink.h>
-#include <sys/socket.h>
-
+#include "lib/netlink.h"
 #include "lib/transfer.h"
 
-#define NLDEV(command) RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_##command)
-
-static int fd;
 static uint32_t device_index;
-static union {
-	struct nlmsghdr header;
-	uint8_t bytes[1024];
-} request;
-/* Whether the last error came with a message. */
-static bool explained;
 
 static void start(void)
 {
-	int on = 1;
-
 	device_index = ibv_get_device_index(open_device(a.device)->device);
 	enter_netns("a");
-	CHECK((fd = socket(AF_NETLINK, SOCK_RAW, NETLINK_RDMA)) >= 0);
-	CHECK(!setsockopt(fd, SOL_NETLINK, NETLINK_EXT_ACK, &on, sizeof(on)));
-}
-
-static void begin(uint16_t type, uint16_t flags)
-{
-	memset(&request, 0, sizeof(request));
-	request.header.nlmsg_len = NLMSG_HDRLEN;
-	request.header.nlmsg_type = type;
-	request.header.nlmsg_flags = NLM_F_REQUEST | flags;
-}
-
-static struct nlattr *put(uint16_t type, const void *value, size_t size)
-{
-	struct nlattr *attr = (struct nlattr *)(request.bytes + request.header.nlmsg_len);
-
-	*attr = (struct nlattr){ .nla_len = NLA_HDRLEN + size, .nla_type = type };
-	memcpy(attr + 1, value, size);
-	request.header.nlmsg_len += NLA_ALIGN(attr->nla_len);
-	return attr;
-}
-
-static struct nlattr *put_u32(uint16_t type, uint32_t value)
-{
-	return put(type, &value, sizeof(value));
-}
-
-static void put_string(uint16_t type, const char *text)
-{
-	put(type, text, strlen(text) + 1);
-}
-
-/* Sends the request, and returns the errno that ends the answer. */
-static int ask(void)
-{
-	static union {
-		struct nlmsghdr header;
-		uint8_t bytes[32 * KiB];
-	} reply;
-	struct nlmsghdr *message;
-	int error = -1, length;
-
-	CHECK_EQ(send(fd, &request, request.header.nlmsg_len, 0), request.header.nlmsg_len);
-	/* The kernel answers within the calls, so an empty socket means that it has finished. */
-	while ((length = recv(fd, &reply, sizeof(reply), MSG_DONTWAIT)) > 0) {
-		for (message = &reply.header; NLMSG_OK(message, (unsigned int)length) && length > 0;
-		     message = NLMSG_NEXT(message, length)) {
-			if (message->nlmsg_type != NLMSG_ERROR && message->nlmsg_type != NLMSG_DONE)
-				continue;
-			error = -*(int *)NLMSG_DATA(message);
-			explained = message->nlmsg_flags & NLM_F_ACK_TLVS;
-		}
-	}
-	CHECK_GE(error, 0);
-	return error;
+	nl_open(NETLINK_RDMA);
 }
 
 static void unknown_commands(void)
 {
 	start();
-	begin(NLDEV(GET), NLM_F_ACK);
-	put_u32(RDMA_NLDEV_ATTR_DEV_INDEX, device_index);
-	CHECK_EQ(ask(), 0);
+	nl_begin(NLDEV(GET), NLM_F_ACK);
+	nl_put_u32(RDMA_NLDEV_ATTR_DEV_INDEX, device_index);
+	CHECK_EQ(nl_ask(), 0);
 
 	/* Errors are reported whether or not an acknowledgement was asked for. */
-	begin(RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, 1000), 0);
-	CHECK(ask());
-	begin(RDMA_NL_GET_TYPE(60, 1), 0);
-	CHECK(ask());
-	begin(NLDEV(GET_CHARDEV), 0);
-	put_u32(RDMA_NLDEV_ATTR_DEV_INDEX, device_index);
-	put_string(RDMA_NLDEV_ATTR_CHARDEV_TYPE, "nonesuch");
-	CHECK(ask());
+	nl_begin(RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, 1000), 0);
+	CHECK(nl_ask());
+	nl_begin(RDMA_NL_GET_TYPE(60, 1), 0);
+	CHECK(nl_ask());
+	nl_begin(NLDEV(GET_CHARDEV), 0);
+	nl_put_u32(RDMA_NLDEV_ATTR_DEV_INDEX, device_index);
+	nl_put_string(RDMA_NLDEV_ATTR_CHARDEV_TYPE, "nonesuch");
+	CHECK(nl_ask());
 }
 
 static void bad_device_index(void)
 {
 	start();
-	begin(NLDEV(GET), NLM_F_ACK);
-	CHECK(ask());
-	put_u32(RDMA_NLDEV_ATTR_DEV_INDEX, UINT32_MAX);
-	CHECK(ask());
+	nl_begin(NLDEV(GET), NLM_F_ACK);
+	CHECK(nl_ask());
+	nl_put_u32(RDMA_NLDEV_ATTR_DEV_INDEX, UINT32_MAX);
+	CHECK(nl_ask());
 
-	begin(NLDEV(GET), NLM_F_ACK);
-	put(RDMA_NLDEV_ATTR_DEV_INDEX, &device_index, 2);
-	CHECK(ask());
+	nl_begin(NLDEV(GET), NLM_F_ACK);
+	nl_put(RDMA_NLDEV_ATTR_DEV_INDEX, &device_index, 2);
+	CHECK(nl_ask());
 
 	for (int length = 0; length < 256; length += 100) {
-		begin(NLDEV(GET), NLM_F_ACK);
-		put_u32(RDMA_NLDEV_ATTR_DEV_INDEX, device_index)->nla_len = length;
-		CHECK(ask());
+		nl_begin(NLDEV(GET), NLM_F_ACK);
+		nl_put_u32(RDMA_NLDEV_ATTR_DEV_INDEX, device_index)->nla_len = length;
+		CHECK(nl_ask());
 	}
 }
 
@@ -126,10 +58,10 @@ static void bad_port(void)
 	FOR_EACH(command, commands) {
 		FOR_EACH(port, ports) {
 			doing("command %#x for port %u", *command, *port);
-			begin(*command, NLM_F_ACK);
-			put_u32(RDMA_NLDEV_ATTR_DEV_INDEX, device_index);
-			put_u32(RDMA_NLDEV_ATTR_PORT_INDEX, *port);
-			CHECK_EQ(ask() == 0, *port == 1);
+			nl_begin(*command, NLM_F_ACK);
+			nl_put_u32(RDMA_NLDEV_ATTR_DEV_INDEX, device_index);
+			nl_put_u32(RDMA_NLDEV_ATTR_PORT_INDEX, *port);
+			CHECK_EQ(nl_ask() == 0, *port == 1);
 		}
 	}
 }
@@ -137,14 +69,14 @@ static void bad_port(void)
 static int new_link(const char *name, const char *type, const char *netdev)
 {
 	doing("a link %s of type %s on %s", name ?: "-", type ?: "-", netdev ?: "-");
-	begin(NLDEV(NEWLINK), NLM_F_ACK);
+	nl_begin(NLDEV(NEWLINK), NLM_F_ACK);
 	if (name)
-		put_string(RDMA_NLDEV_ATTR_DEV_NAME, name);
+		nl_put_string(RDMA_NLDEV_ATTR_DEV_NAME, name);
 	if (type)
-		put_string(RDMA_NLDEV_ATTR_LINK_TYPE, type);
+		nl_put_string(RDMA_NLDEV_ATTR_LINK_TYPE, type);
 	if (netdev)
-		put_string(RDMA_NLDEV_ATTR_NDEV_NAME, netdev);
-	return ask();
+		nl_put_string(RDMA_NLDEV_ATTR_NDEV_NAME, netdev);
+	return nl_ask();
 }
 
 static void bad_new_links(void)
@@ -164,11 +96,11 @@ static void bad_new_links(void)
 static void refusals_say_why(void)
 {
 	start();
-	CHECK(new_link("new", "nonesuch", "spare") && explained);
-	CHECK(new_link("new", "rxe", "nonesuch") && explained);
-	CHECK(new_link("new", "rxe", "va") && explained);
-	CHECK(new_link(a.device, "rxe", "spare") && explained);
-	CHECK(new_link("a/b", "rxe", "spare") && explained);
+	CHECK(new_link("new", "nonesuch", "spare") && nl_explained());
+	CHECK(new_link("new", "rxe", "nonesuch") && nl_explained());
+	CHECK(new_link("new", "rxe", "va") && nl_explained());
+	CHECK(new_link(a.device, "rxe", "spare") && nl_explained());
+	CHECK(new_link("a/b", "rxe", "spare") && nl_explained());
 }
 
 static void unprivileged(void)
@@ -176,11 +108,11 @@ static void unprivileged(void)
 	start();
 	become_nobody();
 	CHECK_EQ(new_link("new", "rxe", "spare"), EPERM);
-	begin(NLDEV(DELLINK), NLM_F_ACK);
-	put_u32(RDMA_NLDEV_ATTR_DEV_INDEX, device_index);
-	CHECK_EQ(ask(), EPERM);
-	begin(NLDEV(GET), NLM_F_DUMP);
-	CHECK_EQ(ask(), 0);
+	nl_begin(NLDEV(DELLINK), NLM_F_ACK);
+	nl_put_u32(RDMA_NLDEV_ATTR_DEV_INDEX, device_index);
+	CHECK_EQ(nl_ask(), EPERM);
+	nl_begin(NLDEV(GET), NLM_F_DUMP);
+	CHECK_EQ(nl_ask(), 0);
 }
 
 static void random_queries(void)
@@ -199,21 +131,21 @@ static void random_queries(void)
 		uint16_t command = commands[random_next(&state) % ARRAY_SIZE(commands)];
 
 		doing("request %d, command %#x", i, command);
-		begin(command, NLM_F_ACK | (random_next(&state) % 2 ? NLM_F_DUMP : 0));
+		nl_begin(command, NLM_F_ACK | (random_next(&state) % 2 ? NLM_F_DUMP : 0));
 		if (random_next(&state) % 4)
-			put_u32(RDMA_NLDEV_ATTR_DEV_INDEX, device_index);
+			nl_put_u32(RDMA_NLDEV_ATTR_DEV_INDEX, device_index);
 		if (random_next(&state) % 2)
-			put_u32(RDMA_NLDEV_ATTR_PORT_INDEX, random_next(&state) % 3);
+			nl_put_u32(RDMA_NLDEV_ATTR_PORT_INDEX, random_next(&state) % 3);
 		for (int attrs = random_next(&state) % 3; attrs > 0; attrs--) {
 			uint16_t type = random_next(&state) % (RDMA_NLDEV_ATTR_MAX + 10);
 			size_t size = random_next(&state) % 9;
 			uint64_t value = random_next(&state);
-			struct nlattr *attr = put(type, &value, size);
+			struct nlattr *attr = nl_put(type, &value, size);
 
 			if (random_next(&state) % 8 == 0)
 				attr->nla_len = random_next(&state) % 64;
 		}
-		successes += !ask();
+		successes += !nl_ask();
 	}
 	CHECK(successes > 0 && successes < count);
 	transfer_all(100);

@@ -43,8 +43,12 @@ exclusive() {
 	refused 'no device one' rrdma dev show one
 }
 
-same_names() {
+sockets() {
 	rdma dev set two netns b
+	socket_home
+}
+
+same_names() {
 	inside a rdma dev set one name same
 	inside b rdma dev set two name same
 	refused 'in use|exists' inside a rdma dev set same netns b
@@ -76,6 +80,7 @@ moving_under_a_program() {
 
 add_case "at first, every namespace sees every device" shared
 add_case "in the exclusive mode, only a device's home does" exclusive
+add_case "a socket keeps the view of the namespace that it was made in" sockets
 add_case "one name in two namespaces" same_names
 add_case "a device whose namespace ends comes back, under a free name" namespace_ends
 add_case "a program loses a device that moves away" moving_under_a_program
