@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* UD queue pairs, and what one can send to a port's QP1. */
+#include <sys/mman.h>
+
 #include "lib/mad.h"
 #include "lib/rc.h"
 
@@ -146,16 +148,25 @@ static void send_errors(void)
 	expect_delivery(8);
 }
 
+/* A fault hands the sending to a work item, which races with the next doorbells. */
 static void absent_pages(void)
 {
 	settings.on_demand = true;
 	start();
-	for (uint32_t i = 0; i < 8; i++)
-		post_recv(&b, INBOX, 2000);
-	for (uint32_t i = 0; i < 8; i++)
-		send_to(&a, ah, b.qp->qp_num, QKEY, 100 + i);
-	for (uint32_t i = 0; i < 8; i++)
-		expect_delivery(100 + i);
+	for (int round = 0; round < 50; round++) {
+		doing("round %d", round);
+		for (uint32_t i = 0; i < 8; i++)
+			post_recv(&b, INBOX, 2000);
+		for (uint32_t i = 0; i < 8; i++)
+			send_to(&a, ah, b.qp->qp_num, QKEY, 100 + i);
+		for (uint32_t i = 0; i < 8; i++) {
+			expect_delivery(100 + i);
+			SEND_DONE(&a, IBV_WC_SUCCESS);
+		}
+		/* The memory is shared, so it keeps its contents. */
+		CHECK(!madvise(a.buffer, settings.buffer_size, MADV_DONTNEED));
+		CHECK(!madvise(b.buffer, settings.buffer_size, MADV_DONTNEED));
+	}
 }
 
 static void controlled_qkey(void)

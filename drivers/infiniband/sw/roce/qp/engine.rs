@@ -6,7 +6,7 @@
 //! item takes over only at a deadline, or when there is more to send than one budget allows.
 
 use super::{
-    host::{Queues, Receives, Turn},
+    host::{Outcome, Queues, Receives, Turn},
     paging::{Paging, Parked},
     transport::Transport,
 };
@@ -120,8 +120,9 @@ pub(crate) struct Engine {
     pub(super) state: SpinLockBh<State>,
     #[pin]
     pub(crate) outbox: SpinLockBh<Outbox>,
-    /// Whether a turn is still unlocking, which is when its CPU's softirq takes the packets on.
-    is_unlocking: Atomic<bool>,
+    /// How many turns have sent requests and are still unlocking, which is when their CPU's softirq
+    /// takes the packets on. One that is preempted there overlaps with later ones.
+    unlocking: Atomic<u32>,
     pub(super) number: Qpn,
     pub(super) link: Arc<Link>,
     pub(super) domain: Arc<Domain>,
@@ -219,7 +220,7 @@ impl Engine {
         try_pin_init!(Self {
             state <- new_spinlock_bh!(state),
             outbox <- new_spinlock_bh!(Outbox::default()),
-            is_unlocking: Atomic::new(false),
+            unlocking: Atomic::new(0),
             number,
             link,
             domain: init.domain.clone(),
@@ -283,7 +284,7 @@ impl Engine {
         }
         // Packets pass through queues of the CPU that sends them. From another, new requests could
         // overtake those in flight, and the responder would take that for a loss.
-        let in_flight = state.queues.sends.slots.holds_any() || this.is_unlocking.load(Relaxed);
+        let in_flight = state.queues.sends.slots.holds_any() || this.unlocking.load(Relaxed) != 0;
         match state.cpu {
             Some(cpu) if in_flight && cpu != CpuId::current() => this.schedule_on(cpu),
             _ => {
@@ -320,24 +321,27 @@ impl Engine {
         now: Instant,
         input: impl FnOnce(&mut Input<'_, '_>),
     ) {
-        let has_parcels = Self::turn(this, &mut state, now, input);
-        this.is_unlocking.store(true, Relaxed);
+        let outcome = Self::turn(this, &mut state, now, input);
+        if outcome.sent_requests {
+            this.unlocking.fetch_add(1, Relaxed);
+        }
         drop(state);
-        this.is_unlocking.store(false, Relaxed);
-        if has_parcels {
+        if outcome.sent_requests {
+            this.unlocking.fetch_sub(1, Relaxed);
+        }
+        if outcome.has_parcels {
             receive::from_outbox(&this.link, this);
         }
     }
 
-    /// Gives the transport its input, lets it send, and arranges its next turn. Returns whether
-    /// it has added to the outbox.
+    /// Gives the transport its input, lets it send, and arranges its next turn.
     #[inline]
     fn turn(
         this: &Deferred<Self>,
         state: &mut State,
         now: Instant,
         input: impl FnOnce(&mut Input<'_, '_>),
-    ) -> bool {
+    ) -> Outcome {
         let transport = &mut state.transport;
         let was_sound = transport.phase() != Phase::Error;
         let mut turn = Turn::new(
@@ -384,7 +388,7 @@ impl Engine {
         if let Some(deadline) = deadline {
             state.wake_by(this, now.0, deadline);
         }
-        outcome.has_parcels
+        outcome
     }
 }
 
