@@ -4,6 +4,7 @@
 import sys
 
 import costs
+import many_qps
 import network
 import objects
 from report import TITLES
@@ -14,6 +15,7 @@ STUDIES = {
     "observing": costs.observing,
     "objects": objects.beside_rxe,
     "scaling": objects.scaling,
+    "many-qps": many_qps.beside_one,
     "loss": network.loss,
     "incast": network.incast,
 }
