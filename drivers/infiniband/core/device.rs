@@ -89,7 +89,12 @@ pub struct Device {
 impl Device {
     /// The registered device of that name, among those that the calling task can see.
     pub fn find(name: &CStr) -> Option<Arc<Self>> {
-        Registry::find(|device| device.name().as_cstr() == name)
+        Self::find_in(&*NamespaceRef::current().ok()?, name)
+    }
+
+    /// Likewise, among those that a namespace can see.
+    pub(crate) fn find_in(namespace: &Namespace, name: &CStr) -> Option<Arc<Self>> {
+        Registry::find_in(namespace, |device| device.name().as_cstr() == name)
     }
 
     /// The devices that the calling task can see now, in order of index.

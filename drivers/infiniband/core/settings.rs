@@ -66,10 +66,8 @@ impl Handler for Settings {
 fn device(request: &Request<'_>) -> Result<Arc<Device>, Refusal> {
     let name = request.string(uapi::RRDMA_ATTR_DEV_NAME)?;
     let name = name.ok_or_else(|| Refusal::new(EINVAL, fmt!("the request lacks a device name")))?;
-    Registry::find_in(request.namespace(), |device| {
-        device.name().as_cstr() == name
-    })
-    .ok_or_else(|| Refusal::new(ENODEV, fmt!("no such RDMA device")))
+    Device::find_in(request.namespace(), name)
+        .ok_or_else(|| Refusal::new(ENODEV, fmt!("no such RDMA device")))
 }
 
 fn describe(device: &Arc<Device>, to: &mut Messages<'_>) -> Result {
