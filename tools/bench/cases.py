@@ -54,6 +54,8 @@ def _latency(verb: str, tcp_figure: str, *, needs_two_cpus: bool = False) -> Cas
     )
 
 
+MANY_QPS = RdmaBandwidth("write", 1280, path_mtu=1024, qps=256)
+
 CASES = {
     "write-bw": _bandwidth("write", 1500, 128),
     "send-bw": _bandwidth("send", 1500, 128),
@@ -65,7 +67,7 @@ CASES = {
     "write-bw-256": replace(
         _bandwidth("write", 1500, 0),
         title="64 KiB WRITE, 256 QPs",
-        rdma=RdmaBandwidth("write", 1280, path_mtu=1024, qps=256),
+        rdma=MANY_QPS,
     ),
     "write-rate": Case(
         "64 B WRITE rate",

@@ -7,19 +7,17 @@ that are compared are far apart.
 
 from dataclasses import replace
 
-from measure import WARM_UP, cycles_per_second, measure
+from cases import MANY_QPS
+from measure import WARM_UP, cycles_per_second, measure, use_standard_wire
 from samples import Sample
 from study import interleave, show_rates
-from testbed import Failure, Testbed, run
+from testbed import Failure, Testbed
 from workloads import RdmaBandwidth, Setting
-
-MANY = RdmaBandwidth("write", 1280, path_mtu=1024, qps=256)
 
 
 def beside_one(steady: bool) -> None:
     setting = Setting(*Testbed().switch("rust"), steady, 1, cycles_per_second())
-    for end in (setting.client, setting.server):
-        run(f"rrdma dev set {end.device} negotiate off")
+    use_standard_wire(setting)
 
     def megabits(workload: RdmaBandwidth) -> float:
         sample = measure(workload, setting, Sample(0, "subject", "many-qps"))
@@ -29,6 +27,6 @@ def beside_one(steady: bool) -> None:
 
     if not steady:
         megabits(WARM_UP)
-    one = replace(MANY, qps=1)
-    rates = interleave(2 if steady else 24, (one, MANY, one), megabits)
+    one = replace(MANY_QPS, qps=1)
+    rates = interleave(2 if steady else 24, (one, MANY_QPS, one), megabits)
     show_rates("64 KiB WRITEs, Mb/s", "QPs", ("1", "256", "1 (control)"), rates)

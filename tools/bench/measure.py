@@ -33,6 +33,11 @@ def ceiling(path_mtu: int) -> float:
     return 8e9 * int(size) / int(nanoseconds)
 
 
+def use_standard_wire(setting: Setting) -> None:
+    for end in (setting.client, setting.server):
+        run(f"rrdma dev set {end.device} negotiate off")
+
+
 def record(sample: Sample) -> None:
     print(sample.to_json(), flush=True)
 
@@ -83,8 +88,7 @@ def take_turn(plan: Plan, testbed: Testbed, round_: int, contender: str) -> list
         testbed.set_mtu(1500)
         setting = Setting(*testbed.switch(stack), plan.one_cpu, plan.scale, cycles_per_second())
         if stack == "rust" and contender == "subject":
-            for end in (setting.client, setting.server):
-                run(f"rrdma dev set {end.device} negotiate off")
+            use_standard_wire(setting)
         if stack and plan.clock == "wall":
             # The emulator has yet to translate the code that was just loaded.
             serve_and_call(WARM_UP, setting, setup)
