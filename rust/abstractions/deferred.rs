@@ -142,6 +142,13 @@ impl<T: Work> Deferred<T> {
         unsafe { sys::hrtimer_start(self.timer.get(), deadline, ABSOLUTE) }
     }
 
+    /// Withdraws the deadline. If that has come already, the work may still run.
+    #[inline]
+    pub fn cancel_deadline(&self) {
+        // SAFETY: The timer is initialised. This waits for no callback, so suits any context.
+        unsafe { sys::hrtimer_try_to_cancel(self.timer.get()) };
+    }
+
     /// # Safety
     ///
     /// `work` must be the field of a live `Self`.

@@ -21,6 +21,7 @@
     )
 )]
 
+mod alarm;
 mod completion;
 mod config;
 pub mod congestion;
@@ -41,6 +42,7 @@ mod uc;
 mod ud;
 mod work;
 
+pub use alarm::Alarm;
 pub use completion::{Completed, Completion, Source, Status};
 pub use config::{
     Capacity, Path, RemoteAccess, RequesterConfig, ResponderConfig, MAX_MESSAGE, MAX_RD_ATOMIC,

@@ -7,8 +7,9 @@
 pub struct Instant(pub u64);
 
 impl Instant {
+    /// Returns the instant that is `nanos` later.
     #[inline]
-    pub(crate) fn after(self, nanos: u64) -> Self {
+    pub fn after(self, nanos: u64) -> Self {
         Self(self.0.saturating_add(nanos))
     }
 

@@ -40,7 +40,7 @@ use rrdma_core::{
     provider::QpInit,
     verbs::{Direction, Domain, Events, QpEvent},
 };
-use rrdma_transport::{Cork, Doorbell, Instant, Intent, Phase};
+use rrdma_transport::{Alarm, Cork, Doorbell, Instant, Intent, Phase};
 use rrdma_wire::{pkey_matches, Envelope, Grh, Packet, Qpn, ICRC_LEN};
 
 /// How long to wait for memory.
@@ -58,8 +58,7 @@ pub(super) struct State {
     pub(super) path: Option<Path>,
     paging: Paging,
     pub(super) observers: Observers,
-    /// When the timer will go off. One that is early does no harm, so it is seldom moved.
-    timer: Option<u64>,
+    alarm: Alarm,
     flush_interval: u64,
     /// Where requests were last sent from.
     cpu: Option<CpuId>,
@@ -75,7 +74,7 @@ impl State {
             path: None,
             paging: Paging::default(),
             observers: Observers::default(),
-            timer: None,
+            alarm: Alarm::default(),
             flush_interval: *FLUSH_INTERVAL_NS.start(),
             cpu: None,
             cork: Cork::default(),
@@ -95,14 +94,9 @@ impl State {
 
     /// Makes sure of a turn no later than `deadline`.
     #[inline]
-    fn wake_by(&mut self, engine: &Deferred<Engine>, now: u64, deadline: u64) {
-        // Moving a timer that would go off much too early is cheaper than waking the worker for it.
-        let suits = |set: u64| {
-            set <= deadline && set.saturating_sub(now) >= deadline.saturating_sub(now) / 4
-        };
-        if !self.timer.is_some_and(suits) {
-            self.timer = Some(deadline);
-            engine.schedule_at(deadline);
+    fn wake_by(&mut self, engine: &Deferred<Engine>, now: Instant, deadline: Instant) {
+        if self.alarm.on_deadline(now, deadline) {
+            engine.schedule_at(deadline.0);
         }
     }
 
@@ -279,7 +273,7 @@ impl Engine {
         let can_wait = can_wait && state.batches(&this.link);
         let verdict = state.cork.on_doorbell(start, posted, can_wait);
         if let (Doorbell::Hold, Some(deadline)) = (verdict, state.cork.deadline()) {
-            state.wake_by(this, start.0, deadline.0);
+            state.wake_by(this, start, deadline);
             return Ok(());
         }
         // Packets pass through queues of the CPU that sends them. From another, new requests could
@@ -376,17 +370,18 @@ impl Engine {
             more = true;
         }
         let deadline = match (more, transport.phase()) {
-            (true, _) if outcome.starved => Some(now.0.saturating_add(STARVED_NS)),
+            (true, _) if outcome.starved => Some(now.after(STARVED_NS)),
             (true, _) => {
                 this.schedule();
-                None
+                return outcome;
             }
-            (false, Phase::Error) => Some(now.0.saturating_add(state.flush_interval)),
-            (false, _) => Instant::first(transport.deadline(), state.cork.deadline())
-                .map(|deadline| deadline.0),
+            (false, Phase::Error) => Some(now.after(state.flush_interval)),
+            (false, _) => Instant::first(transport.deadline(), state.cork.deadline()),
         };
-        if let Some(deadline) = deadline {
-            state.wake_by(this, now.0, deadline);
+        match deadline {
+            Some(deadline) => state.wake_by(this, now, deadline),
+            None if state.alarm.on_rest(now) => this.cancel_deadline(),
+            None => {}
         }
         outcome
     }
@@ -402,14 +397,14 @@ impl Work for Engine {
             state = this.state.lock();
             parked = state.paging.served(miss, result);
         }
-        let expired = state.timer.take_if(|deadline| *deadline <= now()).is_some();
-        if expired && state.transport.phase() == Phase::Error {
+        let now = Instant(now());
+        if state.alarm.on_waking(now) && state.transport.phase() == Phase::Error {
             state.flush_interval = state
                 .flush_interval
                 .saturating_mul(2)
                 .min(*FLUSH_INTERVAL_NS.end());
         }
-        Self::run_turn(this, state, Instant(now()), |input| {
+        Self::run_turn(this, state, now, |input| {
             input.turn.takes_sends = true;
             for Parked { grh, bytes } in &parked {
                 if let Ok(packet) = Packet::parse(bytes) {
