@@ -149,7 +149,7 @@ impl Negotiation {
     /// cannot set the bit.
     #[inline]
     pub(crate) fn offer_in(&self, packet: &Packet<'_>) -> Option<Offer> {
-        let offer = Offer::from_operands(packet.atomic.as_ref()?)?;
+        let offer = Offer::from_operands(&packet.atomic()?)?;
         let negotiates = packet.bth.negotiates || !self.agreed.is_empty();
         let is_swap = packet.bth.opcode.kind() == Kind::CompareSwap;
         (is_swap && negotiates && !self.known.is_empty()).then_some(offer)

@@ -139,7 +139,7 @@ impl<S: Storage> Ud<S> {
     /// Anyone can send to a datagram QP, so no packet may cost it a receive or change its state
     /// unless it is delivered. One that is too long is dropped, and the receive stays.
     pub fn receive(&mut self, host: &mut impl Host, grh: &Grh, packet: &Packet<'_>) {
-        let (Service::Ud, Some(deth)) = (packet.bth.opcode.service(), packet.deth) else {
+        let (Service::Ud, Some(deth)) = (packet.bth.opcode.service(), packet.deth()) else {
             return host.count(Counter::InvalidRequest);
         };
         if !self.has_sent() && self.phase != Phase::ReadyToReceive {
@@ -173,7 +173,7 @@ impl<S: Storage> Ud<S> {
         }
         let completion = Completion {
             len,
-            imm: packet.imm,
+            imm: packet.imm(),
             solicited: packet.bth.solicited,
             source: Some(Source::on_roce(deth.source_qp, grh)),
             ..Completion::bare(receive.id, Completed::Recv, Status::Success)

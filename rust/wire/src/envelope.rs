@@ -153,22 +153,36 @@ impl Envelope {
     ///
     /// Returns `None` for IP options, extension headers, fragments and anything but UDP. So it does
     /// for an IPv6 header with IPv4-mapped addresses, which could pass for an IPv4 peer's.
-    #[inline]
+    // Inlined, the copy is taken apart into single bytes.
+    #[inline(never)]
     pub fn parse(bytes: &[u8]) -> Option<Self> {
-        let first = *bytes.first()?;
-        let mut this = Self::zeroed(first >> 4 == 6);
-        let plain = if this.ipv6 {
-            this.bytes = *bytes.first_chunk()?;
-            this.get(v6::NEXT_HEADER) == [PROTOCOL_UDP]
-                && this.source().to_ip().is_ipv6()
-                && this.destination().to_ip().is_ipv6()
-        } else {
-            this.put(0, *bytes.first_chunk::<{ Self::IPV4_LEN }>()?);
-            first == v4::VERSION_IHL
-                && this.get(v4::PROTOCOL) == [PROTOCOL_UDP]
-                && u16::from_be_bytes(this.get(v4::FRAGMENT)) & v4::FRAGMENTED == 0
+        if bytes.first()? >> 4 == 6 {
+            return Self::parse_ipv6(bytes.first_chunk()?);
+        }
+        let bytes: &[u8; Self::IPV4_LEN] = bytes.first_chunk()?;
+        let fragment = u16::from_be_bytes([bytes[v4::FRAGMENT], bytes[v4::FRAGMENT + 1]]);
+        let plain = bytes[0] == v4::VERSION_IHL
+            && bytes[v4::PROTOCOL] == PROTOCOL_UDP
+            && fragment & v4::FRAGMENTED == 0;
+        plain.then(|| {
+            let mut this = Self::zeroed(false);
+            this.put(0, *bytes);
+            this
+        })
+    }
+
+    fn parse_ipv6(bytes: &[u8; Self::MAX_LEN]) -> Option<Self> {
+        let is_native = |at: usize| {
+            let address = bytes.get(at..).and_then(<[u8]>::first_chunk);
+            address.is_some_and(|&address| Gid(address).to_ip().is_ipv6())
         };
-        plain.then_some(this)
+        let plain = bytes[v6::NEXT_HEADER] == PROTOCOL_UDP
+            && is_native(v6::SOURCE)
+            && is_native(v6::DESTINATION);
+        plain.then_some(Self {
+            bytes: *bytes,
+            ipv6: true,
+        })
     }
 
     /// Returns the headers as they go on the wire: 28 bytes, or 48 with IPv6.

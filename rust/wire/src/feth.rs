@@ -22,6 +22,7 @@ impl Feth {
     pub const REGION: u8 = 1;
 
     /// Reads the header's one word.
+    #[inline]
     pub fn from_word(word: u32) -> Self {
         let [.., low] = word.to_be_bytes();
         Self {

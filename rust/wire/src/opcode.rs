@@ -107,6 +107,34 @@ pub(crate) mod part {
     pub(crate) const SACK: u16 = 1 << 8;
     pub(crate) const CNP: u16 = 1 << 9;
     pub(crate) const PAYLOAD: u16 = 1 << 10;
+
+    /// The reserved bytes that follow the BTH of a CNP.
+    pub(crate) const CNP_LEN: usize = 16;
+
+    /// Returns the length of the BTH and of the headers among `parts`.
+    #[inline(always)]
+    pub(super) const fn headers_len(parts: u16) -> usize {
+        let mut headers: &[(u16, usize)] = &[
+            (DETH, 8),
+            (FETH, 4),
+            (RETH, 16),
+            (ATOMIC_ETH, 28),
+            (AETH, 4),
+            (ATOMIC_ACK_ETH, 8),
+            (IMM, 4),
+            (IETH, 4),
+            (SACK, 20),
+            (CNP, CNP_LEN),
+        ];
+        let mut total = crate::BTH_LEN;
+        while let [(part, len), rest @ ..] = headers {
+            if parts & *part != 0 {
+                total = total.wrapping_add(*len);
+            }
+            headers = rest;
+        }
+        total
+    }
 }
 
 /// A known opcode, with its row of the table. The named constants are those of RC.
@@ -117,7 +145,20 @@ pub struct Opcode {
     kind: Kind,
     position: Position,
     parts: u16,
+    /// From the start of the BTH to the payload.
+    headers_len: u8,
 }
+
+/// Every opcode, at the index of its code.
+static TABLE: [Option<Opcode>; 256] = {
+    let mut table = [None; 256];
+    let (mut rest, mut code): (&mut [_], u8) = (&mut table, 0);
+    while let [row, later @ ..] = rest {
+        *row = Opcode::derive(code);
+        (rest, code) = (later, code.wrapping_add(1));
+    }
+    table
+};
 
 macro_rules! opcodes {
     ($($code:literal $name:ident: $kind:ident, $position:ident, $($part:ident)|+;)*) => {
@@ -130,10 +171,10 @@ macro_rules! opcodes {
                     kind: Kind::$kind,
                     position: Position::$position,
                     parts: $(part::$part)|+,
+                    headers_len: part::headers_len($(part::$part)|+) as u8,
                 };
             )*
 
-            #[inline]
             const fn rc(code: u8) -> Option<Self> {
                 match code {
                     $($code => Some(Self::$name),)*
@@ -180,21 +221,20 @@ impl Opcode {
     /// Looks up the first byte of a BTH.
     #[inline]
     pub fn from_code(code: u8) -> Option<Self> {
-        // UC has RC's SENDs and WRITEs; UD has its single-packet SENDs, behind a DETH.
-        let (service, extra) = match code {
-            0x00..=0x1f => (Service::Rc, 0),
-            0x20..=0x2b => (Service::Uc, 0),
-            0x64..=0x65 => (Service::Ud, part::DETH),
-            // These lie outside the services' ranges, and only RC has a use for them.
-            _ => return Self::rc(code),
-        };
-        let rc = Self::rc(code & Self::OPERATION_MASK)?;
-        Some(Self {
-            code,
-            service,
-            parts: rc.parts | extra,
-            ..rc
-        })
+        *TABLE.get(usize::from(code))?
+    }
+
+    /// UC has RC's SENDs and WRITEs; UD has its single-packet SENDs.
+    const fn derive(code: u8) -> Option<Self> {
+        match (code, Self::rc(code & Self::OPERATION_MASK)) {
+            (0x20..=0x2b, Some(rc)) => Some(Self {
+                code,
+                service: Service::Uc,
+                ..rc
+            }),
+            (0x64..=0x65, Some(rc)) => Some(Self::datagram(rc.has(part::IMM))),
+            _ => Self::rc(code),
+        }
     }
 
     /// Returns the opcode of a packet of an RC SEND, with or without immediate data.
@@ -248,10 +288,12 @@ impl Opcode {
     #[inline]
     pub const fn datagram(imm: bool) -> Self {
         let rc = Self::send(Position::Only, imm);
+        let parts = rc.parts | part::DETH;
         Self {
             code: rc.code | 0x60,
             service: Service::Ud,
-            parts: rc.parts | part::DETH,
+            parts,
+            headers_len: part::headers_len(parts) as u8,
             ..rc
         }
     }
@@ -289,5 +331,18 @@ impl Opcode {
     #[inline]
     pub(crate) const fn has(self, part: u16) -> bool {
         self.parts & part != 0
+    }
+
+    /// Returns where the payload starts, counting from the BTH.
+    #[inline]
+    pub(crate) const fn headers_len(self) -> usize {
+        self.headers_len as usize
+    }
+
+    /// Returns where a header starts, if there is one. Those before it have the lower bits.
+    #[inline(always)]
+    pub(crate) fn offset_of(self, part: u16) -> Option<usize> {
+        let earlier = self.parts & part.wrapping_sub(1);
+        self.has(part).then(|| part::headers_len(earlier))
     }
 }

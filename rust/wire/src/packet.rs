@@ -9,9 +9,6 @@ use crate::{Aeth, AtomicEth, Bth, Deth, Feth, Mtu, Opcode, Reth, Sack, ICRC_LEN}
 /// The length of the longest transport headers, a BTH and an AtomicETH.
 pub const MAX_HEADERS_LEN: usize = 40;
 
-/// The reserved bytes that follow the BTH of a CNP.
-const CNP_LEN: usize = 16;
-
 const MAX_PAYLOAD_LEN: usize = Mtu::Bytes4096.bytes() as usize;
 
 /// No UDP payload is longer than this.
@@ -30,29 +27,12 @@ pub enum ParseError {
     BadLength,
 }
 
-/// A well-formed packet. It has exactly the extension headers that its opcode calls for.
+/// A well-formed packet. It has exactly the extension headers that its opcode calls for, and each is
+/// decoded when it is asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Packet<'a> {
     /// The base transport header.
     pub bth: Bth,
-    /// The sender of a datagram.
-    pub deth: Option<Deth>,
-    /// The placement type and selectivity of a FLUSH.
-    pub feth: Option<u32>,
-    /// The target of a WRITE or READ.
-    pub reth: Option<Reth>,
-    /// The target and operands of an atomic.
-    pub atomic: Option<AtomicEth>,
-    /// The verdict in a response.
-    pub aeth: Option<Aeth>,
-    /// What an atomic found in memory.
-    pub original: Option<u64>,
-    /// Immediate data, which the transport does not interpret.
-    pub imm: Option<[u8; 4]>,
-    /// The R_Key that a SEND invalidates.
-    pub invalidate: Option<u32>,
-    /// The early packets that a selective ACK lists.
-    pub sack: Option<Sack>,
     /// The payload, without its pad.
     pub payload: &'a [u8],
     /// All that it was parsed from.
@@ -63,25 +43,74 @@ impl Packet<'_> {
     /// Parses a packet from its BTH to the end of its pad.
     #[inline]
     pub fn parse(bytes: &[u8]) -> Result<Packet<'_>, ParseError> {
-        let mut reader = Reader(bytes);
-        let bth = Bth::read(&mut reader)?;
-        let has = |part| bth.opcode.has(part);
-        reader.optional(has(part::CNP), Reader::bytes::<CNP_LEN>)?;
-        // Fields are evaluated as written, which is their order on the wire.
+        let bth = Bth::read(&mut Reader(bytes))?;
+        let padded = bytes.get(bth.opcode.headers_len()..);
+        let payload = unpad(&bth, padded.ok_or(ParseError::Truncated)?);
         Ok(Packet {
             bth,
-            deth: reader.optional(has(part::DETH), Deth::read)?,
-            feth: reader.optional(has(part::FETH), Reader::u32)?,
-            reth: reader.optional(has(part::RETH), Reth::read)?,
-            atomic: reader.optional(has(part::ATOMIC_ETH), AtomicEth::read)?,
-            aeth: reader.optional(has(part::AETH), Aeth::read)?,
-            original: reader.optional(has(part::ATOMIC_ACK_ETH), Reader::u64)?,
-            imm: reader.optional(has(part::IMM), Reader::bytes)?,
-            invalidate: reader.optional(has(part::IETH), Reader::u32)?,
-            sack: reader.optional(has(part::SACK), Sack::read)?,
-            payload: unpad(&bth, reader.0).ok_or(ParseError::BadLength)?,
+            payload: payload.ok_or(ParseError::BadLength)?,
             bytes,
         })
+    }
+
+    /// Returns the sender of a datagram.
+    #[inline]
+    pub fn deth(&self) -> Option<Deth> {
+        Deth::read(&mut self.header(part::DETH)?).ok()
+    }
+
+    /// Returns the placement type and selectivity of a FLUSH.
+    #[inline]
+    pub fn feth(&self) -> Option<Feth> {
+        self.header(part::FETH)?.u32().ok().map(Feth::from_word)
+    }
+
+    /// Returns the target of a WRITE or READ.
+    #[inline]
+    pub fn reth(&self) -> Option<Reth> {
+        Reth::read(&mut self.header(part::RETH)?).ok()
+    }
+
+    /// Returns the target and operands of an atomic.
+    #[inline]
+    pub fn atomic(&self) -> Option<AtomicEth> {
+        AtomicEth::read(&mut self.header(part::ATOMIC_ETH)?).ok()
+    }
+
+    /// Returns the verdict in a response.
+    #[inline]
+    pub fn aeth(&self) -> Option<Aeth> {
+        Aeth::read(&mut self.header(part::AETH)?).ok()
+    }
+
+    /// Returns what an atomic found in memory.
+    #[inline]
+    pub fn original(&self) -> Option<u64> {
+        self.header(part::ATOMIC_ACK_ETH)?.u64().ok()
+    }
+
+    /// Returns immediate data, which the transport does not interpret.
+    #[inline]
+    pub fn imm(&self) -> Option<[u8; 4]> {
+        self.header(part::IMM)?.bytes().ok()
+    }
+
+    /// Returns the R_Key that a SEND invalidates.
+    #[inline]
+    pub fn invalidate(&self) -> Option<u32> {
+        self.header(part::IETH)?.u32().ok()
+    }
+
+    /// Returns the early packets that a selective ACK lists.
+    #[inline]
+    pub fn sack(&self) -> Option<Sack> {
+        Sack::read(&mut self.header(part::SACK)?).ok()
+    }
+
+    #[inline]
+    fn header(&self, part: u16) -> Option<Reader<'_>> {
+        let offset = self.bth.opcode.offset_of(part)?;
+        self.bytes.get(offset..).map(Reader)
     }
 
     /// Returns the length of the payload.
@@ -220,7 +249,7 @@ impl Headers {
     /// Offers the reserved bytes of a CNP.
     pub fn notification(&mut self) -> &mut Self {
         if self.opcode.has(part::CNP) {
-            self.put([0; CNP_LEN]);
+            self.put([0; part::CNP_LEN]);
         }
         self
     }

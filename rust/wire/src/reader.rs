@@ -24,14 +24,4 @@ impl Reader<'_> {
     pub(crate) fn u64(&mut self) -> Result<u64, ParseError> {
         self.bytes().map(u64::from_be_bytes)
     }
-
-    /// Reads a header that only some opcodes have.
-    #[inline]
-    pub(crate) fn optional<T>(
-        &mut self,
-        present: bool,
-        read: impl FnOnce(&mut Self) -> Result<T, ParseError>,
-    ) -> Result<Option<T>, ParseError> {
-        present.then(|| read(self)).transpose()
-    }
 }

@@ -116,11 +116,13 @@ fn agree(name: &str, opcode: Opcode, syndrome: Syndrome, len: u32) {
         assert_eq!(envelope.id(), if envelope.is_ipv6() { 0 } else { 0x1234 });
         let packet = Packet::parse(open(&theirs).unwrap()).unwrap();
         assert_eq!((packet.bth, packet.payload), (bth, &payload[..]), "{name}");
-        assert!(packet.reth.is_none_or(|reth| reth == RETH));
-        assert!(packet.atomic.is_none_or(|atomic| atomic == ATOMIC));
-        assert!(packet.aeth.is_none_or(|theirs| theirs == aeth));
-        assert!(packet.original.is_none_or(|original| original == ORIGINAL));
-        assert!(packet.imm.is_none_or(|imm| imm == IMM));
+        assert!(packet.reth().is_none_or(|reth| reth == RETH));
+        assert!(packet.atomic().is_none_or(|atomic| atomic == ATOMIC));
+        assert!(packet.aeth().is_none_or(|theirs| theirs == aeth));
+        assert!(packet
+            .original()
+            .is_none_or(|original| original == ORIGINAL));
+        assert!(packet.imm().is_none_or(|imm| imm == IMM));
     }
 }
 
@@ -228,13 +230,72 @@ fn datagrams_have_a_deth() {
     let packet = Packet::parse(open(&ip).unwrap()).unwrap();
     assert_eq!(packet.bth.opcode.service(), Service::Ud);
     assert_eq!(
-        packet.deth,
+        packet.deth(),
         Some(Deth {
             qkey: 0x8001_0000,
             source_qp: Qpn::new(1)
         })
     );
-    assert_eq!((packet.imm, packet.payload), (Some(IMM), &[0, 1][..]));
+    assert_eq!((packet.imm(), packet.payload), (Some(IMM), &[0, 1][..]));
+}
+
+#[test]
+fn every_header_is_found_where_it_was_put() {
+    let deth = Deth {
+        qkey: 0x8001_0203,
+        source_qp: Qpn::new(0x04_0506),
+    };
+    let feth = Feth::from_word(0x11);
+    let aeth = Aeth {
+        syndrome: Syndrome::Ack,
+        msn: Msn::new(0x123456),
+    };
+    let sack = Sack {
+        duplicates: 7,
+        early: (1 << 127) | 2,
+    };
+    let template = Packet::parse(&[0; BTH_LEN]).unwrap().bth;
+    let opcodes: Vec<_> = (0..=u8::MAX).filter_map(Opcode::from_code).collect();
+    assert_eq!(opcodes.len(), 27 + 12 + 2, "RC, UC and UD");
+
+    for opcode in opcodes {
+        let mut headers = Headers::new(&Bth { opcode, ..template });
+        // Offers a header, and returns it if the opcode keeps it.
+        macro_rules! kept {
+            ($header:ident($value:expr)) => {{
+                let before = headers.as_bytes().len();
+                (headers.$header($value).as_bytes().len() > before).then_some($value)
+            }};
+        }
+        let sent = (
+            kept!(deth(deth)),
+            kept!(feth(feth)),
+            kept!(reth(RETH)),
+            kept!(atomic(ATOMIC)),
+            kept!(aeth(aeth)),
+            kept!(original(ORIGINAL)),
+            kept!(imm(IMM)),
+            kept!(invalidate(0x0a0b_0c0d)),
+            kept!(sack(sack)),
+        );
+        let bytes = headers.notification().as_bytes();
+        let packet = Packet::parse(bytes).unwrap();
+        let found = (
+            packet.deth(),
+            packet.feth(),
+            packet.reth(),
+            packet.atomic(),
+            packet.aeth(),
+            packet.original(),
+            packet.imm(),
+            packet.invalidate(),
+            packet.sack(),
+        );
+        assert_eq!((found, packet.payload), (sent, &[][..]), "{opcode:?}");
+        for len in 0..bytes.len() {
+            assert_eq!(Packet::parse(&bytes[..len]), Err(ParseError::Truncated));
+        }
+    }
 }
 
 #[test]

@@ -16,7 +16,7 @@ impl Requester {
         packet: &Packet<'_>,
     ) -> Result<(), Status> {
         let psn = packet.bth.psn;
-        if let Some(sack) = packet.sack {
+        if let Some(sack) = packet.sack() {
             // The peer sends these from when it accepts the offer, which may not be known here.
             if self.path.features.has(Feature::SELECTIVE) {
                 return self.take_sack(host, kit, now, psn, sack);
@@ -32,7 +32,7 @@ impl Requester {
             host.count(Counter::StaleResponse);
             return Ok(());
         }
-        let syndrome = packet.aeth.map_or(Syndrome::Ack, |aeth| aeth.syndrome);
+        let syndrome = packet.aeth().map_or(Syndrome::Ack, |aeth| aeth.syndrome);
         if matches!(syndrome, Syndrome::Reserved(_)) || (has_data && syndrome != Syndrome::Ack) {
             host.count(Counter::BadResponse);
             return Ok(());
@@ -119,7 +119,7 @@ impl Requester {
     ) -> Result<(), Status> {
         let (work, sges) = kit.queue.oldest().ok_or(Status::BadResponse)?;
         let (offset, len) = work.extent(self.path.mtu, self.unacked, 1);
-        let original = packet.original.map(u64::to_ne_bytes);
+        let original = packet.original().map(u64::to_ne_bytes);
         let bytes = match (work.request.operation, &original) {
             (Operation::Read { .. }, None) if packet.payload_len() == len => Ok(packet.payload),
             (Operation::Read { .. }, None) => Err(Status::LocalLength),

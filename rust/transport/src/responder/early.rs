@@ -76,7 +76,7 @@ impl Responder {
         packet: &Packet<'_>,
     ) -> bool {
         let offset = packet.bth.psn.since(self.expected);
-        let packets = match (packet.bth.opcode.kind(), packet.reth) {
+        let packets = match (packet.bth.opcode.kind(), packet.reth()) {
             (Kind::Read, Some(reth)) => self.path.mtu.packets(reth.len),
             _ => 1,
         };

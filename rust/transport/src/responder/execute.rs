@@ -121,7 +121,7 @@ impl Responder {
         spans
             .fill(host, Intent::Receive, packet.payload)
             .map_err(Refusal::local)?;
-        if let Some(key) = packet.invalidate {
+        if let Some(key) = packet.invalidate() {
             host.invalidate(key, Origin::Remote)
                 .map_err(|_| Refusal::Invalid)?;
         }
@@ -141,7 +141,7 @@ impl Responder {
         receives: &mut RecvQueue<S>,
         packet: &Packet<'_>,
     ) -> Result<(), Refusal> {
-        let (target, total) = match (packet.reth, self.message) {
+        let (target, total) = match (packet.reth(), self.message) {
             (Some(reth), _) => (Sge::from(reth), reth.len),
             (None, Some(Message::Write { rest, total })) => (rest, total),
             _ => return Err(Refusal::Invalid),
@@ -154,7 +154,7 @@ impl Responder {
                 .map_err(Refusal::remote)?;
         }
         let receive = packet
-            .imm
+            .imm()
             .map(|_| check_receive(host, receives))
             .transpose()?;
         // An empty WRITE need not carry a valid R_Key.
@@ -179,7 +179,7 @@ impl Responder {
         packet: &Packet<'_>,
     ) -> Result<u32, Refusal> {
         self.check_resources(resources)?;
-        let source = Sge::from(packet.reth.ok_or(Refusal::Invalid)?);
+        let source = Sge::from(packet.reth().ok_or(Refusal::Invalid)?);
         valid(source.len <= MAX_MESSAGE)?;
         // An empty READ need not carry a valid R_Key.
         if source.len != 0 {
@@ -197,7 +197,7 @@ impl Responder {
         packet: &Packet<'_>,
     ) -> Result<(), Refusal> {
         self.check_resources(resources)?;
-        let operands = packet.atomic.ok_or(Refusal::Invalid)?;
+        let operands = packet.atomic().ok_or(Refusal::Invalid)?;
         // No key covers a word there, aligned or not.
         if operands.addr == Offer::ADDRESS {
             return Err(Refusal::Access);
@@ -252,8 +252,8 @@ fn arrival(id: u64, kind: Completed, len: u32, packet: &Packet<'_>) -> Completio
         status: Status::Success,
         kind,
         len,
-        imm: packet.imm,
-        invalidated: packet.invalidate,
+        imm: packet.imm(),
+        invalidated: packet.invalidate(),
         solicited: packet.bth.solicited,
         source: None,
     }

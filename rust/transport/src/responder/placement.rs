@@ -19,7 +19,7 @@ impl Responder {
     ) -> Result<(), Refusal> {
         self.check_resources(resources)?;
         let (at, len) = target(packet)?;
-        let how = Feth::from_word(packet.feth.ok_or(Refusal::Invalid)?);
+        let how = packet.feth().ok_or(Refusal::Invalid)?;
         valid(how.is_valid() && how.placement & !self.config.access.flush == 0)?;
         let len = (how.selectivity == Feth::RANGE).then_some(len);
         host.flush(at, len, how.placement)
@@ -51,7 +51,7 @@ impl Responder {
 }
 
 fn target(packet: &Packet<'_>) -> Result<(Remote, u32), Refusal> {
-    let reth = packet.reth.ok_or(Refusal::Invalid)?;
+    let reth = packet.reth().ok_or(Refusal::Invalid)?;
     Ok((
         Remote {
             addr: reth.addr,

@@ -95,9 +95,9 @@ impl Resource {
     /// Returns the answer to `packet`, if that repeats this request or a later part of it.
     fn answer_to(&self, packet: &Packet<'_>, mtu: Mtu) -> Option<Answer> {
         let index = packet.bth.psn.since(self.whole.psn);
-        match (self.whole.answer, packet.reth) {
+        match (self.whole.answer, packet.reth()) {
             (Answer::Atomic(_) | Answer::Offer(_), None) => {
-                (index == 0 && packet.atomic.is_some()).then_some(self.whole.answer)
+                (index == 0 && packet.atomic().is_some()).then_some(self.whole.answer)
             }
             (Answer::Done(kind), _) => {
                 (index == 0 && packet.bth.opcode.kind() == kind).then_some(self.whole.answer)

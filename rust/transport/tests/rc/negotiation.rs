@@ -52,7 +52,7 @@ fn one_exchange_serves_a_peer_that_only_receives_and_allows_no_atomics() {
         .unwrap();
     sim.chat(1);
     let offers = sim.captured(Opcode::COMPARE_SWAP);
-    let operands = offers.iter().map(|packet| packet.atomic.unwrap());
+    let operands = offers.iter().map(|packet| packet.atomic().unwrap());
     let fields: Vec<_> = operands
         .map(|eth| (eth.addr, eth.swap_add, eth.compare))
         .collect();
@@ -63,7 +63,7 @@ fn one_exchange_serves_a_peer_that_only_receives_and_allows_no_atomics() {
     let answers = sim.captured(Opcode::ATOMIC_ACKNOWLEDGE);
     assert!(answers
         .iter()
-        .map(|packet| packet.original)
+        .map(|packet| packet.original())
         .eq([Some(0x808), Some(9)]));
 }
 
@@ -115,13 +115,13 @@ fn a_feature_that_one_side_knows_is_declined() {
     assert_eq!(statuses(&sim.host(0).sent), [Status::Success; 6]);
     assert_eq!(
         sim.captured(Opcode::COMPARE_SWAP)[2]
-            .atomic
+            .atomic()
             .unwrap()
             .compare,
         13
     );
     let answers = sim.captured(Opcode::ATOMIC_ACKNOWLEDGE);
-    assert_eq!((answers.len(), answers[2].original), (3, Some(0)));
+    assert_eq!((answers.len(), answers[2].original()), (3, Some(0)));
 }
 
 #[test]
@@ -172,8 +172,8 @@ fn a_lost_answer_is_replayed_behind_a_full_allowance_of_atomics() {
     }
     let mut left = 18;
     sim.sieve = Box::new(move |packet| {
-        left -= i32::from(packet.original.is_some());
-        packet.original.is_some() && left >= 0
+        left -= i32::from(packet.original().is_some());
+        packet.original().is_some() && left >= 0
     });
     sim.host(1).memory[..8].fill(0);
     for _ in 0..16 {

@@ -79,7 +79,7 @@ impl Script {
     }
 
     fn verdicts(&mut self) -> Vec<(u32, Option<Syndrome>)> {
-        self.output(|packet| packet.aeth.map(|aeth| aeth.syndrome))
+        self.output(|packet| packet.aeth().map(|aeth| aeth.syndrome))
     }
 }
 
@@ -91,7 +91,7 @@ fn one_ack_covers_a_batch() {
         syndrome: Syndrome::Ack,
         msn: Msn::new(5),
     };
-    assert_eq!(qp.output(|packet| packet.aeth), [(4, Some(aeth))]);
+    assert_eq!(qp.output(|packet| packet.aeth()), [(4, Some(aeth))]);
     assert_eq!(qp.verdicts(), []);
 }
 
@@ -176,7 +176,7 @@ fn an_atomic_is_replayed_from_its_saved_result() {
     for _ in 0..3 {
         qp.node
             .inject(qp.setup.headers(Opcode::FETCH_ADD, 0).atomic(operands), &[]);
-        assert_eq!(qp.output(|packet| packet.original), [(0, Some(old))]);
+        assert_eq!(qp.output(|packet| packet.original()), [(0, Some(old))]);
     }
     assert_eq!(qp.node.host.word(0), old + 1);
 }
@@ -193,7 +193,7 @@ fn rxe_resumes_a_read_without_a_first_packet() {
         key: KEY,
         len: 2048,
     };
-    assert_eq!(qp.output(|packet| packet.reth), [(1, Some(rest))]);
+    assert_eq!(qp.output(|packet| packet.reth()), [(1, Some(rest))]);
     qp.respond(Opcode::READ_RESPONSE_MIDDLE, 1, Syndrome::Ack, &[2; 1024]);
     qp.respond(Opcode::READ_RESPONSE_LAST, 2, Syndrome::Ack, &[3; 1024]);
     assert_eq!(statuses(&qp.node.host.sent), [Status::Success]);
