@@ -113,7 +113,7 @@ impl Flow {
     /// Returns whether there is no rate to keep up, and no reason to start one.
     #[inline]
     pub(crate) fn is_idle(&self) -> bool {
-        !self.notified && !self.pacer.is_pacing()
+        !self.notified && !self.marked && !self.pacer.is_pacing()
     }
 
     #[inline]

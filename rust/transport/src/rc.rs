@@ -44,6 +44,8 @@ pub struct WrongPhase;
 
 // A QP spends its life in the largest variant, and a transition must not allocate.
 #[expect(clippy::large_enum_variant)]
+// A plain tag is quicker to test than one that hides in a field's spare values.
+#[repr(u8)]
 enum State {
     Reset,
     Init,
@@ -95,6 +97,12 @@ impl<S: Storage> Rc<S> {
             State::Connected { requester, .. } => requester.phase(),
             State::Error { .. } => Phase::Error,
         }
+    }
+
+    /// Returns whether the QP is in the error state.
+    #[inline]
+    pub fn has_failed(&self) -> bool {
+        matches!(self.state, State::Error { .. })
     }
 
     /// Returns the PSN of the next new request, if the QP can send.
@@ -232,7 +240,7 @@ impl<S: Storage> Rc<S> {
 
     /// Moves to the error state, in which [`Self::transmit`] flushes both queues.
     pub fn fail(&mut self) {
-        if self.phase() != Phase::Error {
+        if !self.has_failed() {
             self.enter_error(None);
         }
     }
@@ -384,10 +392,14 @@ impl<S: Storage> Rc<S> {
         }
     }
 
+    #[inline]
     fn send_requests(&mut self, host: &mut impl Host, now: Instant) -> bool {
         let State::Connected { requester, .. } = &mut self.state else {
             return false;
         };
+        if !requester.finds_work(host, &mut self.kit) {
+            return false;
+        }
         requester
             .transmit(host, &mut self.kit, now)
             .unwrap_or_else(|status| {

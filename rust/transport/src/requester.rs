@@ -177,7 +177,23 @@ impl Requester {
         }
     }
 
+    /// Returns whether [`Self::transmit`] could have anything to do. It has not when the QP only
+    /// answers its peer. If all is quiet, this looks for a new send.
+    #[inline]
+    pub(crate) fn finds_work<S: Storage>(&self, host: &mut impl Host, kit: &mut Kit<S>) -> bool {
+        let is_quiet = kit.queue.is_empty()
+            && self.mode == Mode::Running
+            && self.deadline(kit).is_none()
+            && !kit.board.has_news()
+            && kit.congestion.requests.is_idle();
+        let Kit {
+            queue, negotiation, ..
+        } = kit;
+        !is_quiet || self.refill(host, queue, negotiation).is_some()
+    }
+
     /// Runs the timer and sends what it may. Returns whether the host stopped it short.
+    #[inline(never)]
     pub(crate) fn transmit<S: Storage>(
         &mut self,
         host: &mut impl Host,

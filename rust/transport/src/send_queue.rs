@@ -149,6 +149,11 @@ impl<S: Storage> SendQueue<S> {
         self.works.len() as u32
     }
 
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.head == self.tail
+    }
+
     /// Returns the oldest send, with its SGEs.
     pub(crate) fn oldest(&self) -> Option<(&Work, &[Sge])> {
         self.get(self.head)
@@ -192,6 +197,7 @@ impl<S: Storage> SendQueue<S> {
     }
 
     /// Fetches a send to start at `first`, if the cursor has passed all the others.
+    #[inline]
     pub(crate) fn refill(&mut self, host: &mut impl Host, first: Psn, mtu: Mtu) -> Option<()> {
         if self.cursor != self.tail || self.tail.wrapping_sub(self.head) == self.works.len() {
             return None;

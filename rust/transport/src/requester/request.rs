@@ -7,8 +7,9 @@ use core::ops::Range;
 use rrdma_wire::{AtomicEth, Bth, Headers, Offer, Opcode, Psn, Reth};
 
 use super::{Kit, Mode, Requester, Timer, MAX_WINDOW};
+use crate::negotiation::Negotiation;
 use crate::segment::Segment;
-use crate::send_queue::Work;
+use crate::send_queue::{SendQueue, Work};
 use crate::{
     local, Counter, Fault, Host, Instant, Intent, Operation, Outgoing, Remote, SendError, Sge,
     Spans, Status, Storage,
@@ -73,10 +74,7 @@ impl Requester {
         let mut local_left = LOCAL_BURST;
         while self.room() != 0 {
             if self.mode == Mode::Running {
-                match negotiation.has_offers() {
-                    true => queue.refill_with_offers(host, negotiation, self.next, self.path.mtu),
-                    false => queue.refill(host, self.next, self.path.mtu),
-                };
+                self.refill(host, queue, negotiation);
             }
             let Some((work, sges)) = queue.current() else {
                 break;
@@ -124,6 +122,20 @@ impl Requester {
             break;
         }
         false
+    }
+
+    /// Fetches the next send, if it is time to, and puts any offers ahead of it.
+    #[inline]
+    pub(super) fn refill<S: Storage>(
+        &self,
+        host: &mut impl Host,
+        queue: &mut SendQueue<S>,
+        negotiation: &mut Negotiation,
+    ) -> Option<()> {
+        match negotiation.has_offers() {
+            true => queue.refill_with_offers(host, negotiation, self.next, self.path.mtu),
+            false => queue.refill(host, self.next, self.path.mtu),
+        }
     }
 
     /// Returns how many packets may be in the network.

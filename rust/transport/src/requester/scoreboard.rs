@@ -192,6 +192,11 @@ impl<S: Storage> Scoreboard<S> {
         self.news.lost = self.news.lost.saturating_add(packets);
     }
 
+    #[inline]
+    pub(super) fn has_news(&self) -> bool {
+        self.news.delivered != 0 || self.news.lost != 0 || self.news.rtt != 0
+    }
+
     /// Returns what has been learnt since the last call. `flight` packets are in the network.
     #[inline]
     pub(super) fn take_news(&mut self, flight: u32) -> News {
