@@ -126,6 +126,29 @@ impl SharedMemory {
         })
     }
 
+    /// As [`SharedMemory::read`], but quicker for a small value that is aligned and within a page.
+    #[inline]
+    pub fn load<T: FromBytes + IntoBytes>(&self, offset: usize) -> Result<T> {
+        let at = offset % PAGE_SIZE;
+        let is_plain = at.checked_rem(align_of::<T>()) == Some(0)
+            && at.saturating_add(size_of::<T>()) <= PAGE_SIZE;
+        match self.page(offset / PAGE_SIZE).filter(|_| is_plain) {
+            // SAFETY: The page is alive and mapped, and a `T` lies aligned within it. Whatever user
+            // space writes there meanwhile, every bit pattern is a valid one, and is read once.
+            Some(page) => Ok(unsafe {
+                let start = sys::page_address(page.as_ptr());
+                start.byte_add(at).cast::<T>().read_volatile()
+            }),
+            None => self.load_in_pieces(offset),
+        }
+    }
+
+    #[cold]
+    fn load_in_pieces<T: FromBytes + IntoBytes>(&self, offset: usize) -> Result<T> {
+        let mut value = T::new_zeroed();
+        self.read(offset, &mut value).map(|()| value)
+    }
+
     /// Stores a value. `EFAULT` if a page is absent.
     #[inline]
     pub fn write<T: IntoBytes + Immutable + ?Sized>(&self, offset: usize, from: &T) -> Result {

@@ -9,8 +9,6 @@ use rrdma_sys as sys;
 
 /// Room for the link layer, IPv6 and UDP headers.
 pub(super) const HEADROOM: usize = sys::LL_MAX_HEADER as usize + 64;
-/// A first datagram up to this size goes next to its headers.
-const INLINE: usize = 512;
 /// With all headers, a batch stays below the 64 KiB that devices take whole.
 const MAX_BYTES: usize = 65_000;
 /// The most that the UDP stack itself puts into a batch.
@@ -29,6 +27,9 @@ pub struct Batch {
 }
 
 impl Batch {
+    /// Up to this size, a first datagram is best put next to its headers, by [`Batch::in_head`].
+    pub const SMALL: usize = 512;
+
     /// Starts a batch with a datagram of `len` bytes, all of which `fill` must write.
     ///
     /// `None` if there is no memory.
@@ -39,26 +40,36 @@ impl Batch {
         fill: impl FnOnce(&mut [u8]) -> Result<(), E>,
     ) -> Result<Option<Self>, E> {
         // With no large page to be had, a buffer for just this datagram may still be.
-        let in_pool = if len > INLINE { pool.take(len) } else { None };
-        let inline = if in_pool.is_some() { 0 } else { len };
-        let Some(mut this) = Self::allocate(len, inline) else {
+        let Some((chunk, offset, bytes)) = pool.take(len) else {
+            return Self::in_head(len, fill);
+        };
+        let Some(mut this) = Self::allocate(len, 0) else {
             return Ok(None);
         };
-        match in_pool {
-            Some((chunk, offset, bytes)) => {
-                fill(bytes)?;
-                this.attach(chunk.page, offset, len);
-            }
-            // SAFETY: The skb has that much tail room, which is initialised before it is lent.
-            None => fill(unsafe {
-                let bytes = sys::skb_put(this.skb.as_ptr(), len as c_uint).cast::<u8>();
-                bytes.write_bytes(0, len);
-                slice::from_raw_parts_mut(bytes, len)
-            })?,
-        }
+        fill(bytes)?;
+        this.attach(chunk.page, offset, len);
         Ok(Some(this))
     }
 
+    /// As [`Batch::new`], but the datagram is in the skb's own buffer.
+    #[inline]
+    pub fn in_head<E>(
+        len: usize,
+        fill: impl FnOnce(&mut [u8]) -> Result<(), E>,
+    ) -> Result<Option<Self>, E> {
+        let Some(this) = Self::allocate(len, len) else {
+            return Ok(None);
+        };
+        // SAFETY: The skb has that much tail room, which is initialised before it is lent.
+        fill(unsafe {
+            let bytes = sys::skb_put(this.skb.as_ptr(), len as c_uint).cast::<u8>();
+            bytes.write_bytes(0, len);
+            slice::from_raw_parts_mut(bytes, len)
+        })?;
+        Ok(Some(this))
+    }
+
+    #[inline]
     fn allocate(size: usize, inline: usize) -> Option<Self> {
         if size == 0 || size > MAX_BYTES {
             return None;

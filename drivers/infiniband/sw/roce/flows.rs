@@ -140,8 +140,13 @@ impl Flows {
         total
     }
 
-    /// Counts packets that have the same headers.
     #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Counts packets that have the same headers.
+    #[inline(never)]
     pub(crate) fn count(
         &mut self,
         link: &Link,

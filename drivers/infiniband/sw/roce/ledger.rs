@@ -45,7 +45,7 @@ impl<'a> Ledger<'a> {
     }
 
     /// Counts a batch of `packets` that have `len` bytes in all, from their BTHs to their pads.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn batch(
         &mut self,
         direction: Direction,
@@ -64,12 +64,14 @@ impl<'a> Ledger<'a> {
         if self.link.statistics.has_optional() {
             self.add_optional(direction, carrier, packets, bytes);
         }
-        let traffic = Traffic {
-            packets: packets as u64,
-            bytes: bytes as u64,
-        };
         let flows = &mut self.observers.flows;
-        flows.count(self.link, direction, (carrier, envelope), traffic);
+        if !flows.is_empty() {
+            let traffic = Traffic {
+                packets: packets as u64,
+                bytes: bytes as u64,
+            };
+            flows.count(self.link, direction, (carrier, envelope), traffic);
+        }
     }
 
     #[inline(never)]

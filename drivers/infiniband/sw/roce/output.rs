@@ -120,6 +120,10 @@ impl<'a> Output<'a> {
         len: usize,
         build: impl FnOnce(&mut [u8]) -> Result<(), Fault>,
     ) -> Result<bool, Fault> {
+        if self.batch.is_none() && len <= Batch::SMALL {
+            self.batch = Batch::in_head(len, build)?;
+            return Ok(self.batch.is_some());
+        }
         if self.pool.is_none() {
             self.pool = self.link.pools.lock();
         }
@@ -138,16 +142,21 @@ impl<'a> Output<'a> {
     ///
     /// This runs under the engine's lock, as TCP sends under its socket's. Devices that loop a
     /// packet back queue it for a softirq, which waits until the lock is released.
+    #[inline]
     pub(crate) fn flush(&mut self, path: &mut Path) {
-        let Some(batch) = self.batch.take() else {
-            return;
-        };
-        let (count, envelope) = (usize::from(batch.count()), path.envelope);
+        if let Some(batch) = self.batch.take() {
+            self.send(path, batch);
+        }
+    }
+
+    #[inline(never)]
+    fn send(&mut self, path: &mut Path, batch: Batch) {
+        let count = usize::from(batch.count());
         let mut bytes = batch.bytes();
         let sent = if path.is_local() {
             self.has_parcels = true;
             self.outbox.lock().push(Parcel {
-                envelope,
+                envelope: path.envelope,
                 to: path.peer,
                 batch,
             })
@@ -156,8 +165,12 @@ impl<'a> Output<'a> {
             path.send(self.link, batch).is_ok()
         };
         if sent {
-            self.ledger
-                .batch(Direction::Egress, (path.carrier(), &envelope), count, bytes);
+            self.ledger.batch(
+                Direction::Egress,
+                (path.carrier(), &path.envelope),
+                count,
+                bytes,
+            );
         } else {
             self.ledger.add(Counter::SendError, count);
         }

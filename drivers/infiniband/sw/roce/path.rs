@@ -34,11 +34,12 @@ struct Wire {
 impl Wire {
     #[inline]
     fn route(&mut self, link: &Link) -> Result<&Route> {
-        let route = match self.route.take().filter(Route::is_current) {
-            Some(route) => route,
-            None => Route::find(&link.netdev, &self.key)?,
-        };
-        Ok(self.route.insert(route))
+        if !self.route.as_ref().is_some_and(Route::is_current) {
+            // A stale route must not stay if there is no new one: it holds on to its device.
+            self.route = None;
+            self.route = Some(Route::find(&link.netdev, &self.key)?);
+        }
+        self.route.as_ref().ok_or(ENETUNREACH)
     }
 }
 
@@ -101,9 +102,11 @@ impl Path {
     /// Sends the packets that have just been numbered.
     pub(crate) fn send(&mut self, link: &Link, batch: Batch) -> Result {
         let route = self.wire.as_mut().ok_or(EINVAL)?.route(link)?;
-        let mut headers = self.envelope;
-        headers.set_id(headers.id().wrapping_sub(batch.count()));
+        let (next_id, headers) = (self.envelope.id(), &mut self.envelope);
         headers.set_payload_len(batch.bytes().try_into()?);
-        route.send(headers.as_bytes(), batch)
+        headers.set_id(next_id.wrapping_sub(batch.count()));
+        let result = route.send(headers.as_bytes(), batch);
+        headers.set_id(next_id);
+        result
     }
 }

@@ -94,6 +94,12 @@ impl Ring {
             .read(self.locate(slot, offset, size_of_val(to))?, to)
     }
 
+    /// As [`Ring::read`], for a small value.
+    #[inline]
+    pub(crate) fn load<T: FromBytes + IntoBytes>(&self, slot: u32, offset: usize) -> Result<T> {
+        self.memory.load(self.locate(slot, offset, size_of::<T>())?)
+    }
+
     #[inline]
     fn locate(&self, slot: u32, offset: usize, len: usize) -> Result<usize> {
         if offset.saturating_add(len) > self.slot_size() {

@@ -229,13 +229,8 @@ fn list_len(sges: u32) -> usize {
 fn read_list<Wqe>(ring: &Ring, slot: u32, buffers: &Buffers, to: &mut [Sge]) -> Option<usize> {
     let to = to.get_mut(..buffers.sges as usize)?;
     for (index, sge) in (0..buffers.sges).zip(to.iter_mut()) {
-        let mut raw = uapi::rxe_sge::default();
-        ring.read(
-            slot,
-            size_of::<Wqe>().wrapping_add(list_len(index)),
-            &mut raw,
-        )
-        .ok()?;
+        let offset = size_of::<Wqe>().wrapping_add(list_len(index));
+        let raw: uapi::rxe_sge = ring.load(slot, offset).ok()?;
         (sge.addr, sge.len, sge.key) = (raw.addr, raw.length, raw.lkey);
     }
     Some(to.len())
@@ -279,11 +274,15 @@ impl SendQueue {
     #[inline]
     pub(crate) fn fetch(&mut self, sges: &mut [Sge]) -> Option<SendRequest> {
         let slot = self.slots.take()?;
-        let (mut wqe, mut buffers) = (Request::new_zeroed(), Buffers::new_zeroed());
+        self.decode(slot, sges)
+    }
+
+    /// Out of line, so that finding the ring empty costs next to nothing.
+    #[inline(never)]
+    fn decode(&self, slot: u32, sges: &mut [Sge]) -> Option<SendRequest> {
         let ring = &self.slots.ring;
-        ring.read(slot, 0, &mut wqe).ok()?;
-        ring.read(slot, offset_of!(SendWqe, buffers), &mut buffers)
-            .ok()?;
+        let wqe: Request = ring.load(slot, 0).ok()?;
+        let buffers: Buffers = ring.load(slot, offset_of!(SendWqe, buffers)).ok()?;
 
         // The `ibv_wr_set_inline_data` calls leave the flag out.
         let len = buffers.len;
@@ -314,11 +313,7 @@ impl SendQueue {
     #[inline]
     pub(crate) fn peek(&self) -> (u32, bool) {
         let (posted, slot) = self.slots.peek();
-        let field = |offset| {
-            let mut value = 0u32;
-            let read = self.slots.ring.read(slot, offset, &mut value);
-            read.ok().map(|()| value)
-        };
+        let field = |offset| self.slots.ring.load::<u32>(slot, offset).ok();
         let can_wait = !self.signal_all
             && posted <= self.slots.ring.capacity() / 2
             && field(offset_of!(SendWqe, request.flags))
@@ -355,8 +350,7 @@ impl RecvQueue {
     #[inline]
     pub(crate) fn fetch(&mut self, sges: &mut [Sge]) -> Option<RecvRequest> {
         let slot = self.slots.take()?;
-        let mut wqe = RecvWqe::new_zeroed();
-        self.slots.ring.read(slot, 0, &mut wqe).ok()?;
+        let wqe: RecvWqe = self.slots.ring.load(slot, 0).ok()?;
         Some(RecvRequest {
             id: wqe.id,
             count: read_list::<RecvWqe>(&self.slots.ring, slot, &wqe.buffers, sges),

@@ -128,6 +128,26 @@ static void scatter_gather(const void *row)
 	check_scattered(&b, remote, data, length);
 }
 
+/* In a ring of such receives, some of the list entries lie across two pages. */
+static void lists_in_every_slot(void)
+{
+	enum { PIECES = 8, PIECE = 16, LENGTH = PIECES * PIECE };
+	struct ibv_sge list[PIECES];
+
+	settings.cap.max_recv_sge = PIECES;
+	connect_pair();
+	for (uint32_t message = 0; message <= settings.cap.max_recv_wr; message++) {
+		for (int i = 0; i < PIECES; i++)
+			list[i] = sge_at(&b, (PIECES - i) * 2 * PIECE + message, PIECE);
+		post_recv_list(&b, list, PIECES);
+		fill(a.buffer, LENGTH, message);
+		submit(&a, IBV_WR_SEND, 0, LENGTH);
+		SEND_DONE(&a, IBV_WC_SUCCESS);
+		CHECK_EQ(RECV_DONE(&b, IBV_WC_SUCCESS).byte_len, LENGTH);
+		check_scattered(&b, list, a.buffer, LENGTH);
+	}
+}
+
 static void empty_needs_no_key(void)
 {
 	static const enum ibv_wr_opcode opcodes[] = { IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ };
@@ -399,6 +419,7 @@ int main(int argc, char **argv)
 	add_case(small_path_mtus, "path MTUs below the port's");
 	add_case(inline_sizes, "inline data of 0 to 512 bytes");
 	add_case(inline_is_copied, "inline data needs no MR, and survives a retry");
+	add_case(lists_in_every_slot, "a scatter list in every slot of the receive queue");
 	add_case(empty_needs_no_key, "an empty WRITE or READ needs no key");
 	add_case(iova, "an MR with an address of its own");
 	add_case(fence, "a fence waits for a READ");

@@ -337,26 +337,27 @@ impl Engine {
         input: impl FnOnce(&mut Input<'_, '_>),
     ) -> Outcome {
         let transport = &mut state.transport;
-        let was_sound = transport.phase() != Phase::Error;
-        let mut turn = Turn::new(
-            this,
-            &mut state.queues,
-            &mut state.path,
-            &mut state.paging,
-            &mut state.observers,
-        );
-        input(&mut Input {
-            transport,
-            turn: &mut turn,
-            cork: &mut state.cork,
-            now,
-        });
-        turn.takes_sends |= transport.phase() == Phase::Error;
-        if turn.takes_sends {
-            state.cork.release(now);
-        }
-        let mut more = transport.transmit(&mut turn, now);
-        let outcome = turn.end();
+        let was_sound = !transport.has_failed();
+        let (mut more, outcome) = {
+            let mut turn = Turn::new(
+                this,
+                &mut state.queues,
+                &mut state.path,
+                &mut state.paging,
+                &mut state.observers,
+            );
+            input(&mut Input {
+                transport,
+                turn: &mut turn,
+                cork: &mut state.cork,
+                now,
+            });
+            turn.takes_sends |= transport.has_failed();
+            if turn.takes_sends {
+                state.cork.release(now);
+            }
+            (transport.transmit(&mut turn, now), turn.end())
+        };
 
         if state.paging.is_waiting() {
             this.schedule();
@@ -369,14 +370,14 @@ impl Engine {
             this.events.raise(QpEvent::Fatal);
             more = true;
         }
-        let deadline = match (more, transport.phase()) {
+        let deadline = match (more, transport.has_failed()) {
             (true, _) if outcome.starved => Some(now.after(STARVED_NS)),
             (true, _) => {
                 this.schedule();
                 return outcome;
             }
-            (false, Phase::Error) => Some(now.after(state.flush_interval)),
-            (false, _) => Instant::first(transport.deadline(), state.cork.deadline()),
+            (false, true) => Some(now.after(state.flush_interval)),
+            (false, false) => Instant::first(transport.deadline(), state.cork.deadline()),
         };
         match deadline {
             Some(deadline) => state.wake_by(this, now, deadline),
@@ -398,7 +399,7 @@ impl Work for Engine {
             parked = state.paging.served(miss, result);
         }
         let now = Instant(now());
-        if state.alarm.on_waking(now) && state.transport.phase() == Phase::Error {
+        if state.alarm.on_waking(now) && state.transport.has_failed() {
             state.flush_interval = state
                 .flush_interval
                 .saturating_mul(2)

@@ -90,8 +90,9 @@ impl<'a> Turn<'a> {
         self.memory.paging
     }
 
+    /// Sends what is left. It borrows, since moving the turn would copy it.
     #[inline]
-    pub(super) fn end(mut self) -> Outcome {
+    pub(super) fn end(&mut self) -> Outcome {
         let on_wire = self.path.as_mut().is_some_and(|path| {
             self.output.flush(path);
             !path.is_local()

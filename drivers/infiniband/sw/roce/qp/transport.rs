@@ -63,6 +63,15 @@ impl Transport {
         each!(self, phase())
     }
 
+    /// Every turn asks this, and it is quicker than finding the phase.
+    #[inline]
+    pub(super) fn has_failed(&self) -> bool {
+        match self {
+            Self::Rc(rc) => rc.has_failed(),
+            _ => self.phase() == Phase::Error,
+        }
+    }
+
     pub(super) fn fail(&mut self) {
         each!(self, fail());
     }
