@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Read the figures out of what perftest, iperf3 and qperf print."""
+"""Read the figures out of what perftest, iperf3, qperf and ping print."""
 
 import json
 import math
@@ -86,3 +86,11 @@ def qperf_latency_seconds(output: str) -> float:
     if not match:
         raise ParseError("qperf printed no result")
     return _positive(match[1].replace(",", "")) / 1e9
+
+
+def ping_least_seconds(output: str) -> float:
+    """The shortest round trip of a `ping` run."""
+    match = re.search(r"^rtt min/\S+ = ([^/]+)/\S+ ms", output, re.MULTILINE)
+    if not match:
+        raise ParseError("ping printed no result")
+    return _positive(match[1]) / 1e3

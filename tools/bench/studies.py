@@ -4,6 +4,7 @@
 import sys
 
 import costs
+import echo
 import many_qps
 import network
 import objects
@@ -16,6 +17,7 @@ STUDIES = {
     "objects": objects.beside_rxe,
     "scaling": objects.scaling,
     "many-qps": many_qps.beside_one,
+    "echo": echo.beside_read,
     "loss": network.loss,
     "incast": network.incast,
 }

@@ -49,3 +49,9 @@ class ParseTest(unittest.TestCase):
         self.assertAlmostEqual(parse.qperf_latency_seconds(output), 72.722e-6, places=12)
         with self.assertRaises(parse.ParseError):
             parse.qperf_latency_seconds("tcp_lat:\n")
+
+    def test_ping(self) -> None:
+        output = "rtt min/avg/max/mdev = 0.033/0.037/0.911/0.020 ms, ipg/ewma 0.110/0.036 ms\n"
+        self.assertAlmostEqual(parse.ping_least_seconds(output), 33e-6, places=12)
+        with self.assertRaises(parse.ParseError):
+            parse.ping_least_seconds("500 packets transmitted, 0 received, 100% packet loss\n")
