@@ -6,21 +6,13 @@ Both are one system call, whose packet the other namespace answers from its soft
 
 import parse
 from cases import CASES
-from measure import WARM_UP, cycles_per_second, measure, use_standard_wire
-from samples import Sample
+from measure import WARM_UP, cycles_per_second, figures_of, use_standard_wire
 from study import interleave, show_rates
-from testbed import Failure, Testbed, run
-from workloads import Figures, Setting, Workload
+from testbed import Testbed, run
+from workloads import Setting
 
 # The stack that each loads.
 VARIANTS = {"C rxe": "c", "rrdma": "rust", "ICMP echo": None, "C rxe (control)": "c"}
-
-
-def _figures(workload: Workload, setting: Setting) -> Figures:
-    sample = measure(workload, setting, Sample(0, "subject", "echo"))
-    if sample.error:
-        raise Failure(sample.error)
-    return sample.figures
 
 
 def beside_read(steady: bool) -> None:
@@ -35,8 +27,8 @@ def beside_read(steady: bool) -> None:
         if stack == "rust":
             use_standard_wire(setting)
         if not steady:
-            _figures(WARM_UP, setting)
-        return _figures(CASES["read-lat"].rdma, setting)["median"] * 1e6
+            figures_of(WARM_UP, setting)
+        return figures_of(CASES["read-lat"].rdma, setting)["median"] * 1e6
 
     times = interleave(2 if steady else 16, list(VARIANTS.values()), microseconds)
     show_rates("The median READ and the quickest echo, µs", "Round trip", list(VARIANTS), times)

@@ -8,10 +8,9 @@ that are compared are far apart.
 from dataclasses import replace
 
 from cases import MANY_QPS
-from measure import WARM_UP, cycles_per_second, measure, use_standard_wire
-from samples import Sample
+from measure import WARM_UP, cycles_per_second, figures_of, use_standard_wire
 from study import interleave, show_rates
-from testbed import Failure, Testbed
+from testbed import Testbed
 from workloads import RdmaBandwidth, Setting
 
 
@@ -20,10 +19,7 @@ def beside_one(steady: bool) -> None:
     use_standard_wire(setting)
 
     def megabits(workload: RdmaBandwidth) -> float:
-        sample = measure(workload, setting, Sample(0, "subject", "many-qps"))
-        if sample.error:
-            raise Failure(sample.error)
-        return sample.figures["bandwidth"] / 1e6
+        return figures_of(workload, setting)["bandwidth"] / 1e6
 
     if not steady:
         megabits(WARM_UP)

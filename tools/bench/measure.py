@@ -12,7 +12,7 @@ from parse import CalibrationError, ParseError
 from plan import Plan
 from samples import Sample
 from testbed import SETUP_SECONDS, Failure, Process, Testbed, run
-from workloads import RdmaBandwidth, Setting, Workload
+from workloads import Figures, RdmaBandwidth, Setting, Workload
 
 SAMPLE_SECONDS = 120
 CALIBRATION_ATTEMPTS = 8
@@ -77,6 +77,14 @@ def measure(workload: Workload, setting: Setting, blank: Sample) -> Sample:
             sample.error = str(error)
         break
     return sample
+
+
+def figures_of(workload: Workload, setting: Setting) -> Figures:
+    """Measure for a study, which ends if a sample fails."""
+    sample = measure(workload, setting, Sample(0, "subject", "study"))
+    if sample.error:
+        raise Failure(sample.error)
+    return sample.figures
 
 
 def take_turn(plan: Plan, testbed: Testbed, round_: int, contender: str) -> list[Sample]:
