@@ -267,15 +267,15 @@ impl<S: Storage> SendQueue<S> {
         let Some((work, _)) = self.oldest() else {
             return false;
         };
-        let request = &work.request;
-        let mut completion = Completion::bare(request.id, request.operation.kind(), status);
-        if status == Status::Success {
-            completion.len = work.len;
-            if completion.kind == Completed::Send {
-                host.count(Counter::SendSent);
-            }
-        }
         if !work.is_offer() {
+            let request = &work.request;
+            let mut completion = Completion::bare(request.id, request.operation.kind(), status);
+            if status == Status::Success {
+                completion.len = work.len;
+                if completion.kind == Completed::Send {
+                    host.count(Counter::SendSent);
+                }
+            }
             host.retire_send(
                 (request.signaled || status != Status::Success).then_some(&completion),
             );

@@ -68,6 +68,17 @@ fn one_exchange_serves_a_peer_that_only_receives_and_allows_no_atomics() {
 }
 
 #[test]
+fn an_offer_is_not_counted_as_a_send() {
+    let mut sim = Sim::agreed(&negotiating());
+    sim.host(1).post_recv(&[]);
+    sim.host(0).post(SEND, &[]);
+    sim.run();
+    assert_eq!(sim.host(0).counted(Counter::OfferSent), 2);
+    assert_eq!(sim.host(0).counted(Counter::SendSent), 1);
+    assert_eq!(sim.host(1).counted(Counter::SendReceived), 1);
+}
+
+#[test]
 fn a_standard_peer_gets_no_offer() {
     let mut sim = unequal(&negotiating(), &Setup::default());
     sim.chat(0);

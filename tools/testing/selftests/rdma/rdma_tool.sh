@@ -98,7 +98,8 @@ traffic_statistics() {
 	holds "$(rdma -j statistic show)" '.[0] as $a | .[1] as $b | length == 2 and
 		$a.sent_pkts > 100 and $a.sent_pkts == $b.rcvd_pkts and $a.rcvd_pkts == $b.sent_pkts and
 		$a.sent_bytes > 100000 and $b.rcvd_bytes > 100000 and $a.rdma_sends > 0 and
-		$b.rdma_recvs > 0 and $a.retry_exceeded_err == 0 and $a.send_err == 0'
+		$a.rdma_sends == $b.rdma_recvs and $a.rdma_recvs == $b.rdma_sends and
+		$a.sent_offers + $b.sent_offers > 0 and $a.retry_exceeded_err == 0 and $a.send_err == 0'
 }
 
 system() {
