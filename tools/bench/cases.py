@@ -67,7 +67,9 @@ CASES = {
     "write-bw-256": replace(
         _bandwidth("write", 1500, 0),
         title="64 KiB WRITE, 256 QPs",
-        rdma=MANY_QPS,
+        # In C rxe a QP can wait longer for its turn than the default timeout. It then sends most
+        # packets several times, and often ends with an error completion.
+        rdma=replace(MANY_QPS, timeout=20),
     ),
     "write-rate": Case(
         "64 B WRITE rate",

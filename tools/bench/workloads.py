@@ -4,7 +4,7 @@
 No workload knows which RDMA stack is loaded, so all stacks get the same command lines.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import parse
@@ -67,6 +67,8 @@ class RdmaBandwidth:
     messages: int
     path_mtu: int
     qps: int = 1
+    # The ACK timeout is 4.096 µs times 2 to this power. The default is perftest's.
+    timeout: int = 14
 
     def commands(self, setting: Setting) -> Commands:
         # Instruction time is steady, so a shorter run does, and it is slow to emulate.
@@ -77,12 +79,17 @@ class RdmaBandwidth:
             if self.qps == 1
             else f"-q {self.qps} -n {max(count // self.qps, 5)} -t 2"
         )
-        command = f"ib_{self.verb}_bw -s 65536 {sizes} -Q 1 -N"
+        command = f"ib_{self.verb}_bw -s 65536 {sizes} -u {self.timeout} -Q 1 -N"
         if setting.one_cpu:
             # Polling would take half of the CPU from a stack that works in kernel threads.
             # WRITE cannot wait for events, so it polls only while nothing else can run.
             command = f"chrt --idle 0 {command}" if self.verb == "write" else f"{command} -e"
-        return _perftest(command.split(), setting)
+        commands = _perftest(command.split(), setting)
+        if setting.one_cpu and self.verb == "send":
+            # The server spins to calibrate its clock once it has the last message, and would keep
+            # the client from its last completions for a few time slices.
+            return replace(commands, client=["nice", "-n", "-20", *commands.client])
+        return commands
 
     def figures(self, output: str, setting: Setting) -> Figures:
         # perftest takes whatever MTU the port reports, even one that lags the netdev's.
