@@ -236,7 +236,7 @@ impl Requester {
         self.landed = kit.board.landed(sent);
         let news = kit.board.take_news(sent.saturating_sub(self.landed));
         if news.delivered != 0 {
-            self.patience.on_delivery(news.delivered, now);
+            self.patience.on_delivery(&news, now);
         }
         self.congestion_window = kit.congestion.limit_requests(now, self.path.mtu, news);
     }

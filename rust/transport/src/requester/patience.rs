@@ -3,6 +3,7 @@
 //! How long to wait before taking a packet for lost. All times are in nanoseconds.
 
 use super::round_trip::RoundTrip;
+use crate::congestion::News;
 use crate::Instant;
 
 /// The least wait before a probe. Every wait costs a timer, so it is short only after a loss.
@@ -12,7 +13,7 @@ const PROBE_OTHERWISE: u64 = 10_000_000;
 /// For how many packets a loss counts as recent.
 const LOSS_MEMORY: u32 = 4096;
 
-/// Each probe waits twice as long as the last. After this many, the ACK timeout takes over.
+/// After this many probes with no answer, the ACK timeout takes over.
 const MAX_PROBES: u8 = 6;
 
 /// The allowance for reordering, in 64ths of a round trip: its step and its limit.
@@ -26,6 +27,9 @@ pub(super) struct Patience {
     since: Instant,
     /// Probes since an answer came.
     probes: u8,
+    /// Probes since a round trip was measured, each of which doubles the wait. An answer to a
+    /// probed packet measures nothing, so a wait that is too short would otherwise stay so.
+    doublings: u8,
     /// Probes that may yet be reported as duplicates, which says nothing about reordering.
     excused: u32,
     /// Packets to go until the last loss is forgotten.
@@ -40,9 +44,12 @@ impl Patience {
     }
 
     #[inline]
-    pub(super) fn on_delivery(&mut self, packets: u32, now: Instant) {
+    pub(super) fn on_delivery(&mut self, news: &News, now: Instant) {
         (self.since, self.probes) = (now, 0);
-        self.wary = self.wary.saturating_sub(packets);
+        self.wary = self.wary.saturating_sub(news.delivered);
+        if news.rtt != 0 {
+            self.doublings = 0;
+        }
     }
 
     /// Returns whether a packet has been lost lately.
@@ -59,6 +66,7 @@ impl Patience {
     /// A probe asks for `packets` again.
     pub(super) fn on_probe(&mut self, packets: u32, now: Instant) {
         self.probes = self.probes.saturating_add(1);
+        self.doublings = self.doublings.saturating_add(1);
         (self.since, self.excused) = (now, packets.saturating_add(self.probes.into()));
     }
 
@@ -89,6 +97,7 @@ impl Patience {
             _ => timeout.map_or(PROBE_OTHERWISE, |timeout| PROBE_OTHERWISE.min(timeout / 4)),
         };
         let wait = round_trip.longest().max(least);
-        (self.probes < MAX_PROBES).then(|| self.since.after(wait.saturating_mul(1 << self.probes)))
+        let factor = 1u64.checked_shl(self.doublings.into())?;
+        (self.probes < MAX_PROBES).then(|| self.since.after(wait.saturating_mul(factor)))
     }
 }

@@ -174,6 +174,30 @@ fn probes_end_and_the_timeout_still_decides() {
 }
 
 #[test]
+fn probes_stop_once_a_longer_round_trip_has_been_waited_for() {
+    for kind in [Kind::Write, Kind::Read] {
+        let mut sim = Sim::agreed(&Setup::default());
+        lose(&mut sim, &[0]);
+        post(&mut sim, kind, 1, 2);
+        sim.run();
+        for link in &mut sim.links {
+            link.impairments.byte_time = 2 * MICROSECOND;
+        }
+        let probes_after_more = |sim: &mut Sim| {
+            for _ in 0..20 {
+                post(sim, kind, 1, 1);
+                sim.run();
+            }
+            sim.host(0).counted(Counter::Probe)
+        };
+        let early = probes_after_more(&mut sim);
+        assert!((1..=6).contains(&early), "{kind:?}: {early}");
+        assert_eq!(probes_after_more(&mut sim), early, "{kind:?}");
+        assert_eq!(statuses(&sim.host(0).sent), [Status::Success; 41]);
+    }
+}
+
+#[test]
 fn a_selective_ack_that_was_not_offered_is_dropped() {
     let setup = Setup::default();
     let mut node = Node::new(&setup);
