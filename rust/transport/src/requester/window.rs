@@ -58,7 +58,9 @@ impl Window {
 
     #[inline]
     pub(super) fn on_progress(&mut self, packets: u32, growth: Growth) {
-        if self.size < self.threshold && growth != Growth::Cautious {
+        // A bottleneck spaces packets out, and each quarter of the window then has its own ACK.
+        let holds_back = growth == Growth::Cautious && packets <= self.size / 2;
+        if self.size < self.threshold && !holds_back {
             // One ACK can cover much that was sent before a timeout; it says little about now.
             let growth = packets.min(self.size);
             self.size = self.size.saturating_add(growth).min(self.threshold);

@@ -149,3 +149,18 @@ fn every_setting_at_its_limits_still_moves_data() {
         assert!(sim.nodes[0].host.memory == sim.nodes[1].host.memory);
     }
 }
+
+#[test]
+fn negotiating_holds_the_window_back_only_behind_a_bottleneck() {
+    let sent = |features, byte_time| {
+        let mut setup = with(Choice::Ldcp, false);
+        (setup.features, setup.network.byte_time) = (features, byte_time);
+        let mut sim = Sim::new(&setup);
+        sim.host(0).post(write(0), &[sge(0, 1 << 20)]);
+        // Three round trips and a bit.
+        sim.run_for(350 * MICROSECOND);
+        sim.links[0].offered
+    };
+    assert_eq!(sent(Features::ALL, 0), sent(Features::NONE, 0));
+    assert!(2 * sent(Features::ALL, 1) < sent(Features::NONE, 1));
+}
