@@ -16,13 +16,20 @@ from workloads import RdmaBandwidth, Setting
 
 def beside_one(steady: bool) -> None:
     setting = Setting(*Testbed().switch("rust"), steady, 1, cycles_per_second())
-    use_standard_wire(setting)
 
-    def megabits(workload: RdmaBandwidth) -> float:
+    def megabits(variant: tuple[RdmaBandwidth, bool]) -> float:
+        workload, standard = variant
+        use_standard_wire(setting, standard)
         return figures_of(workload, setting)["bandwidth"] / 1e6
 
     if not steady:
-        megabits(WARM_UP)
+        figures_of(WARM_UP, setting)
     one = replace(MANY_QPS, qps=1)
-    rates = interleave(2 if steady else 24, (one, MANY_QPS, one), megabits)
-    show_rates("64 KiB WRITEs, Mb/s", "QPs", ("1", "256", "1 (control)"), rates)
+    variants = {
+        "1": (one, True),
+        "256": (MANY_QPS, True),
+        "256, negotiating": (MANY_QPS, False),
+        "1 (control)": (one, True),
+    }
+    rates = interleave(2 if steady else 24, list(variants.values()), megabits)
+    show_rates("64 KiB WRITEs, Mb/s", "QPs", list(variants), rates)

@@ -33,9 +33,9 @@ def ceiling(path_mtu: int) -> float:
     return 8e9 * int(size) / int(nanoseconds)
 
 
-def use_standard_wire(setting: Setting) -> None:
+def use_standard_wire(setting: Setting, standard: bool = True) -> None:
     for end in (setting.client, setting.server):
-        run(f"rrdma dev set {end.device} negotiate off")
+        run(f"rrdma dev set {end.device} negotiate {'off' if standard else 'on'}")
 
 
 def record(sample: Sample) -> None:

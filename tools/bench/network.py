@@ -5,7 +5,7 @@ import json
 import sys
 from itertools import product
 
-from study import Series, compare, median, show
+from study import Series, column, compare, interleave, median, show, span
 from testbed import Failure, await_gid, figures, run
 
 # netem's options for the impaired network, and for the one that it is compared with.
@@ -18,6 +18,8 @@ IMPAIRMENTS = {
 # Instruction time needs as many: which packets are lost decides how often C rxe times out.
 LOSS_ROUNDS = 12
 
+# An algorithm that is unstable can pass one round by luck.
+INCAST_ROUNDS = 4
 BOTTLENECK_BITS = 20e6
 QUEUE_PACKETS = 40
 # A frame that carries 1,024 bytes of payload.
@@ -139,7 +141,7 @@ def loss(_steady: bool) -> None:
 def incast(_steady: bool) -> None:
     star = Star(senders=4)
 
-    def measure(algorithm: str) -> list[str]:
+    def measure(algorithm: str) -> list[float]:
         star.switch("c" if algorithm == "C rxe" else "rust")
         queue = MARKING_QUEUE if algorithm in ("dcqcn", "dip", "ldcp") else PLAIN_QUEUE
         star.shape("h0", f"tbf rate {BOTTLENECK_BITS:.0f} burst 4k limit 1m", queue)
@@ -149,13 +151,17 @@ def incast(_steady: bool) -> None:
             for host in star.hosts:
                 run(f"rrdma cc set {host} algorithm {algorithm}")
             rates = star.goodput("write", 2, 6)
-        drops = f"{star.dropped('h0'):,}"
         if not rates:
-            return [algorithm, "failed", "failed", drops]
+            return []
         used = sum(rates) * FRAME / 1024 / BOTTLENECK_BITS
         jain = sum(rates) ** 2 / (len(rates) * sum(rate**2 for rate in rates))
-        return [algorithm, f"{used:.1%}", f"{jain:.3f}", drops]
+        return [used, jain, star.dropped("h0")]
 
     algorithms = ("none", "dcqcn", "dip", "ldcp", "delay", "C rxe")
-    rows = [["Algorithm", "Utilisation", "Jain index", "Drops"], *map(measure, algorithms)]
-    show(f"4 senders write into 20 Mb/s, with a queue of {QUEUE_PACKETS} packets", rows)
+    results = interleave(INCAST_ROUNDS, algorithms, measure)
+    rows = [["Algorithm", "Utilisation", "Jain index", "Drops", "Failed rounds"]]
+    for name, rounds in zip(algorithms, results, strict=True):
+        ranges = (span(column(rounds, n), form) for n, form in enumerate((".1%", ".3f", ",")))
+        rows.append([name, *ranges, str(list(rounds.values()).count([]))])
+    title = f"4 senders write into 20 Mb/s, with a queue of {QUEUE_PACKETS} packets"
+    show(f"{title}, in {INCAST_ROUNDS} rounds", rows)

@@ -36,6 +36,12 @@ def median(series: Series, unit: float = 1) -> str:
     return number(statistics.median(series.values()) / unit) if series else "failed"
 
 
+def span(series: Series, form: str) -> str:
+    """The least and the most, in this format."""
+    values = series.values()
+    return f"{min(values):{form}} to {max(values):{form}}" if series else "failed"
+
+
 def interval(ratio: Ratio | None) -> str:
     if ratio is None:
         return "n/a"
