@@ -8,6 +8,7 @@ make demo               build, boot a guest, move traffic and show what happened
 make test               lint, host tests, and the selftests on the stock kernel
 make test-debug         the selftests on a kernel with KASAN, lockdep and kmemleak
 make test-pyverbs       rdma-core's own test suite
+make test-perftest      perftest with its defaults, against C rxe in a second guest
 make test-applications  UCX, libfabric, qperf, fio and Open MPI
 make test-packages      install the packages in a clean guest, use them and remove them
 make fuzz               run each fuzzer for FUZZ_SECONDS
@@ -60,6 +61,9 @@ test-debug:
 
 test-pyverbs:
 	@$(selftests)/run slow_pyverbs
+
+test-perftest:
+	@$(selftests)/run slow_perftest
 
 test-applications:
 	@tools/vm exec tools/vm.d/install-more applications
@@ -148,6 +152,6 @@ root-host-tests: root-rdma-core
 	python3 -B -m unittest discover -s tools/bench
 
 .PHONY: help modules install uninstall demo fuzz bench deb doc lint format clean
-.PHONY: test test-debug test-pyverbs test-applications test-packages
+.PHONY: test test-debug test-perftest test-pyverbs test-applications test-packages
 .PHONY: root-guest root-format root-lint root-lint-scripts root-lint-host root-lint-kernel
 .PHONY: root-host-tests root-rdma-core root-deb root-doc

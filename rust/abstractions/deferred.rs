@@ -3,7 +3,14 @@
 //! Work that runs soon, or at a deadline, and never after its owner is gone.
 
 use core::{ops::Deref, ptr::NonNull};
-use kernel::{container_of, cpu::CpuId, prelude::*, sync::Arc, types::Opaque};
+use kernel::{
+    container_of,
+    cpu::CpuId,
+    prelude::*,
+    sync::Arc,
+    types::Opaque,
+    workqueue::{Queue, RawWorkItem},
+};
 use rrdma_sys as sys;
 
 /// The monotonic clock, in nanoseconds.
@@ -17,6 +24,12 @@ pub fn now() -> u64 {
 pub fn real_time() -> u64 {
     // SAFETY: Can be called in any context.
     unsafe { sys::ktime_get_real_ns() }
+}
+
+/// Tells whoever waits for something to look again.
+pub trait Wake: Send + Sync {
+    /// Called in any context, a hard interrupt included.
+    fn wake(&self);
 }
 
 /// A workqueue of one's own, so that work which blocks holds up nobody else's. Dropping it sleeps.
@@ -39,11 +52,25 @@ impl WorkQueue {
         Self(NonNull::new(queue).ok_or(ENOMEM)?).share()
     }
 
-    /// Makes one that runs each item on the CPU that it was queued for.
-    pub fn per_cpu(name: &CStr) -> Result<Arc<Self>> {
+    /// Makes one that runs each item on whichever CPU has time for it.
+    pub fn unbound(name: &CStr) -> Result<Arc<Self>> {
         // SAFETY: As above.
-        let queue = unsafe { sys::alloc_percpu_workqueue(name.as_char_ptr()) };
+        let queue = unsafe { sys::alloc_unbound_workqueue(name.as_char_ptr()) };
         Self(NonNull::new(queue).ok_or(ENOMEM)?).share()
+    }
+
+    /// Makes one that runs each item in a softirq of the CPU that it was queued for, and so ahead
+    /// of any thread there. Its items must not sleep.
+    pub fn softirq(name: &CStr) -> Result<Arc<Self>> {
+        // SAFETY: As above.
+        let queue = unsafe { sys::alloc_bh_workqueue(name.as_char_ptr()) };
+        Self(NonNull::new(queue).ok_or(ENOMEM)?).share()
+    }
+
+    /// Queues an item that keeps itself alive. Dropping the queue waits for it.
+    pub fn enqueue<W: RawWorkItem<0> + Send + 'static>(&self, item: W) -> W::EnqueueOutput {
+        // SAFETY: The workqueue is alive during the call.
+        unsafe { Queue::from_raw(self.0.as_ptr()) }.enqueue(item)
     }
 
     fn share(self) -> Result<Arc<Self>> {
@@ -53,14 +80,15 @@ impl WorkQueue {
 
 impl Drop for WorkQueue {
     fn drop(&mut self) {
-        // SAFETY: The workqueue is ours, and idle because each of its items holds a reference.
+        // SAFETY: The workqueue is ours. Nothing can queue more, since each `Deferred` holds a
+        // reference, and the callee waits for what is left.
         unsafe { sys::destroy_workqueue(self.0.as_ptr()) }
     }
 }
 
 /// What a [`Deferred`] does.
 pub trait Work: Send + Sync + Sized + 'static {
-    /// Runs in process context, and never concurrently with itself.
+    /// Runs in the context that its queue gives, and never concurrently with itself.
     fn run(this: &Deferred<Self>);
 }
 
@@ -89,7 +117,8 @@ unsafe impl<T: Work> Send for Deferred<T> {}
 unsafe impl<T: Work> Sync for Deferred<T> {}
 
 impl<T: Work> Deferred<T> {
-    /// Wraps a value, whose work runs on `queue` or else on the system's. Nothing is scheduled yet.
+    /// Wraps a value, whose work runs on `queue` or else in a thread on any CPU. Nothing is
+    /// scheduled yet.
     pub fn new(
         value: impl PinInit<T, Error>,
         queue: Option<Arc<WorkQueue>>,
@@ -110,28 +139,24 @@ impl<T: Work> Deferred<T> {
         })
     }
 
-    /// Runs the work soon, on this CPU unless its queue is ordered. Callable from any context.
+    #[inline]
+    fn queue(&self) -> *mut sys::workqueue_struct {
+        // SAFETY: The system's queue is set at boot, and never again.
+        (self.queue.as_ref()).map_or(unsafe { sys::system_dfl_wq }, |queue| queue.0.as_ptr())
+    }
+
+    /// Runs the work soon. Callable from any context.
     #[inline]
     pub fn schedule(&self) {
         // SAFETY: The work item is initialised and pinned, and `drop` cancels it.
-        unsafe {
-            match &self.queue {
-                Some(queue) => sys::queue_work(queue.0.as_ptr(), self.work.get()),
-                None => sys::schedule_work(self.work.get()),
-            }
-        };
+        unsafe { sys::queue_work(self.queue(), self.work.get()) };
     }
 
-    /// Runs the work soon, on the given CPU unless it is already queued or its queue is ordered.
+    /// Likewise, on the given CPU if its queue is a [`WorkQueue::softirq`] and it is not queued yet.
     #[inline]
     pub fn schedule_on(&self, cpu: CpuId) {
-        // SAFETY: As in `schedule`. If the CPU has gone offline, the work runs elsewhere.
-        unsafe {
-            match &self.queue {
-                Some(queue) => sys::queue_work_on(cpu.into(), queue.0.as_ptr(), self.work.get()),
-                None => sys::schedule_work_on(cpu.into(), self.work.get()),
-            }
-        };
+        // SAFETY: As in `schedule`, and a `CpuId` is below `nr_cpu_ids`.
+        unsafe { sys::queue_work_on(cpu.into(), self.queue(), self.work.get()) };
     }
 
     /// Runs the work when [`now`] reaches `deadline`, in place of any earlier deadline.

@@ -10,6 +10,7 @@ mod on_demand;
 mod pages;
 mod pinned;
 mod shared;
+mod watch;
 
 pub use cgroup::MemoryCgroup;
 pub use mapping::Mapping;
@@ -17,3 +18,4 @@ pub use on_demand::OnDemandMemory;
 pub use pages::Pages;
 pub use pinned::PinnedMemory;
 pub use shared::{Backing, SharedMemory};
+pub use watch::Watch;

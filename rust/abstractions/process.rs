@@ -76,6 +76,37 @@ pub fn current_thread() -> usize {
     current!().as_ptr().addr()
 }
 
+/// Whether the calling task has been killed, so that nothing is worth waiting for.
+pub fn is_killed() -> bool {
+    // SAFETY: Reads the current task.
+    unsafe { sys::current_is_killed() }
+}
+
+/// Makes `rmmod` refuse a module, where its exit would otherwise have to wait.
+///
+/// # Invariants
+///
+/// Holds a reference to the module, unless that is null because it is built in.
+pub struct ModuleRef(*mut sys::module);
+
+// SAFETY: The reference count is atomic.
+unsafe impl Send for ModuleRef {}
+
+impl ModuleRef {
+    /// `None` if the module is being unloaded.
+    pub fn get(module: &'static ThisModule) -> Option<Self> {
+        // SAFETY: The pointer is null or a module's.
+        unsafe { sys::try_module_get(module.as_ptr()) }.then(|| Self(module.as_ptr()))
+    }
+}
+
+impl Drop for ModuleRef {
+    fn drop(&mut self) {
+        // SAFETY: The reference is ours.
+        unsafe { sys::module_put(self.0) }
+    }
+}
+
 /// Runs `modprobe` for an alias, and waits. The caller finds out by itself whether that helped.
 pub fn request_module(alias: &CStr) {
     might_sleep();

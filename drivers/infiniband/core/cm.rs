@@ -6,7 +6,7 @@
 //! adds addresses, ports, listeners and event queues, and runs it as a MAD agent on each link.
 //!
 //! One mutex covers the whole [`Table`]. No data passes this way, and it lets a command, a message
-//! and a removal each be a single step. It is taken under the RTNL and the registry's links, and
+//! and a removal each be a single step. It is taken under the lock of the link drivers, and
 //! before the locks of a port and of the MAD layer.
 
 mod attachment;

@@ -7,6 +7,7 @@ mod counters;
 mod gids;
 mod name;
 mod port;
+mod routes;
 mod settings;
 mod status;
 mod tracker;

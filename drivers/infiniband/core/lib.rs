@@ -8,17 +8,17 @@
 //!
 //! # Lock order
 //!
-//! 1. The RTNL, which covers making and deleting links; or a snoop stream's attachment.
-//! 2. A network device's own lock, which some notifications hold; then the registry's links, then
-//!    its devices.
+//! 1. The link drivers, whose lock covers making and deleting links; or a snoop stream's attachment.
+//! 2. The registry's devices.
 //! 3. A port's audience, then a device's clients.
 //! 4. A context's objects, a `umad` file's agents, or the CM's table.
 //! 5. A management QP's service.
 //! 6. A device's trackers.
 //! 7. A QP's attributes, then a device's groups of QPs; or a flow's meter.
-//! 8. The provider's own locks, a context's mappings, or the inbox of a `umad` file or of the CM.
-//! 9. A port's state.
-//! 10. An event queue, or a list of snoopers and then a stream's buffer.
+//! 8. The RTNL, then a network device's own lock, then the list of links.
+//! 9. The provider's own locks, a context's mappings, or the inbox of a `umad` file or of the CM.
+//! 10. A port's state.
+//! 11. An event queue, or a list of snoopers and then a stream's buffer.
 //!
 //! User memory is never touched under any of them, so a process that stalls in a page fault
 //! cannot hold up another.

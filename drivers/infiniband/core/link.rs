@@ -3,7 +3,10 @@
 //! Links: devices that `rdma link add` puts on top of a network device.
 //!
 //! The core owns them. It keeps a link's port in step with the network device, and deletes the
-//! link when that device or the driver goes. All of this happens under the RTNL.
+//! link when that device or the driver goes.
+//!
+//! Only following happens under the RTNL. Making and deleting a link wait for its users' objects,
+//! which nothing that configures the network must have to do.
 
 mod follow;
 
@@ -17,7 +20,7 @@ use crate::{
 use kernel::{
     prelude::*,
     str::CString,
-    sync::{aref::ARef, Arc},
+    sync::{aref::ARef, new_mutex, Arc, Mutex},
 };
 use rrdma_abstractions::{
     net::{Namespace, NamespaceTag, NetDevice, Rtnl},
@@ -29,7 +32,7 @@ use rrdma_abstractions::{
 pub struct NewLink<'a> {
     /// The name to register it under.
     pub name: DeviceName,
-    /// The network device, which is not unregistered before the link is dropped.
+    /// The network device, to which no reference may outlive the link.
     pub netdev: &'a NetDevice,
     /// The namespace that that is in.
     pub namespace: &'a Namespace,
@@ -41,7 +44,7 @@ pub struct NewLink<'a> {
 
 /// A driver of links.
 pub trait LinkDriver: Send + Sync + 'static {
-    /// Makes and registers a device. This, and dropping the result, run under the RTNL.
+    /// Makes and registers a device. Neither this nor dropping the result runs under the RTNL.
     fn add(&self, link: NewLink<'_>) -> Result<Registration, Refusal>;
 }
 
@@ -58,18 +61,46 @@ struct Link {
     netdev: ARef<NetDevice>,
     port: Arc<Port>,
     kind: &'static CStr,
+    /// Its network device has been deleted or has left the namespace, so it is due for deletion.
+    is_orphaned: bool,
 }
 
-#[derive(Default)]
+#[pin_data]
 pub(crate) struct Links {
-    drivers: KVec<Driver>,
-    links: KVec<Link>,
+    /// Also held for as long as it takes to make or delete a link. It comes before the RTNL.
+    #[pin]
+    drivers: Mutex<KVec<Driver>>,
+    /// Comes after the RTNL, without which no link is added or taken out.
+    #[pin]
+    links: Mutex<KVec<Link>>,
 }
 
 impl Links {
-    fn driver(&self, kind: &CStr) -> Option<&Driver> {
-        self.drivers.iter().find(|driver| driver.name == kind)
+    pub(crate) fn new() -> impl PinInit<Self> {
+        pin_init!(Self {
+            drivers <- new_mutex!(KVec::new()),
+            links <- new_mutex!(KVec::new()),
+        })
     }
+
+    /// Deletes the links that are `wanted`, and the orphans. Returns whether any was wanted. The
+    /// caller shows that it has locked the drivers.
+    fn delete(&self, _: &[Driver], wanted: impl Fn(&Link) -> bool) -> bool {
+        let take = || {
+            let (_rtnl, mut links) = (Rtnl::lock(), self.links.lock());
+            let index = (links.iter()).position(|link| link.is_orphaned || wanted(link))?;
+            links.remove(index).ok()
+        };
+        core::iter::from_fn(take).fold(false, |found, link| found | wanted(&link))
+    }
+
+    fn delete_orphans(&self) {
+        self.delete(&self.drivers.lock(), |_| false);
+    }
+}
+
+fn find<'a>(drivers: &'a [Driver], kind: &CStr) -> Option<&'a Driver> {
+    drivers.iter().find(|driver| driver.name == kind)
 }
 
 /// Offers a type of link to `rdma link add`. Dropping it deletes the links of that type.
@@ -84,22 +115,22 @@ impl LinkType {
     /// Registers a driver. A name in use gives `EEXIST`.
     pub fn register(name: &'static CStr, driver: KBox<dyn LinkDriver>) -> Result<Self> {
         let registry = Registry::get()?;
-        let mut links = registry.links.lock();
-        if links.driver(name).is_some() {
+        let mut drivers = registry.links.drivers.lock();
+        if find(&drivers, name).is_some() {
             return Err(EEXIST);
         }
-        links.drivers.push(Driver { name, driver }, GFP_KERNEL)?;
-        drop(links);
+        drivers.push(Driver { name, driver }, GFP_KERNEL)?;
+        drop(drivers);
         Ok(Self { registry, name })
     }
 }
 
 impl Drop for LinkType {
     fn drop(&mut self) {
-        let _rtnl = Rtnl::lock();
-        let mut links = self.registry.links.lock();
-        links.links.retain(|link| link.kind != self.name);
-        links.drivers.retain(|driver| driver.name != self.name);
+        let links = &self.registry.links;
+        let mut drivers = links.drivers.lock();
+        links.delete(&drivers, |link| link.kind == self.name);
+        drivers.retain(|driver| driver.name != self.name);
     }
 }
 
@@ -111,63 +142,78 @@ pub(crate) fn add(
     interface: &CStr,
 ) -> Result<(), Refusal> {
     let registry = Registry::get()?;
-    if registry.links.lock().driver(kind).is_none() {
+    let all = &registry.links;
+    if find(&all.drivers.lock(), kind).is_none() {
         request_module(&CString::try_from_fmt(fmt!("rrdma-link-{kind}"))?);
     }
-
-    let rtnl = Rtnl::lock();
-    let netdev = namespace.device(interface);
-    // This takes the network device's lock, which comes before that of the links.
-    let speed = netdev.as_ref().and_then(|netdev| netdev.speed(&rtnl));
-    let mut links = registry.links.lock();
-    links.links.reserve(1, GFP_KERNEL)?;
+    let drivers = all.drivers.lock();
+    // One of them may have the name.
+    all.delete(&drivers, |_| false);
     let refuse = |errno, reason| Err(Refusal::new(errno, reason));
-    let Some(driver) = links.driver(kind) else {
+    let Some(driver) = find(&drivers, kind) else {
         return refuse(EINVAL, fmt!("no loaded driver has this link type"));
     };
-    let Some(netdev) = netdev else {
+    let Some(netdev) = namespace.device(interface) else {
         return refuse(ENODEV, fmt!("no such network device in this namespace"));
     };
-    if links.links.iter().any(|link| link.is_on(&netdev)) {
+    if all.links.lock().iter().any(|link| link.is_on(&netdev)) {
         return refuse(EEXIST, fmt!("the network device has a link already"));
     }
     if registry.devices().has(&name, &NamespaceTag::new(namespace)) {
         return refuse(EEXIST, fmt!("the name is in use"));
     }
+    all.links.lock().reserve(1, GFP_KERNEL)?;
 
-    let port = follow::new_port(&rtnl, &netdev, speed)?;
+    let (port, node_guid) = {
+        let rtnl = Rtnl::lock();
+        (
+            follow::new_port(&rtnl, all, &netdev, namespace)?,
+            follow::guid(&rtnl, &netdev),
+        )
+    };
+    let index = netdev.index();
     let registration = driver.driver.add(NewLink {
         name,
         netdev: &netdev,
         namespace,
         port: port.clone(),
-        node_guid: follow::guid(&rtnl, &netdev),
+        node_guid,
     })?;
-    let link = Link {
+    let mut link = Link {
         _cm: cm::Attachment::new(&registry.cm, registration.device(), &port, namespace)?,
         registration,
         netdev,
-        port,
+        port: port.clone(),
         kind: driver.name,
+        is_orphaned: false,
     };
-    Ok(links
-        .links
-        .push_within_capacity(link)
-        .map_err(Error::from)?)
+
+    // What has happened to the network device meanwhile has passed the link by.
+    let rtnl = Rtnl::lock();
+    link.is_orphaned = !link.netdev.is_in(namespace) || link.netdev.index() != index;
+    let is_there = (!link.is_orphaned).then_some(()).ok_or(ENODEV);
+    // There is room. If there were not, the link would still be dropped only after the RTNL.
+    let added = all.links.lock().push_within_capacity(link);
+    let outcome = is_there.and_then(|()| follow::refresh(&rtnl, all));
+    drop(rtnl);
+    added.map_err(Error::from)?;
+    if outcome.is_err() {
+        all.delete(&drivers, |link| Arc::ptr_eq(&link.port, &port));
+    }
+    Ok(outcome?)
 }
 
 /// Deletes the link that is `device`.
 pub(crate) fn delete(device: &Arc<Device>) -> Result<(), Refusal> {
-    let registry = Registry::get()?;
-    let _rtnl = Rtnl::lock();
-    let links = &mut registry.links.lock().links;
+    let links = &Registry::get()?.links;
     let is_it = |link: &Link| Arc::ptr_eq(link.registration.device(), device);
-    let Some(index) = links.iter().position(is_it) else {
-        return Err(Refusal::new(
-            EINVAL,
-            fmt!("`rdma link add` did not make this device"),
-        ));
-    };
-    drop(links.remove(index));
-    Ok(())
+    if links.delete(&links.drivers.lock(), is_it) {
+        // Its interface may now belong to a link below. The next change makes up for a failure.
+        let _ = follow::refresh(&Rtnl::lock(), links);
+        return Ok(());
+    }
+    Err(Refusal::new(
+        EINVAL,
+        fmt!("`rdma link add` did not make this device"),
+    ))
 }

@@ -29,8 +29,11 @@ use crate::{
     },
 };
 use core::any::Any;
-use kernel::{prelude::*, sync::Arc};
-use rrdma_abstractions::net::Rtnl;
+use kernel::{
+    prelude::*,
+    sync::{aref::ARef, Arc},
+};
+use rrdma_abstractions::net::{NetDevice, Rtnl};
 use rrdma_mgmt::sma::Verdict;
 use rrdma_wire::{mad::Mad, Gid, Qpn};
 
@@ -69,6 +72,13 @@ pub trait Adapter: Send + Sync + 'static {
     /// The agent that configures its InfiniBand ports, if it has any.
     fn subnet_agent(&self) -> Option<&dyn SubnetAgent> {
         None
+    }
+
+    /// Tells a link which network devices its GIDs are from: its own, then those stacked on it,
+    /// each after the one below. It comes again after any change to them or to their addresses,
+    /// and if it fails. A reference to one must go when that is no longer listed.
+    fn set_interfaces(&self, _rtnl: &Rtnl, _interfaces: &[ARef<NetDevice>]) -> Result {
+        Ok(())
     }
 
     /// Tells user space of a new address handle. `number` is not 0.
@@ -213,9 +223,6 @@ pub trait QueuePair: Send + Sync + 'static {
     fn post_receive(&self, id: u64, sges: &[Sge]) -> Result;
 
     /// Has a UD QP receive what is sent to a multicast group, if it does not already.
-    ///
-    /// A device can be removed under the RTNL, and that waits for calls to its provider. So the
-    /// RTNL is taken before this call, and no other method may take it, nor may dropping the QP.
     fn attach(&self, _rtnl: &Rtnl, _group: Gid) -> Result {
         Err(EOPNOTSUPP)
     }

@@ -4,7 +4,7 @@
 
 mod devices;
 
-use crate::{cm, device::Device, link::Links, ucma, umad, uverbs};
+use crate::{cm, device::Device, link::Links, ucma, umad, uverbs, verbs};
 use devices::Devices;
 use kernel::{
     prelude::*,
@@ -25,7 +25,7 @@ static REGISTRY: Published<Registry> = Published::new();
 #[pin_data]
 pub(crate) struct Registry {
     #[pin]
-    pub(crate) links: Mutex<Links>,
+    pub(crate) links: Links,
     #[pin]
     devices: Mutex<Devices>,
     /// Whether anyone may use a controlled Q_Key.
@@ -39,13 +39,15 @@ pub(crate) struct Registry {
     /// Handles the completions of every management QP.
     pub(crate) mad_thread: Arc<WorkQueue>,
     #[pin]
+    pub(crate) faults: verbs::Faults,
+    #[pin]
     pub(crate) subnet_managers: umad::Claims,
 }
 
 impl Registry {
     pub(crate) fn publish() -> Result<Publication<Self>> {
         let registry = try_pin_init!(Self {
-            links <- new_mutex!(Links::default()),
+            links <- Links::new(),
             devices <- new_mutex!(Devices::new()?),
             privileged_qkey: Atomic::new(false),
             verbs_class: Class::new(c"infiniband_verbs", Some(uverbs::ABI_VERSION))?,
@@ -54,6 +56,7 @@ impl Registry {
             cm_node: ucma::Node::new()?,
             mad_nodes: umad::Nodes::new()?,
             mad_thread: WorkQueue::ordered(c"rrdma_mad")?,
+            faults <- verbs::Faults::new(),
             subnet_managers <- umad::Claims::new(),
         });
         REGISTRY.publish(Arc::pin_init(registry, GFP_KERNEL)?)

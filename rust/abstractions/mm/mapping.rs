@@ -2,11 +2,11 @@
 
 //! Putting [`SharedMemory`] into an address space.
 
-use super::SharedMemory;
+use super::{watch::Place, SharedMemory};
 use crate::process::cond_resched;
 use core::ptr;
 use kernel::{
-    mm::virt::{flags, VmaNew},
+    mm::virt::{flags, VmaNew, VmaRef},
     page::PAGE_SIZE,
     prelude::*,
     sync::{Arc, ArcBorrow},
@@ -19,8 +19,14 @@ pub struct Mapping<'a>(pub(crate) &'a VmaNew);
 /// What a VMA owns a reference to, as its private data. Those split off or copied share it.
 struct View {
     memory: Arc<SharedMemory>,
-    /// The page of the file at which the memory begins.
-    base: usize,
+    /// It is among the memory's mappers.
+    place: Place,
+}
+
+impl Drop for View {
+    fn drop(&mut self) {
+        self.memory.mappers.remove(self.place);
+    }
 }
 
 const OPERATIONS: &sys::vm_operations_struct = &sys::vm_operations_struct {
@@ -44,12 +50,20 @@ impl Mapping<'_> {
     /// Maps the memory, or its beginning, and keeps it until it is unmapped. The mapping must be a
     /// shared one, and the `mmap` call must succeed if this does.
     pub fn map(self, memory: Arc<SharedMemory>) -> Result {
-        let (base, Self(vma)) = (self.first_page(), self);
+        let (page, Self(vma)) = (self.first_page(), self);
         let len = vma.end().saturating_sub(vma.start());
         if len > memory.size() || vma.flags() & flags::SHARED == 0 {
             return Err(EINVAL);
         }
-        let view = Arc::new(View { memory, base }, GFP_KERNEL_ACCOUNT)?;
+        // SAFETY: The VMA is being set up by this thread, for a file. That is open until this call
+        // has failed or the last VMA with the view has been closed, and both drop the view.
+        let place = unsafe {
+            let file = (*(*vma.as_ptr()).vm_file).f_mapping;
+            let place = Place { file, page };
+            memory.mappers.add(place)?;
+            place
+        };
+        let view = Arc::new(View { memory, place }, GFP_KERNEL_ACCOUNT)?;
         vma.set_dontexpand();
         let mixed = vma.set_mixedmap();
         for (index, address) in (vma.start()..vma.end()).step_by(PAGE_SIZE).enumerate() {
@@ -58,6 +72,7 @@ impl Mapping<'_> {
                 cond_resched();
             }
         }
+        view.memory.mappers.first_page_mapped();
         // SAFETY: The VMA is being set up by this thread. `close` gives the reference up.
         unsafe {
             (*vma.as_ptr()).vm_private_data = Arc::into_raw(view).cast_mut().cast();
@@ -96,22 +111,23 @@ unsafe extern "C" fn close(vma: *mut sys::vm_area_struct) {
 ///
 /// See [`open`].
 unsafe extern "C" fn fault(fault: *mut sys::vm_fault) -> sys::vm_fault_t {
-    // SAFETY: The fault is this thread's, and its VMA is locked against being closed.
-    let (view, file_page) = unsafe {
-        let place = (*fault).__bindgen_anon_1;
-        (view_of(place.vma), place.pgoff)
+    // SAFETY: The fault is this thread's, and its VMA is locked against being changed or closed.
+    let (view, vma, at) = unsafe {
+        let at = (*fault).__bindgen_anon_1;
+        (view_of(at.vma), VmaRef::from_raw(at.vma), at)
     };
-    match view.memory.touch(file_page.wrapping_sub(view.base)) {
-        Ok(Some(page)) => {
-            // SAFETY: The page is alive. The caller takes the new reference over.
-            unsafe {
-                sys::get_page(page.as_ptr());
-                (*fault).page = page.as_ptr();
-            }
-            0
-        }
-        // The access is then made again.
-        Ok(None) => sys::vm_fault_reason_VM_FAULT_NOPAGE,
+    let index = at.pgoff.wrapping_sub(view.place.page);
+    let inserted = view.memory.touch(index).and_then(|page| {
+        let vma = vma.as_mixedmap_vma().ok_or(EFAULT)?;
+        vma.vm_insert_page(at.address, page.ok_or(EBUSY)?)
+    });
+    if index == 0 {
+        view.memory.mappers.first_page_mapped();
+    }
+    match inserted {
+        // The access is made again. `EBUSY` says that another thread has had the same fault.
+        Ok(()) => sys::vm_fault_reason_VM_FAULT_NOPAGE,
+        Err(error) if error == EBUSY => sys::vm_fault_reason_VM_FAULT_NOPAGE,
         Err(error) if error == ENOMEM => sys::vm_fault_reason_VM_FAULT_OOM,
         Err(_) => sys::vm_fault_reason_VM_FAULT_SIGBUS,
     }

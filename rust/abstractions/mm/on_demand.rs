@@ -3,7 +3,7 @@
 //! Memory that is not pinned: a copy of part of a process's page tables, which follows them.
 
 use super::pages::{Extent, List, PageTable, Pages, PAGES_PER_STEP, READ_ONLY};
-use crate::{new_spinlock_bh, process::cond_resched, sync::SpinLockBh};
+use crate::{new_spinlock_bh, process::{cond_resched, is_killed}, sync::SpinLockBh};
 use core::{ops::Range, ptr};
 use kernel::{
     container_of,
@@ -21,6 +21,9 @@ const PAGES_PER_FAULT: usize = 32;
 
 /// A fault that copies a page invalidates the old one, and so overtakes itself once.
 const TRIES: usize = 3;
+
+/// The most pages that the search for resident ones skips after it has met a hole.
+const LONGEST_SKIP: usize = 512;
 
 static OPERATIONS: sys::mmu_interval_notifier_ops = sys::mmu_interval_notifier_ops {
     invalidate: Some(Mirror::invalidate),
@@ -75,22 +78,20 @@ impl Mirror {
         true
     }
 
-    /// Faults in up to [`PAGES_PER_FAULT`] pages, and records them unless an invalidation came in
-    /// between. `EAGAIN` if one did.
-    fn fault(&self, mm: &MmWithUser, part: Range<usize>, writes: bool) -> Result {
+    /// Gets up to [`PAGES_PER_FAULT`] pages with these `FOLL_*` flags, and records them. Returns how
+    /// many there were before the first that could not be had. `EAGAIN` if an invalidation came in
+    /// between.
+    fn record(&self, mm: &MmWithUser, part: Range<usize>, flags: u32) -> Result<usize> {
         let mut pages = [ptr::null_mut(); PAGES_PER_FAULT];
         let wanted = part.len().min(pages.len());
         let address = self.first.wrapping_add(part.start).wrapping_mul(PAGE_SIZE);
-        let (flags, mark) = if writes {
-            (sys::FOLL_WRITE, 0)
-        } else {
-            (0, READ_ONLY)
-        };
+        let writes = flags & sys::FOLL_WRITE != 0;
+        let mark = if writes { 0 } else { READ_ONLY };
         // SAFETY: The notifier is inserted, and no lock is held that an invalidation could need.
         let sequence = unsafe { sys::mmu_interval_read_begin(self.notifier.get()) };
-        let lock = mm.mmap_read_lock();
-        // SAFETY: The mmap lock is held, and `pages` has room. A null `locked` forbids the callee to
-        // drop that lock, so a userfaultfd cannot keep it waiting.
+        let (lock, mut locked) = (mm.mmap_read_lock(), 1);
+        // SAFETY: The mmap lock is held, and `pages` has room. The callee drops the lock while it
+        // waits for a file or a userfaultfd, and says in `locked` whether it is held afterwards.
         let got = unsafe {
             sys::get_user_pages_remote(
                 mm.as_raw(),
@@ -98,10 +99,13 @@ impl Mirror {
                 wanted,
                 flags,
                 pages.as_mut_ptr(),
-                ptr::null_mut(),
+                &mut locked,
             )
         };
-        drop(lock);
+        match locked {
+            0 => core::mem::forget(lock),
+            _ => drop(lock),
+        }
         let pages = pages.get(..got.try_into().unwrap_or(0)).ok_or(EFAULT)?;
 
         let mut table = self.table.lock();
@@ -119,10 +123,27 @@ impl Mirror {
             // SAFETY: The fault took a reference to each.
             unsafe { sys::put_page(page) };
         }
-        match (is_stale, pages.len() == wanted) {
-            (true, _) => Err(EAGAIN),
-            (false, true) => Ok(()),
-            (false, false) => Err(EFAULT),
+        (!is_stale).then_some(pages.len()).ok_or(EAGAIN)
+    }
+
+    /// Records the pages that need no fault. It strides over holes, since a region can be far
+    /// larger than memory: a page that it misses only costs a fault later.
+    fn record_resident(&self, mm: &MmWithUser, writable: bool) {
+        let (mut next, mut skip) = (0, 1);
+        while next < self.count && !is_killed() {
+            let get = |flags| self.record(mm, next..self.count, sys::FOLL_NOFAULT | flags);
+            let got = match writable.then(|| get(sys::FOLL_WRITE)) {
+                Some(Ok(got @ 1..)) => got,
+                // One at a time, as the next may be writable.
+                Some(_) => (self.record(mm, next..next.wrapping_add(1), sys::FOLL_NOFAULT))
+                    .unwrap_or(0),
+                None => get(0).unwrap_or(0),
+            };
+            (next, skip) = match got {
+                0 => (next.saturating_add(skip), LONGEST_SKIP.min(skip.saturating_mul(2))),
+                _ => (next.saturating_add(got), 1),
+            };
+            cond_resched();
         }
     }
 }
@@ -143,6 +164,7 @@ fn steps(range: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>> 
 pub struct OnDemandMemory {
     mirror: Pin<KBox<Mirror>>,
     mm: ARef<Mm>,
+    user: u32,
     extent: Extent,
 }
 
@@ -153,6 +175,7 @@ unsafe impl Sync for OnDemandMemory {}
 
 impl OnDemandMemory {
     /// Follows a non-empty range of the calling process. Nothing need be mapped there yet.
+    /// What is resident can be accessed at once.
     pub fn new(address: usize, len: usize, writable: bool) -> Result<Self> {
         let extent = Extent::new(address, len, writable)?;
         let (first, count) = (address / PAGE_SIZE, extent.page_count());
@@ -169,7 +192,7 @@ impl OnDemandMemory {
         });
         let mirror = KBox::pin_init(mirror, GFP_KERNEL_ACCOUNT)?;
         let task = current!();
-        let mm: &Mm = task.mm().ok_or(EINVAL)?;
+        let mm = task.mm().ok_or(EINVAL)?;
         let [start, len] = [first, count].map(|pages| pages.wrapping_mul(PAGE_SIZE));
         // SAFETY: The notifier is pinned, and `drop` removes it. The caller's `mm` has users, and
         // its mmap lock is not held.
@@ -182,11 +205,18 @@ impl OnDemandMemory {
                 &OPERATIONS,
             )
         })?;
+        mirror.record_resident(mm, writable);
         Ok(Self {
             mirror,
-            mm: mm.into(),
+            mm: ARef::from(&**mm),
+            user: task.uid().into_raw().val,
             extent,
         })
+    }
+
+    /// The real user ID of whoever made it, as the first user namespace knows it.
+    pub fn user(&self) -> u32 {
+        self.user
     }
 
     /// Gives access to the pages that are present, and keeps them so meanwhile.
@@ -196,15 +226,19 @@ impl OnDemandMemory {
         unsafe { Pages::new(List::Locked(self.mirror.table.lock()), self.extent) }
     }
 
-    /// Brings pages in, in order, and sleeps for that. They can go again at any moment.
+    /// Brings pages in, in order. They can go again at any moment. This sleeps for as long as the
+    /// process's file systems and userfaultfds like, which may be for ever.
     ///
     /// `EFAULT` if the process has not mapped one, or not for this kind of access.
     pub fn fault_in(&self, offset: usize, len: usize, writes: bool) -> Result {
         // If this is the last user, tearing the process down is left to another thread.
         let mm = MmWithUser::into_mmput_async(self.mm.mmget_not_zero().ok_or(EFAULT)?);
+        let flags = if writes { sys::FOLL_WRITE } else { 0 };
         for step in steps(self.extent.part(offset, len)?, PAGES_PER_FAULT) {
-            let mut tries = (0..TRIES).map(|_| self.mirror.fault(&mm, step.clone(), writes));
-            tries.find(|result| *result != Err(EAGAIN)).transpose()?;
+            let mut tries = (0..TRIES).map(|_| self.mirror.record(&mm, step.clone(), flags));
+            if tries.find_map(Result::ok).is_some_and(|got| got < step.len()) {
+                return Err(EFAULT);
+            }
         }
         Ok(())
     }

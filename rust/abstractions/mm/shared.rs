@@ -2,6 +2,7 @@
 
 //! Kernel memory that a process maps.
 
+use super::watch::Mappers;
 use crate::process::cond_resched;
 use core::{ops::Range, ptr::NonNull};
 use kernel::{
@@ -32,6 +33,7 @@ pub enum Backing {
 pub struct SharedMemory {
     pages: KVVec<SetOnce<Page>>,
     first: NonNull<u8>,
+    pub(super) mappers: Pin<KBox<Mappers>>,
 }
 
 // SAFETY: The memory belongs to no thread.
@@ -62,7 +64,7 @@ impl SharedMemory {
         // SAFETY: The page is alive. It is not from high memory, so it keeps this address.
         let first = unsafe { sys::page_address(first.as_ptr()) };
         let first = NonNull::new(first.cast()).ok_or(ENOMEM)?;
-        Ok(Self { pages, first })
+        Ok(Self { pages, first, mappers: Mappers::new()? })
     }
 
     /// The size in bytes, a whole number of pages.

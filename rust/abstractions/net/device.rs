@@ -2,7 +2,10 @@
 
 //! Network devices and their addresses.
 
-use core::{net::IpAddr, ptr::NonNull};
+use core::{
+    net::{IpAddr, Ipv6Addr},
+    ptr::NonNull,
+};
 use kernel::{
     prelude::*,
     sync::{
@@ -186,30 +189,46 @@ impl NetDevice {
         Some(settings.base.speed).filter(|&speed| error == 0 && speed != 0 && speed != u32::MAX)
     }
 
-    /// The device below it, if this is a VLAN.
-    #[inline]
-    pub fn vlan_parent(&self) -> Option<&Self> {
-        // SAFETY: The device is alive, and a VLAN holds a reference to its real device.
-        unsafe {
-            sys::is_vlan_dev(self.as_ptr())
-                .then(|| Self::from_raw(sys::vlan_dev_real_dev(self.as_ptr())))?
-        }
+    /// Whether it is registered, and in that namespace.
+    pub fn is_in(&self, namespace: &Namespace) -> bool {
+        let rcu = rcu::read_lock();
+        self.namespace(&rcu).map(Namespace::id) == Some(namespace.id())
     }
 
-    /// Visits the VLANs directly on it. `visit` must not sleep.
-    pub fn for_each_vlan(&self, mut visit: impl FnMut(&Self)) {
-        let _rcu = rcu::read_lock();
-        // SAFETY: RCU keeps the list and its devices alive, and `at` is always a position in it.
-        unsafe {
-            let mut at = sys::netdev_uppers(self.as_ptr());
-            while let Some(upper) =
-                Self::from_raw(sys::netdev_upper_get_next_dev_rcu(self.as_ptr(), &mut at))
-            {
-                if sys::is_vlan_dev(upper.as_ptr()) {
-                    visit(upper);
-                }
-            }
+    /// Whether it is a macvlan.
+    #[inline]
+    pub fn is_macvlan(&self) -> bool {
+        // SAFETY: The device is alive.
+        unsafe { sys::netif_is_macvlan(self.as_ptr()) }
+    }
+
+    /// The device below it, if this is a VLAN or a macvlan in the same namespace as that.
+    pub fn parent<'a>(&'a self, rcu: &'a rcu::Guard) -> Option<&'a Self> {
+        let device = self.as_ptr();
+        // SAFETY: The device is alive.
+        if !self.is_macvlan() && !unsafe { sys::is_vlan_dev(device) } {
+            return None;
         }
+        // SAFETY: RCU keeps the list and its devices alive, and `at` is its head.
+        let lower = unsafe {
+            let mut at = sys::netdev_lowers(device);
+            Self::from_raw(sys::netdev_next_lower_dev_rcu(device, &mut at))
+        }?;
+        lower.is_in(self.namespace(rcu)?).then_some(lower)
+    }
+
+    /// The devices whose [`parent`](Self::parent) it is.
+    pub fn children<'a>(&'a self, _: &'a Rtnl) -> impl Iterator<Item = &'a Self> {
+        // SAFETY: The device is alive.
+        let mut at = unsafe { sys::netdev_uppers(self.as_ptr()) };
+        // SAFETY: The RTNL keeps the list and its devices, and `at` is always a position in it.
+        let next = move || unsafe {
+            Self::from_raw(sys::netdev_upper_get_next_dev_rcu(self.as_ptr(), &mut at))
+        };
+        core::iter::from_fn(next).filter(move |upper| {
+            let rcu = rcu::read_lock();
+            (upper.parent(&rcu)).is_some_and(|parent| core::ptr::eq(parent, self))
+        })
     }
 
     /// Whether IPv6 has yet to give it a link-local address, and will once it has a carrier.
@@ -237,19 +256,22 @@ impl NetDevice {
                 at = NonNull::new(sys::in_ifaddr_next(address));
             }
         }
-        // SAFETY: Likewise for IPv6, whose addresses are 16 bytes long.
+        self.for_each_ipv6(sys::IFA_F_DADFAILED, |address| visit(address.into()));
+    }
+
+    /// Visits the IPv6 addresses that have none of the `IFA_F_*` flags in `unless`.
+    pub(super) fn for_each_ipv6(&self, unless: u32, mut visit: impl FnMut(Ipv6Addr)) {
+        let _rcu = rcu::read_lock();
+        // SAFETY: RCU keeps the IPv6 state, if there is any, and its list alive. An address is
+        // 16 bytes long.
         unsafe {
             let ipv6 = sys::in6_dev_get_rcu(self.as_ptr());
             let mut at =
                 NonNull::new(ipv6).and_then(|_| NonNull::new(sys::inet6_ifaddr_first(ipv6)));
             while let Some(address) = at.map(NonNull::as_ptr) {
-                if sys::inet6_ifaddr_flags(address) & sys::IFA_F_DADFAILED == 0 {
-                    visit(
-                        sys::inet6_ifaddr_addr(address)
-                            .cast::<[u8; 16]>()
-                            .read()
-                            .into(),
-                    );
+                if sys::inet6_ifaddr_flags(address) & unless == 0 {
+                    let octets = sys::inet6_ifaddr_addr(address).cast::<[u8; 16]>();
+                    visit(octets.read().into());
                 }
                 at = NonNull::new(sys::inet6_ifaddr_next(ipv6, address));
             }

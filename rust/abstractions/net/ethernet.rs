@@ -2,8 +2,8 @@
 
 //! The Ethernet header that a packet came with, or that the stack will give it.
 
-use super::{namespace::in6_addr, NetDevice, Route};
-use core::{marker::PhantomData, net::IpAddr, ptr::NonNull};
+use super::{NetDevice, Route};
+use core::marker::PhantomData;
 use kernel::sync::rcu;
 use rrdma_sys as sys;
 
@@ -70,6 +70,18 @@ impl<'a> Frame<'a> {
         }
     }
 
+    /// The index of the interface that it came in by.
+    #[inline]
+    pub fn interface(self) -> u32 {
+        self.device.index()
+    }
+
+    /// Whether it is the stack's own copy of a multicast that this machine has sent.
+    pub fn is_looped(self) -> bool {
+        // SAFETY: The skb is valid.
+        unsafe { sys::skb_is_looped(self.skb) }
+    }
+
     /// Its header. What the stack has looped back has none, and gets the device's own.
     pub fn header(self) -> LinkHeader {
         let mut header = self.device.own_header();
@@ -89,40 +101,15 @@ impl<'a> Frame<'a> {
 }
 
 impl Route {
-    /// The header that packets to `destination` get. `None` if that is not of the route's family.
-    pub fn link_header(&self, destination: IpAddr) -> Option<LinkHeader> {
-        let dst = self.dst.as_ptr();
-        let _rcu = rcu::read_lock();
-        // SAFETY: The route is alive, and RCU keeps its device so.
-        let device = unsafe { NetDevice::from_raw(sys::next_hop_dev_rcu(dst)) }?;
+    /// The header that packets get.
+    pub fn link_header(&self) -> Option<LinkHeader> {
+        let rcu = rcu::read_lock();
+        let device = self.device(&rcu)?;
         let own = device.own_header();
         if !device.is_ethernet() {
             return Some(own);
         }
-        // SAFETY: The route is alive, and each address is of its family.
-        let neighbour = unsafe {
-            match (destination, self.ipv6) {
-                (IpAddr::V4(ip), false) => {
-                    sys::dst_neigh_lookup(dst, core::ptr::from_ref(&ip.to_bits().to_be()).cast())
-                }
-                (IpAddr::V6(ip), true) => {
-                    sys::dst_neigh_lookup(dst, core::ptr::from_ref(&in6_addr(ip)).cast())
-                }
-                _ => return None,
-            }
-        };
-        let destination = NonNull::new(neighbour).and_then(|neighbour| {
-            let mut address = [0; sys::MAX_ADDR_LEN as usize];
-            // SAFETY: The lookup gave a reference, which is released after its last use. The
-            // buffer has room for any address.
-            let is_valid = unsafe {
-                let is_valid = sys::neigh_is_valid(neighbour.as_ptr());
-                sys::neigh_address(neighbour.as_ptr(), address.as_mut_ptr());
-                sys::neigh_release(neighbour.as_ptr());
-                is_valid
-            };
-            address.first_chunk().copied().filter(|_| is_valid)
-        });
+        let destination = self.neighbour().and_then(|neighbour| neighbour.mac());
         Some(LinkHeader { destination, ..own })
     }
 }

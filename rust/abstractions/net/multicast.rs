@@ -16,14 +16,15 @@ enum Group {
 /// Keeps a network device in a group. The IP stack counts the members, sets the device's filter
 /// and tells the switches.
 ///
-/// Dropping it takes the RTNL. The device cannot be freed until then.
+/// Dropping it takes the RTNL, whose holder calls [`Membership::leave`] instead. The device cannot
+/// be freed until then.
 ///
 /// # Invariants
 ///
-/// Owns a reference to the state in `group`, and one count of the group in it.
+/// Owns a reference to the state in `group`, if there is one, and one count of the group in it.
 pub struct Membership {
     device: ARef<NetDevice>,
-    group: Group,
+    group: Option<Group>,
 }
 
 // SAFETY: The references are counted atomically, and all else happens under the RTNL.
@@ -63,19 +64,24 @@ impl Membership {
         };
         Ok(Self {
             device: device.into(),
-            group,
+            group: Some(group),
         })
     }
-}
 
-impl Drop for Membership {
-    fn drop(&mut self) {
-        let _rtnl = Rtnl::lock();
-        let device = self.device.as_ptr();
+    /// The device that is a member.
+    pub fn device(&self) -> &NetDevice {
+        &self.device
+    }
+
+    /// Leaves the group, unless it has already.
+    pub fn leave(&mut self, _: &Rtnl) {
+        let (device, Some(group)) = (self.device.as_ptr(), self.group.take()) else {
+            return;
+        };
         // SAFETY: The references and the count are ours, and the RTNL is held. State that the
         // device has given up has no groups left, and its successor has no count of ours.
         unsafe {
-            match &self.group {
+            match &group {
                 Group::Ipv4(state, group) => {
                     sys::ip_mc_dec_group(state.as_ptr(), *group);
                     sys::in_dev_put(state.as_ptr());
@@ -87,6 +93,14 @@ impl Drop for Membership {
                     sys::in6_dev_put(state.as_ptr());
                 }
             }
+        }
+    }
+}
+
+impl Drop for Membership {
+    fn drop(&mut self) {
+        if self.group.is_some() {
+            self.leave(&Rtnl::lock());
         }
     }
 }

@@ -2,13 +2,13 @@
 
 //! Holding on to a network namespace, and its rules for binding addresses and ports.
 
-use super::Namespace;
+use super::{Namespace, NetDevice};
 use core::{
     net::{IpAddr, Ipv6Addr},
     ops::RangeInclusive,
     ptr::NonNull,
 };
-use kernel::{error::from_err_ptr, prelude::*};
+use kernel::{error::from_err_ptr, prelude::*, sync::rcu};
 use rrdma_sys as sys;
 
 pub(super) fn in6_addr(address: Ipv6Addr) -> sys::in6_addr {
@@ -27,8 +27,6 @@ pub(super) fn require_ipv6() -> Result {
 }
 
 /// Keeps a namespace in use, as a socket does.
-///
-/// It cannot be had from any `&Namespace`, because a device's namespace may be dying already.
 ///
 /// # Invariants
 ///
@@ -58,6 +56,12 @@ impl NamespaceRef {
         // SAFETY: The callee checks the descriptor, and takes a reference for us.
         let net = from_err_ptr(unsafe { sys::get_net_ns_by_fd(fd as c_int) })?;
         Ok(Self(NonNull::new(net).ok_or(EINVAL)?))
+    }
+
+    /// Its loopback device, which is the last to go.
+    pub(super) fn loopback(&self) -> Option<&NetDevice> {
+        // SAFETY: A namespace that is in use keeps that device.
+        unsafe { NetDevice::from_raw(sys::net_loopback_dev(self.as_ptr())) }
     }
 
     /// Whether the address is one of its own.
@@ -137,6 +141,21 @@ impl NamespaceTag {
         // SAFETY: A valid namespace has a passive reference already.
         unsafe { sys::net_passive_inc(namespace.as_ptr()) };
         Self(NonNull::from(namespace).cast())
+    }
+
+    /// Takes the namespace into use. `ENODEV` once it has begun to end.
+    pub fn upgrade(&self) -> Result<NamespaceRef> {
+        // SAFETY: The passive reference keeps the memory of the count.
+        let is_alive = unsafe { sys::maybe_get_net(self.0.as_ptr()) };
+        is_alive.then(|| NamespaceRef(self.0)).ok_or(ENODEV)
+    }
+
+    /// Borrows the namespace, likewise.
+    #[inline]
+    pub(super) fn get<'a>(&'a self, _: &'a rcu::Guard) -> Result<&'a Namespace> {
+        let net = self.0.as_ptr();
+        // SAFETY: A namespace is taken apart a grace period after its last user has gone.
+        unsafe { sys::check_net(net).then(|| Namespace::from_raw(net)) }.ok_or(ENODEV)
     }
 
     /// The same as [`Namespace::id`].

@@ -1,30 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Routes, and sending along them with IP headers of the caller's own making.
+//! Routes, as the kernel's tables, rules and VRFs give them.
 
 use super::{
-    batch::HEADROOM,
     namespace::{in6_addr, require_ipv6},
-    skb::UDP_HEADER,
-    Batch, NetDevice,
+    Namespace, NamespaceTag, NetDevice,
 };
 use core::{
     net::{IpAddr, SocketAddr},
-    ptr::{self, NonNull},
+    ptr::NonNull,
 };
 use kernel::{error::from_err_ptr, prelude::*, sync::rcu};
 use rrdma_sys as sys;
 
-const IPV4_HEADER: usize = 20;
-const IPV6_HEADER: usize = 40;
-kernel::static_assert!(IPV6_HEADER + UDP_HEADER <= HEADROOM);
+/// An Ethernet and an IPv4 header: the least that a tunnel puts in front of a packet.
+const TUNNEL_HEADERS: u32 = 34;
 
 /// What selects the route of a UDP flow.
 #[derive(Clone, Copy)]
 pub struct RouteKey {
-    /// The index of the device to leave by.
+    /// The index of the device to leave by, which also selects the VRF. 0 is any.
     pub interface: u32,
-    /// A local address.
+    /// A local address. The kernel chooses one in place of the unspecified address.
     pub source: SocketAddr,
     /// An address of the same family.
     pub destination: SocketAddr,
@@ -36,46 +33,73 @@ pub struct RouteKey {
 ///
 /// # Invariants
 ///
-/// Owns a reference to `dst`, an output route of the family that `ipv6` says.
+/// Owns a reference to `dst`, an output route of the family of both addresses.
 pub struct Route {
     pub(super) dst: NonNull<sys::dst_entry>,
     cookie: u32,
-    pub(super) ipv6: bool,
+    source: IpAddr,
+    pub(super) destination: IpAddr,
 }
 
 // SAFETY: Routes are shared between CPUs by design.
 unsafe impl Send for Route {}
 
 impl Route {
-    /// Looks a route up, in the namespace of `device`. Never sleeps.
-    pub fn find(device: &NetDevice, key: &RouteKey) -> Result<Self> {
+    /// Looks a route up. Never sleeps.
+    pub fn find(namespace: &NamespaceTag, key: &RouteKey) -> Result<Self> {
         let rcu = rcu::read_lock();
-        let (net, oif, class) = (
-            device.namespace(&rcu).ok_or(ENODEV)?.as_ptr(),
-            key.interface as c_int,
-            key.traffic_class,
-        );
+        let (namespace, interface) = (namespace.get(&rcu)?, c_int::try_from(key.interface)?);
+        let is_scoped = match key.destination.ip() {
+            IpAddr::V6(ip) if ip.is_unicast_link_local() => true,
+            ip => ip.is_multicast(),
+        };
+        // A lookup that names an interface passes over the addresses of the others, and the far
+        // end of the wire would drop a packet from its own machine. So its VRF is asked first.
+        if interface != 0 && !is_scoped {
+            // SAFETY: The namespace is alive.
+            let vrf = unsafe { sys::l3mdev_master_ifindex_by_index(namespace.as_ptr(), interface) };
+            if let Some(local) = Self::look_up(namespace, vrf, key).ok().filter(Self::is_local) {
+                return Ok(local);
+            }
+        }
+        Self::look_up(namespace, interface, key)
+    }
+
+    fn look_up(namespace: &Namespace, interface: c_int, key: &RouteKey) -> Result<Self> {
+        let (net, class, destination) =
+            (namespace.as_ptr(), key.traffic_class, key.destination.ip());
         let (sport, dport) = (key.source.port().to_be(), key.destination.port().to_be());
-        let dst = match (key.source.ip(), key.destination.ip()) {
+        let (dst, source) = match (key.source.ip(), destination) {
             (IpAddr::V4(from), IpAddr::V4(to)) => {
-                let [from, to] = [from, to].map(|address| u32::from_ne_bytes(address.octets()));
-                // SAFETY: The namespace is valid for the call.
-                unsafe { sys::udp4_route(net, oif, from, to, sport, dport, class) }
+                let [mut from, to] = [from, to].map(|ip| u32::from_ne_bytes(ip.octets()));
+                // SAFETY: The namespace is alive, and `from` is writable.
+                let dst =
+                    unsafe { sys::udp4_route(net, interface, &mut from, to, sport, dport, class) };
+                (dst, from.to_ne_bytes().into())
             }
             (IpAddr::V6(from), IpAddr::V6(to)) => {
                 require_ipv6()?;
-                let [from, to] = [from, to].map(in6_addr);
-                // SAFETY: The namespace and the addresses are valid for the call.
-                unsafe { sys::udp6_route(net, oif, &from, &to, sport, dport, class) }
+                let [mut from, to] = [from, to].map(in6_addr);
+                // SAFETY: As above. Every view of the address is initialised.
+                unsafe {
+                    let dst = sys::udp6_route(net, interface, &mut from, &to, sport, dport, class);
+                    (dst, from.in6_u.u6_addr8.into())
+                }
             }
             _ => return Err(EAFNOSUPPORT),
         };
         let dst = NonNull::new(from_err_ptr(dst)?).ok_or(ENETUNREACH)?;
-        let ipv6 = key.source.is_ipv6();
-        // SAFETY: The route is alive, and an IPv6 one.
-        let cookie = ipv6.then(|| unsafe { sys::rt6_get_cookie(dst.as_ptr()) });
-        let cookie = cookie.unwrap_or(0);
-        Ok(Self { dst, cookie, ipv6 })
+        let cookie = match destination {
+            IpAddr::V4(_) => 0,
+            // SAFETY: The route is alive, and an IPv6 one.
+            IpAddr::V6(_) => unsafe { sys::rt6_get_cookie(dst.as_ptr()) },
+        };
+        Ok(Self {
+            dst,
+            cookie,
+            source,
+            destination,
+        })
     }
 
     /// Whether a new lookup would still give this route.
@@ -86,63 +110,53 @@ impl Route {
         !unsafe { sys::dst_check(self.dst.as_ptr(), self.cookie) }.is_null()
     }
 
-    /// Sends a batch behind `headers`: IP without options, and UDP, with lengths that cover it all.
-    ///
-    /// The stack fills in the checksums, and numbers the IPv4 IDs upwards from the one given.
-    /// An IPv6 datagram that is too long for the route is fragmented, which reassembly undoes
-    /// without a trace; in IPv4 it would change the header, so there the datagram is dropped.
-    pub fn send(&self, headers: &[u8], batch: Batch) -> Result {
-        let (ip_header, protocol) = match self.ipv6 {
-            true => (IPV6_HEADER, sys::ETH_P_IPV6),
-            false => (IPV4_HEADER, sys::ETH_P_IP),
-        };
-        // The first byte has the version and, for IPv4, the length that the stack will trust.
-        let first = headers
-            .first()
-            .map(|&byte| if self.ipv6 { byte & 0xf0 } else { byte });
-        if headers.len() != ip_header.wrapping_add(UDP_HEADER)
-            || first != Some(if self.ipv6 { 0x60 } else { 0x45 })
-        {
-            return Err(EINVAL);
+    /// The address to send from.
+    pub fn source(&self) -> IpAddr {
+        self.source
+    }
+
+    /// Whether it ends in this machine.
+    pub fn is_local(&self) -> bool {
+        // SAFETY: The route is alive, and of that family.
+        unsafe {
+            match self.destination {
+                IpAddr::V4(_) => sys::rt_is_local(self.dst.as_ptr()),
+                IpAddr::V6(_) => sys::rt6_is_local(self.dst.as_ptr()),
+            }
         }
+    }
+
+    /// The index of the interface to leave by or, for a local route, of that with the address.
+    pub fn interface(&self) -> u32 {
+        let (rcu, dst) = (rcu::read_lock(), self.dst.as_ptr());
+        if !self.is_local() {
+            return self.device(&rcu).map_or(0, NetDevice::index);
+        }
+        // SAFETY: The route is alive and of that family. A local IPv6 one has the state of an
+        // interface, which RCU keeps alive.
+        let index = unsafe {
+            match self.destination {
+                IpAddr::V4(_) => sys::rt_iif(dst),
+                IpAddr::V6(_) => sys::rt6_iif(dst),
+            }
+        };
+        index.unsigned_abs()
+    }
+
+    /// Whether its packets may be put into a tunnel. A tunnel asks for room for its headers, and
+    /// so does each device that is stacked on one.
+    #[inline]
+    pub fn may_encapsulate(&self) -> bool {
         let rcu = rcu::read_lock();
+        // SAFETY: The device is alive.
+        let headroom = |device: &NetDevice| unsafe { sys::netdev_needed_headroom(device.as_ptr()) };
+        self.device(&rcu).map_or(0, headroom) >= TUNNEL_HEADERS
+    }
+
+    #[inline]
+    pub(super) fn device<'a>(&'a self, _: &'a rcu::Guard) -> Option<&'a NetDevice> {
         // SAFETY: The route is alive, and RCU keeps its device so.
-        let device = unsafe { NetDevice::from_raw(sys::next_hop_dev_rcu(self.dst.as_ptr())) };
-        let namespace = device.and_then(|device| device.namespace(&rcu));
-        let namespace = namespace.ok_or(ENODEV)?;
-        let (count, size) = (batch.count(), batch.size as u16);
-        let udp_len = batch.bytes().wrapping_add(UDP_HEADER) as c_int;
-        let skb = batch.skb.into_raw();
-        // SAFETY: The skb is ours alone and has room for the headers, whose shape is checked
-        // above. It takes its own reference to the route, and the last call consumes it.
-        let status = unsafe {
-            let start = sys::skb_push(skb, headers.len() as c_uint);
-            ptr::copy_nonoverlapping(headers.as_ptr(), start.cast(), headers.len());
-            sys::skb_set_headers(skb, ip_header as c_int);
-            sys::skb_set_protocol(skb, (protocol as u16).to_be());
-            sys::skb_set_ignore_df(skb, self.ipv6);
-            sys::skb_dst_set_clone(skb, self.dst.as_ptr());
-            if count > 1 {
-                let shared = &mut *sys::skb_shinfo(skb);
-                (shared.gso_type, shared.gso_size, shared.gso_segs) =
-                    (sys::SKB_GSO_UDP_L4, size, count);
-                sys::skb_set_udp_csum_partial(skb);
-                match self.ipv6 {
-                    true => sys::udp6_set_pseudo_check(skb, udp_len),
-                    false => sys::udp4_set_pseudo_check(skb, udp_len),
-                }
-            }
-            match self.ipv6 {
-                true => sys::ip6_local_out(namespace.as_ptr(), ptr::null_mut(), skb),
-                false => sys::ip_local_out(namespace.as_ptr(), ptr::null_mut(), skb),
-            }
-        };
-        match status {
-            0 => Ok(()),
-            ..0 => Err(Error::from_errno(status)),
-            // A qdisc or the driver dropped it.
-            _ => Err(ENOBUFS),
-        }
+        unsafe { NetDevice::from_raw(sys::dst_dev_rcu(self.dst.as_ptr())) }
     }
 }
 

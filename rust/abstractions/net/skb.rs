@@ -58,18 +58,22 @@ impl<'a> Datagrams<'a> {
     /// `skb` must be valid, and left alone, during `'a`.
     #[inline]
     pub(super) unsafe fn new(skb: *mut sys::sk_buff, skip: usize, size: usize) -> Option<Self> {
-        // SAFETY: By the caller's guarantee. The head holds all that the fragments do not.
-        let (head, shared) = unsafe {
+        // SAFETY: By the caller's guarantee. The head holds all that the fragments do not. Clones
+        // count their references in the shared info, so only fields that they leave alone are read,
+        // and no reference to the whole is made.
+        let (head, fragments, has_list) = unsafe {
             let len = (*skb).len.saturating_sub((*skb).data_len) as usize;
+            let shared = sys::skb_shinfo(skb);
+            let first = (&raw const (*shared).frags).cast::<sys::skb_frag_t>();
             (
                 slice::from_raw_parts((*skb).data, len),
-                &*sys::skb_shinfo(skb),
+                slice::from_raw_parts(first, (*shared).nr_frags.into()),
+                !(*shared).frag_list.is_null(),
             )
         };
-        let fragments = shared.frags.get(..usize::from(shared.nr_frags))?;
         // SAFETY: By the caller's guarantee.
         let private = || unsafe { sys::skb_frags_readable(skb) && !sys::skb_has_shared_frag(skb) };
-        if !shared.frag_list.is_null() || !(fragments.is_empty() || private()) {
+        if has_list || !(fragments.is_empty() || private()) {
             return None;
         }
         let (piece, size) = (head.get(skip..)?, NonZeroUsize::new(size)?);

@@ -3,24 +3,25 @@
 //! A UDP port whose datagrams are handled in the receive softirq.
 //!
 //! Encapsulation sockets hold the port and receive single datagrams. The UDP layer would cut a
-//! GSO batch into pieces before giving it to them, so a netfilter hook behind all others takes
-//! whole batches, and spares plain single datagrams the search for a socket. The hook is only a
-//! short cut: whatever it leaves still reaches the sockets.
+//! GSO batch into pieces before giving it to them, so a netfilter hook takes whole batches once all
+//! other hooks have passed them, and spares plain single datagrams the search for a socket.
+//! Whatever it leaves still reaches the sockets.
 
 use super::{
     skb::{SkBuff, UDP_HEADER},
-    Datagrams, Frame, Namespace, NetDevice,
+    Datagrams, Frame, Namespace, NamespaceRef, NetDevice,
 };
 use core::{
     ptr::{self, NonNull},
     slice,
 };
-use kernel::{error::to_result, prelude::*, sync::Arc, types::Opaque};
+use kernel::{error::to_result, prelude::*, sync::{aref::ARef, Arc}, types::Opaque};
 use rrdma_sys as sys;
 
 /// Datagrams that have arrived together.
 pub struct Arrival<'a> {
-    /// Where they came in.
+    /// Where they came in: not a VRF, but its port. If they are from this machine, it is the
+    /// device that has their destination.
     pub device: &'a NetDevice,
     /// What they came in.
     pub frame: Frame<'a>,
@@ -148,14 +149,27 @@ impl<R: Receiver> Listener<R> {
     unsafe extern "C" fn batch(
         context: *mut c_void,
         skb: *mut sys::sk_buff,
-        _: *const sys::nf_hook_state,
+        state: *const sys::nf_hook_state,
     ) -> c_uint {
         // SAFETY: The hook's data is its context, valid during this RCU section. The skb is ours
-        // until we answer, and its data begins with the IP header.
+        // until we answer or a later hook takes it, and its data begins with the IP header.
         unsafe {
             let context = &*context.cast::<Context<R>>();
             let Some(datagrams) = context.claim(skb) else {
-                return sys::NF_ACCEPT;
+                return context.leave(skb);
+            };
+            let datagrams = match context.later_hooks(state) {
+                None => datagrams,
+                Some((hooks, first)) => {
+                    if sys::nf_hook_slow(skb, state.cast_mut(), hooks, first) != 1 {
+                        return sys::NF_STOLEN;
+                    }
+                    // They may have changed it.
+                    match context.claim(skb) {
+                        Some(datagrams) => datagrams,
+                        None => return context.leave(skb),
+                    }
+                }
             };
             sys::skb_pull(skb, context.family.header_len() as c_uint);
             context.deliver(skb, Some(datagrams));
@@ -175,6 +189,73 @@ impl Family {
 }
 
 impl<R: Receiver> Context<R> {
+    /// Returns the hooks of the chain, and the first of those that come after ours, if any do.
+    /// Among those of the last priority the newest runs first, and conntrack's is one of them.
+    ///
+    /// # Safety
+    ///
+    /// `state` must be that of a call to our hook, which is running.
+    #[inline]
+    unsafe fn later_hooks(
+        &self,
+        state: *const sys::nf_hook_state,
+    ) -> Option<(*mut sys::nf_hook_entries, c_uint)> {
+        // SAFETY: RCU keeps the chain alive during the call, and the index is within it.
+        unsafe {
+            let hooks = NonNull::new(match self.family {
+                Family::Ipv4 => sys::nf_local_in4(state),
+                Family::Ipv6 => sys::nf_local_in6(state),
+            })?;
+            let (hooks, count) = (hooks.as_ptr(), sys::nf_hook_count(hooks.as_ptr()));
+            let is_ours = |&index: &c_uint| ptr::addr_eq(sys::nf_hook_priv(hooks, index), self);
+            let first = (0..count).rfind(is_ours)?.wrapping_add(1);
+            (first < count).then_some((hooks, first))
+        }
+    }
+
+    /// Returns the skb's UDP header, if that is for our port and follows a plain IP header.
+    ///
+    /// # Safety
+    ///
+    /// The skb must be ours, and begin with an IP header of this family.
+    #[inline]
+    unsafe fn udp_header(&self, skb: *mut sys::sk_buff) -> Option<[u8; UDP_HEADER]> {
+        const UDP: u8 = 17;
+
+        // SAFETY: By the caller's guarantee.
+        let head = unsafe {
+            let len = (*skb).len.saturating_sub((*skb).data_len) as usize;
+            slice::from_raw_parts((*skb).data, len)
+        };
+        let (ip, udp) = head.split_at_checked(self.family.header_len())?;
+        let plain = match self.family {
+            Family::Ipv4 => ip.first() == Some(&0x45) && ip.get(9) == Some(&UDP),
+            Family::Ipv6 => ip.get(6) == Some(&UDP),
+        };
+        let udp @ [_, _, high, low, ..] = *udp.first_chunk::<UDP_HEADER>()?;
+        (plain && u16::from_be_bytes([high, low]) == R::PORT).then_some(udp)
+    }
+
+    /// Leaves an skb to UDP. That would not find our socket from within a VRF, so it is told.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Context::udp_header`], during a call to our hook.
+    unsafe fn leave(&self, skb: *mut sys::sk_buff) -> c_uint {
+        // SAFETY: A received skb has a device, and the socket is alive during the call. A driver
+        // may have left the UDP header out of the head, which the skb's owner may change.
+        unsafe {
+            let headers = self.family.header_len().wrapping_add(UDP_HEADER) as c_uint;
+            if sys::netif_is_l3_master(sys::skb_dev(skb))
+                && sys::pskb_may_pull(skb, headers)
+                && self.udp_header(skb).is_some()
+            {
+                sys::skb_assign_sock(skb, (*self.socket.as_ptr()).sk);
+            }
+        }
+        sys::NF_ACCEPT
+    }
+
     /// Returns the datagrams if the skb is a plain batch or datagram for our port, and may be
     /// received.
     ///
@@ -182,37 +263,26 @@ impl<R: Receiver> Context<R> {
     ///
     /// The skb must begin with an IP header of this family, and be ours during `'a`.
     unsafe fn claim<'a>(&self, skb: *mut sys::sk_buff) -> Option<Datagrams<'a>> {
-        // SAFETY: By the caller's guarantee.
-        let (shared, head, whole) = unsafe {
-            let len = (*skb).len.saturating_sub((*skb).data_len) as usize;
-            (
-                &*sys::skb_shinfo(skb),
-                slice::from_raw_parts((*skb).data, len),
-                (*skb).len as usize,
-            )
+        // SAFETY: By the caller's guarantee. Clones count their references in the shared info, so
+        // no reference to that is made.
+        let (udp, gso_size, gso_type, whole) = unsafe {
+            let (udp, shared) = (self.udp_header(skb)?, sys::skb_shinfo(skb));
+            (udp, (*shared).gso_size, (*shared).gso_type, (*skb).len as usize)
         };
-        const UDP: u8 = 17;
-        let (ip, udp) = head.split_at_checked(self.family.header_len())?;
-        let plain = match self.family {
-            Family::Ipv4 => ip.first() == Some(&0x45) && ip.get(9) == Some(&UDP),
-            Family::Ipv6 => ip.get(6) == Some(&UDP),
-        };
-        if !plain || udp.get(2..4)? != R::PORT.to_be_bytes() {
-            return None;
-        }
-        let size = match shared.gso_size {
+        let ip_header = self.family.header_len();
+        let size = match gso_size {
             // What has a checksum, or is not as long as it says, is for UDP to judge.
             0 => {
-                let [.., high, low, 0, 0] = *udp.first_chunk::<UDP_HEADER>()? else {
+                let [.., high, low, 0, 0] = udp else {
                     return None;
                 };
                 let claimed = usize::from(u16::from_be_bytes([high, low]));
-                (ip.len().wrapping_add(claimed) == whole).then_some(usize::MAX)?
+                (ip_header.wrapping_add(claimed) == whole).then_some(usize::MAX)?
             }
-            size if shared.gso_type & !sys::SKB_GSO_DODGY == sys::SKB_GSO_UDP_L4 => size.into(),
+            size if gso_type & !sys::SKB_GSO_DODGY == sys::SKB_GSO_UDP_L4 => size.into(),
             _ => return None,
         };
-        let headers = ip.len().wrapping_add(UDP_HEADER);
+        let headers = ip_header.wrapping_add(UDP_HEADER);
         // SAFETY: The socket is alive during the callback, and the skb is ours. The policy check,
         // which UDP would have made, comes first because it may move the skb's head.
         unsafe {
@@ -222,6 +292,30 @@ impl<R: Receiver> Context<R> {
                 Family::Ipv6 => sys::xfrm6_policy_check_in(sk, skb),
             };
             (allowed != 0).then(|| Datagrams::new(skb, headers, size))?
+        }
+    }
+
+    /// See [`Arrival::device`].
+    ///
+    /// # Safety
+    ///
+    /// IP must be delivering the skb, in an RCU section that lasts for `'a`.
+    #[inline]
+    unsafe fn device<'a>(&self, skb: *mut sys::sk_buff) -> Option<&'a NetDevice> {
+        // SAFETY: Such an skb has a route of this family, and a device in a live namespace.
+        unsafe {
+            let index = match self.family {
+                Family::Ipv4 => match sys::skb_route_iif4(skb) {
+                    0 => sys::skb_iif4(skb),
+                    index => index,
+                },
+                Family::Ipv6 => sys::skb_iif6(skb),
+            };
+            let last = sys::skb_dev(skb);
+            NetDevice::from_raw(match sys::netdev_ifindex(last) == index {
+                true => last,
+                false => sys::dev_get_by_index_rcu(sys::dev_net(last), index),
+            })
         }
     }
 
@@ -238,10 +332,7 @@ impl<R: Receiver> Context<R> {
                 .add(UDP_HEADER)
                 .offset_from(start)
                 .unsigned_abs();
-            (
-                NetDevice::from_raw(sys::skb_dev(skb)),
-                slice::from_raw_parts(start, len),
-            )
+            (self.device(skb), slice::from_raw_parts(start, len))
         };
         if let Some(device) = device {
             self.receiver.receive(Arrival {
@@ -258,27 +349,30 @@ impl<R: Receiver> Context<R> {
 impl<R> Drop for Listener<R> {
     fn drop(&mut self) {
         let socket = self.context.socket.as_ptr();
-        // SAFETY: The hook is registered if `hooked` says so. It uses the socket, which therefore
-        // goes a grace period later; the socket's callback uses the context, likewise.
+        // SAFETY: The hook is registered if `hooked` says so. After the grace period neither it nor
+        // the socket's callback is running, even for an skb that still holds the socket.
         unsafe {
             if self.hooked {
                 let net = sys::sock_net((*socket).sk);
                 sys::nf_unregister_net_hooks(net, self.context.hook.get(), 1);
-                sys::synchronize_net();
             }
-            sys::sock_release(socket);
+            sys::udp_clear_encap((*socket).sk);
             sys::synchronize_net();
+            sys::sock_release(socket);
         }
     }
 }
 
-/// A port on every address of a namespace, over IPv4 and, unless it is disabled, IPv6.
+/// A port on every address of a namespace, over IPv4 and, unless it is disabled, IPv6. Dropping it
+/// waits for the receiver's calls to end.
 ///
-/// It does not keep the namespace alive: drop it no later than when the last of the devices that
-/// it serves is unregistered. Dropping it waits for the receiver's calls to end.
+/// It does not keep the namespace in use. As with a [`NetDevice`], the end of the namespace waits
+/// until it is dropped.
 pub struct UdpPort<R: 'static> {
     _ipv4: Listener<R>,
     _ipv6: Option<Listener<R>>,
+    /// A namespace's UDP and netfilter tables are freed only after this has been released.
+    _loopback: ARef<NetDevice>,
 }
 
 // SAFETY: Sockets and hooks can be released from any thread, and the receiver is `Send + Sync`.
@@ -288,8 +382,9 @@ unsafe impl<R: Receiver> Sync for UdpPort<R> {}
 
 impl<R: Receiver> UdpPort<R> {
     /// Opens the port. `EADDRINUSE` if something else has it.
-    pub fn open(namespace: &Namespace, receiver: &Arc<R>) -> Result<Self> {
+    pub fn open(namespace: &NamespaceRef, receiver: &Arc<R>) -> Result<Self> {
         Ok(Self {
+            _loopback: namespace.loopback().ok_or(ENODEV)?.into(),
             _ipv4: Listener::new(namespace, Family::Ipv4, receiver)?,
             _ipv6: match Listener::new(namespace, Family::Ipv6, receiver) {
                 Err(error) if error == EAFNOSUPPORT => None,

@@ -27,15 +27,10 @@ void rrdma_helper_wait_var_equal(u32 *var, u32 value)
 	wait_var_event(var, smp_load_acquire(var) == value);
 }
 
-bool rrdma_helper_schedule_work(struct work_struct *work) { return schedule_work(work); }
 bool rrdma_helper_queue_work(struct workqueue_struct *wq, struct work_struct *work) { return queue_work(wq, work); }
 struct workqueue_struct *rrdma_helper_alloc_ordered_workqueue(const char *name) { return alloc_ordered_workqueue("%s", 0, name); }
-struct workqueue_struct *rrdma_helper_alloc_percpu_workqueue(const char *name) { return alloc_workqueue("%s", WQ_PERCPU, WQ_MAX_ACTIVE, name); }
-
-bool rrdma_helper_schedule_work_on(int cpu, struct work_struct *work)
-{
-	return schedule_work_on(cpu, work);
-}
+struct workqueue_struct *rrdma_helper_alloc_unbound_workqueue(const char *name) { return alloc_workqueue("%s", WQ_UNBOUND, WQ_MAX_ACTIVE, name); }
+struct workqueue_struct *rrdma_helper_alloc_bh_workqueue(const char *name) { return alloc_workqueue("%s", WQ_BH | WQ_PERCPU, 0, name); }
 
 void rrdma_helper_hrtimer_start(struct hrtimer *timer, ktime_t time, enum hrtimer_mode mode)
 {
@@ -52,6 +47,7 @@ bool rrdma_helper_cpu_possible(unsigned int cpu) { return cpu_possible(cpu); }
 bool rrdma_helper_capable(int cap) { return capable(cap); }
 const struct cred *rrdma_helper_current_cred(void) { return current_cred(); }
 struct pid *rrdma_helper_get_current_tgid(void) { return get_pid(task_tgid(current)); }
+bool rrdma_helper_current_is_killed(void) { return fatal_signal_pending(current); }
 int rrdma_helper_request_module(const char *name) { return request_module("%s", name); }
 
 /* The part of a table entry that the hash table and RCU use. */

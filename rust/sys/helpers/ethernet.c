@@ -2,18 +2,8 @@
 
 #include <linux/if_arp.h>
 #include <linux/if_vlan.h>
-#include <net/neighbour.h>
-
-const unsigned int RRDMA_CONST_MAX_ADDR_LEN = MAX_ADDR_LEN;
 
 bool rrdma_helper_netdev_is_ethernet(const struct net_device *dev) { return dev->type == ARPHRD_ETHER; }
 u16 rrdma_helper_vlan_dev_vlan_id(const struct net_device *dev) { return vlan_dev_vlan_id(dev); }
 bool rrdma_helper_skb_mac_header_was_set(const struct sk_buff *skb) { return skb_mac_header_was_set(skb); }
 u8 *rrdma_helper_skb_mac_header(const struct sk_buff *skb) { return skb_mac_header(skb); }
-bool rrdma_helper_neigh_is_valid(const struct neighbour *neigh) { return READ_ONCE(neigh->nud_state) & NUD_VALID; }
-
-/* @address has room for MAX_ADDR_LEN bytes. */
-void rrdma_helper_neigh_address(const struct neighbour *neigh, u8 *address)
-{
-	neigh_ha_snapshot(address, neigh, neigh->dev);
-}

@@ -10,6 +10,8 @@
 const u32 RRDMA_CONST_IF_READY = IF_READY;
 const u32 RRDMA_CONST_IN6_ADDR_GEN_MODE_NONE = IN6_ADDR_GEN_MODE_NONE;
 
+bool rrdma_helper_backlog_is_scheduled(int cpu) { return test_bit(NAPI_STATE_SCHED, &per_cpu(softnet_data, cpu).backlog.state); }
+
 void rrdma_helper_dev_hold(struct net_device *dev) { dev_hold(dev); }
 void rrdma_helper_dev_put(struct net_device *dev) { dev_put(dev); }
 bool rrdma_helper_netdev_is_registered(const struct net_device *dev) { return READ_ONCE(dev->reg_state) == NETREG_REGISTERED; }
@@ -22,7 +24,10 @@ u8 rrdma_helper_netdev_addr_len(const struct net_device *dev) { return dev->addr
 bool rrdma_helper_netif_running(const struct net_device *dev) { return netif_running(dev); }
 bool rrdma_helper_netif_carrier_ok(const struct net_device *dev) { return netif_carrier_ok(dev); }
 bool rrdma_helper_is_vlan_dev(const struct net_device *dev) { return is_vlan_dev(dev); }
-struct net_device *rrdma_helper_vlan_dev_real_dev(const struct net_device *dev) { return vlan_dev_real_dev(dev); }
+bool rrdma_helper_netif_is_macvlan(const struct net_device *dev) { return netif_is_macvlan(dev); }
+bool rrdma_helper_netif_is_l3_master(const struct net_device *dev) { return netif_is_l3_master(dev); }
+unsigned int rrdma_helper_netdev_needed_headroom(const struct net_device *dev) { return READ_ONCE(dev->needed_headroom); }
+struct list_head *rrdma_helper_netdev_lowers(struct net_device *dev) { return &dev->adj_list.lower; }
 struct list_head *rrdma_helper_netdev_uppers(struct net_device *dev) { return &dev->adj_list.upper; }
 
 struct net_device *rrdma_helper_netdev_notifier_info_to_dev(const void *info)

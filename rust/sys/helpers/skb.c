@@ -12,6 +12,7 @@ struct sk_buff *rrdma_helper_alloc_skb(unsigned int size, gfp_t gfp) { return al
 void rrdma_helper_consume_skb(struct sk_buff *skb) { consume_skb(skb); }
 void rrdma_helper_kfree_skb(struct sk_buff *skb) { kfree_skb(skb); }
 void rrdma_helper_skb_reserve(struct sk_buff *skb, int len) { skb_reserve(skb, len); }
+bool rrdma_helper_pskb_may_pull(struct sk_buff *skb, unsigned int len) { return pskb_may_pull(skb, len); }
 int rrdma_helper_skb_linearize(struct sk_buff *skb) { return skb_linearize(skb); }
 struct skb_shared_info *rrdma_helper_skb_shinfo(const struct sk_buff *skb) { return skb_shinfo(skb); }
 bool rrdma_helper_skb_has_shared_frag(const struct sk_buff *skb) { return skb_has_shared_frag(skb); }
@@ -21,7 +22,8 @@ u8 *rrdma_helper_skb_network_header(const struct sk_buff *skb) { return skb_netw
 struct sock *rrdma_helper_skb_sk(const struct sk_buff *skb) { return skb->sk; }
 struct net_device *rrdma_helper_skb_dev(const struct sk_buff *skb) { return skb->dev; }
 void rrdma_helper_skb_set_protocol(struct sk_buff *skb, __be16 protocol) { skb->protocol = protocol; }
-void rrdma_helper_skb_set_ignore_df(struct sk_buff *skb, bool ignore) { skb->ignore_df = ignore; }
+bool rrdma_helper_skb_is_looped(const struct sk_buff *skb) { return skb->pkt_type == PACKET_LOOPBACK; }
+void rrdma_helper_skb_clear_ooo_okay(struct sk_buff *skb) { skb->ooo_okay = 0; }
 void rrdma_helper_skb_dst_set_clone(struct sk_buff *skb, struct dst_entry *dst) { skb_dst_set(skb, dst_clone(dst)); }
 
 void rrdma_helper_skb_set_headers(struct sk_buff *skb, int transport_offset)

@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 
 #include <linux/netfilter_ipv4.h>
-#include <net/inet_dscp.h>
 #include <net/ip.h>
 #include <net/ip6_checksum.h>
-#include <net/ip6_fib.h>
 #include <net/ipv6.h>
 #include <net/route.h>
 #include <net/udp_tunnel.h>
@@ -22,6 +20,26 @@ void rrdma_helper_udp_set_encap(struct sock *sk, void *data,
 	udp_sk(sk)->encap_rcv = receive;
 	udp_tunnel_encap_enable(sk);
 }
+
+void rrdma_helper_udp_clear_encap(struct sock *sk) { WRITE_ONCE(udp_sk(sk)->encap_rcv, NULL); }
+
+/* UDP then takes this socket, and does not look for one. */
+void rrdma_helper_skb_assign_sock(struct sk_buff *skb, struct sock *sk)
+{
+	skb_orphan(skb);
+	sock_hold(sk);
+	skb->sk = sk;
+	skb->destructor = sock_edemux;
+}
+
+int rrdma_helper_skb_route_iif4(const struct sk_buff *skb) { return skb_rtable(skb)->rt_iif; }
+int rrdma_helper_skb_iif4(const struct sk_buff *skb) { return IPCB(skb)->iif; }
+int rrdma_helper_skb_iif6(const struct sk_buff *skb) { return IP6CB(skb)->iif; }
+
+struct nf_hook_entries *rrdma_helper_nf_local_in4(const struct nf_hook_state *state) { return rcu_dereference(state->net->nf.hooks_ipv4[NF_INET_LOCAL_IN]); }
+struct nf_hook_entries *rrdma_helper_nf_local_in6(const struct nf_hook_state *state) { return rcu_dereference(state->net->nf.hooks_ipv6[NF_INET_LOCAL_IN]); }
+unsigned int rrdma_helper_nf_hook_count(const struct nf_hook_entries *entries) { return entries->num_hook_entries; }
+void *rrdma_helper_nf_hook_priv(const struct nf_hook_entries *entries, unsigned int i) { return entries->hooks[i].priv; }
 
 int rrdma_helper_xfrm4_policy_check_in(struct sock *sk, struct sk_buff *skb)
 {
@@ -42,34 +60,3 @@ void rrdma_helper_udp6_set_pseudo_check(struct sk_buff *skb, int len)
 {
 	udp_hdr(skb)->check = ~udp_v6_check(len, &ipv6_hdr(skb)->saddr, &ipv6_hdr(skb)->daddr, 0);
 }
-
-struct dst_entry *rrdma_helper_udp4_route(struct net *net, int oif, __be32 saddr, __be32 daddr,
-					  __be16 sport, __be16 dport, u8 tos)
-{
-	struct flowi4 flow;
-
-	flowi4_init_output(&flow, oif, 0, tos, RT_SCOPE_UNIVERSE, IPPROTO_UDP, 0, daddr, saddr,
-			   dport, sport, sock_net_uid(net, NULL));
-	return (struct dst_entry *)ip_route_output_flow(net, &flow, NULL);
-}
-
-struct dst_entry *rrdma_helper_udp6_route(struct net *net, int oif, const struct in6_addr *saddr,
-					  const struct in6_addr *daddr, __be16 sport, __be16 dport,
-					  u8 tclass)
-{
-	struct flowi6 flow = {
-		.flowi6_oif = oif,
-		.flowi6_proto = IPPROTO_UDP,
-		.flowi6_uid = sock_net_uid(net, NULL),
-		.flowlabel = ip6_make_flowinfo(tclass, 0),
-		.saddr = *saddr,
-		.daddr = *daddr,
-		.fl6_sport = sport,
-		.fl6_dport = dport,
-	};
-
-	return ip6_dst_lookup_flow(net, NULL, &flow, NULL);
-}
-
-u32 rrdma_helper_rt6_get_cookie(struct dst_entry *dst) { return rt6_get_cookie(dst_rt6_info(dst)); }
-struct dst_entry *rrdma_helper_dst_check(struct dst_entry *dst, u32 cookie) { return dst_check(dst, cookie); }

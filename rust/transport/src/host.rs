@@ -8,7 +8,7 @@ use rrdma_wire::{Headers, Psn};
 
 use crate::congestion::Shared;
 use crate::{
-    Atomic, Bind, Completion, Fault, Intent, Origin, RecvRequest, Remote, SendRequest, Sge, Spans,
+    Atomic, Bind, Completion, Fault, Intent, Origin, RecvRequest, Remote, SendRequest, Sge, Spans, Status,
 };
 
 /// One QP's queues, memory and network.
@@ -55,6 +55,13 @@ pub trait Host {
     /// Checks and copies the payload, adds the pad and the ICRC, and sends the packet. After an
     /// error, nothing of this packet is sent.
     fn send(&mut self, packet: Outgoing<'_>) -> Result<(), SendError>;
+
+    /// Offers the host the request in hand, which has met an absent page. Returns whether it keeps
+    /// that and all later requests, to hand them over again once the page is in. If it does not,
+    /// RC answers with an RNR NAK, and the other services drop the message.
+    fn postpone(&mut self) -> bool {
+        false
+    }
 
     /// Reports an asynchronous event.
     fn raise(&mut self, event: Event);
@@ -171,6 +178,9 @@ pub enum SendError {
     /// The host has no buffer, or has spent its budget. It calls
     /// [`Rc::transmit`](crate::Rc::transmit) again later.
     Busy,
+    /// It will never leave, and its send is to fail like this. Only for UC and UD: RC takes such a
+    /// packet for lost.
+    Unsendable(Status),
 }
 
 impl From<Fault> for SendError {

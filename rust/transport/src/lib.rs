@@ -22,6 +22,7 @@
 )]
 
 mod alarm;
+mod backpressure;
 mod completion;
 mod config;
 pub mod congestion;
@@ -43,6 +44,7 @@ mod ud;
 mod work;
 
 pub use alarm::Alarm;
+pub use backpressure::Backpressure;
 pub use completion::{Completed, Completion, Source, Status};
 pub use config::{
     Capacity, Path, RemoteAccess, RequesterConfig, ResponderConfig, MAX_MESSAGE, MAX_RD_ATOMIC,

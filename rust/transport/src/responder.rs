@@ -172,7 +172,14 @@ impl Responder {
                 from = self.expected;
                 outcome = self.execute_early(host, inbox, negotiation);
             }
-            if let Err(refusal) = outcome {
+            if matches!(outcome, Err(Refusal::NotResident)) && host.postpone() {
+                host.count(Counter::NotResident);
+                // The host has only the packet in hand. One that came early must be sent again.
+                if self.expected != psn {
+                    inbox.forget_early();
+                    self.nak(host, &inbox.resources, Syndrome::Nak(Nak::Sequence));
+                }
+            } else if let Err(refusal) = outcome {
                 // The requester will go back, if it goes on at all.
                 inbox.forget_early();
                 return self.refuse(host, &mut inbox.receives, &inbox.resources, refusal);

@@ -206,6 +206,7 @@ impl<S: Storage> Uc<S> {
                         Status::Success
                     }
                     Err(SendError::Busy) => return true,
+                    Err(SendError::Unsendable(status)) => status,
                     Err(SendError::Fault(Fault::Denied)) => Status::LocalProtection,
                     Err(SendError::Fault(Fault::NotResident)) => {
                         host.count(Counter::NotResident);

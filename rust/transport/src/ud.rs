@@ -166,7 +166,10 @@ impl<S: Storage> Ud<S> {
             .and_then(|()| payload.fill(host, Intent::Receive, packet.payload))
         {
             Ok(()) => {}
-            Err(Fault::NotResident) => return host.count(Counter::NotResident),
+            Err(Fault::NotResident) => {
+                host.postpone();
+                return host.count(Counter::NotResident);
+            }
             Err(Fault::Denied) => {
                 return self.fail_receive(host, Counter::AccessViolation, Status::LocalProtection)
             }
@@ -211,6 +214,7 @@ impl<S: Storage> Ud<S> {
                 Ok(None) => return false,
                 Ok(Some(status)) => status,
                 Err(SendError::Busy) => return true,
+                Err(SendError::Unsendable(status)) => status,
                 Err(SendError::Fault(Fault::Denied)) => Status::LocalProtection,
                 Err(SendError::Fault(Fault::NotResident)) => {
                     host.count(Counter::NotResident);

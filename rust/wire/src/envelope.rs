@@ -260,10 +260,12 @@ impl Envelope {
         (self.bytes[1] >> self.ecn_shift()) & ecn::MASK == ecn::CONGESTED
     }
 
-    /// Says whether routers may mark the packet where they would otherwise drop it.
+    /// Lets routers mark the packet where they would otherwise drop it, or else gives it the ECN
+    /// field of `traffic_class` again.
     #[inline]
-    pub fn set_ecn_capable(&mut self, capable: bool) {
-        let (field, shift) = (if capable { ecn::CAPABLE } else { 0 }, self.ecn_shift());
+    pub fn set_ecn_capable(&mut self, capable: bool, traffic_class: u8) {
+        let field = if capable { ecn::CAPABLE } else { traffic_class & ecn::MASK };
+        let shift = self.ecn_shift();
         self.bytes[1] = (self.bytes[1] & !(ecn::MASK << shift)) | (field << shift);
     }
 

@@ -27,8 +27,8 @@ impl Mtu {
         Self::Bytes4096,
     ];
 
-    /// What is set aside for headers in a link's MTU: rxe's figure, so that peers agree.
-    const LINK_OVERHEAD: u32 = 80;
+    /// The most that surrounds a full payload: IPv6, UDP, BTH, RETH, immediate data and ICRC.
+    const LINK_OVERHEAD: u32 = 40 + 8 + 12 + 16 + 4 + 4;
 
     /// Returns the MTU that verbs and the CM call `code`.
     pub fn from_code(code: u8) -> Option<Self> {

@@ -197,10 +197,10 @@ fn congestion_matches_scapy() {
             };
             let mut changed = envelope(class);
             assert_eq!(changed.is_marked(), class == 0x6b);
-            changed.set_ecn_capable(true);
+            changed.set_ecn_capable(true, class);
             assert_eq!(changed, envelope(0x6a));
-            changed.set_ecn_capable(false);
-            assert_eq!(changed, envelope(0x68));
+            changed.set_ecn_capable(false, class);
+            assert_eq!(changed, envelope(class));
         }
     }
 }
@@ -383,7 +383,7 @@ fn psns_wrap() {
 
 #[test]
 fn mtus_fit_links() {
-    let fits = [79, 335, 336, 1500, 4175, 4176, u32::MAX]
+    let fits = [83, 339, 340, 1500, 4179, 4180, u32::MAX]
         .map(|link| Mtu::for_link(link).map_or(0, Mtu::bytes));
     assert_eq!(fits, [0, 0, 256, 1024, 2048, 4096, 4096]);
     assert_eq!(

@@ -10,15 +10,18 @@ use super::{
 };
 use core::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use kernel::prelude::*;
-use rrdma_abstractions::{deferred::now, net::NextHop};
-use rrdma_wire::Gid;
+use rrdma_abstractions::{
+    deferred::now,
+    net::{NamespaceTag, Route, RouteKey},
+};
+use rrdma_wire::{Gid, UDP_PORT};
 
 const NS_PER_MS: u64 = 1_000_000;
 const FIRST_PAUSE_NS: u64 = NS_PER_MS / 4;
 const LONGEST_PAUSE_NS: u64 = 250 * NS_PER_MS;
 
-/// Looks at the neighbour table at growing intervals. Packets do not need the answer, since the
-/// IP stack sends them, but programs rely on an error for a host that is not there.
+/// Looks at the neighbour table at growing intervals. Programs rely on an error for a host that
+/// is not there.
 pub(crate) struct Probe {
     pub(super) next: u64,
     pause: u64,
@@ -96,24 +99,32 @@ impl Table {
         if ip.is_loopback() {
             return Ok(self.ports.any(namespace));
         }
-        if let Some(own) = self.ports.with_address(namespace, ip, scope(remote)?) {
-            return Ok(Some(own));
+        let key = RouteKey {
+            interface: scope(remote)?,
+            source: (unspecified(remote), 0).into(),
+            destination: (ip, UDP_PORT).into(),
+            traffic_class: 0,
+        };
+        match Route::find(&NamespaceTag::new(namespace), &key) {
+            Ok(route) => {
+                let from = if route.is_local() { ip } else { route.source() };
+                Ok(self.ports.with_address(namespace, from, route.interface()))
+            }
+            // It can still be a link's own address: in a VRF, or on an interface that is down.
+            Err(error) => {
+                let own = self.ports.with_address(namespace, ip, key.interface);
+                own.ok_or(error).map(Some)
+            }
         }
-        let hop = NextHop::find(namespace, scope(remote)?, unspecified(remote), ip)?;
-        Ok(self
-            .ports
-            .with_address(namespace, hop.source(), hop.interface()))
     }
 }
 
 impl Id {
     fn is_reachable(&self) -> Result<bool> {
         let (source, path) = self.source.as_ref().zip(self.path).ok_or(EINVAL)?;
-        if source.port().find_gid(&path.destination).is_some() {
-            return Ok(true);
-        }
-        let (from, to) = (source.gid.to_ip(), path.destination.to_ip());
-        Ok(NextHop::find(&self.creator()?.namespace, source.interface, from, to)?.probe())
+        let (port, interface) = (source.port(), source.interface);
+        Ok(port.is_own(interface, source.gid, path.destination)
+            || port.probe(interface, source.gid, path.destination)?)
     }
 
     /// Ends the probing with an event, or sets the time of the next look.

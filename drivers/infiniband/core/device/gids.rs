@@ -6,10 +6,10 @@ use kernel::prelude::*;
 use rrdma_abstractions::net::InterfaceName;
 use rrdma_wire::Gid;
 
-/// The number of slots. Programs walk the whole table, so it is short.
-pub const GID_TABLE_LEN: usize = 64;
+/// The number of slots. The verbs name one by 8 bits, and the last value stands for none.
+pub const GID_TABLE_LEN: usize = 255;
 
-/// An address and, on RoCE, the interface that has it: the port's own, or a VLAN on it.
+/// An address and, on RoCE, the interface that has it: the port's own, or one stacked on it.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct GidEntry {
     /// The address.

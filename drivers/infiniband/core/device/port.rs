@@ -13,6 +13,7 @@ use kernel::{
 };
 use rrdma_abstractions::{
     deferred::{Deferred, Work},
+    net::NamespaceTag,
     new_deferred,
 };
 use rrdma_wire::Gid;
@@ -85,11 +86,21 @@ pub struct Port {
     #[pin]
     state: Deferred<State>,
     is_roce: bool,
+    /// That of its network device, if it is a link's.
+    pub(super) namespace: Option<NamespaceTag>,
 }
 
 impl Port {
     /// Makes a port. The GID table of a RoCE port starts empty.
     pub fn new(number: u8, status: PortStatus) -> Result<Arc<Self>> {
+        Self::in_namespace(number, status, None)
+    }
+
+    pub(crate) fn in_namespace(
+        number: u8,
+        status: PortStatus,
+        namespace: Option<NamespaceTag>,
+    ) -> Result<Arc<Self>> {
         let inner = Inner {
             status,
             gids: GidTable::new()?,
@@ -102,6 +113,7 @@ impl Port {
                 inner <- new_mutex!(inner),
                 audience <- new_mutex!(None),
             })),
+            namespace,
             is_roce: matches!(status.fabric, Fabric::Ethernet { .. }),
         });
         Arc::pin_init(port, GFP_KERNEL)

@@ -2,17 +2,20 @@
 
 //! Keeping a link's port in step with its network device.
 
-use super::Link;
+use super::{Link, Links};
 use crate::{
     device::{Fabric, GidEntry, Port, PortState, PortStatus, GID_TABLE_LEN},
     nldev::{announce, Event},
     registry::Registry,
 };
-use kernel::{prelude::*, sync::Arc};
+use kernel::{
+    prelude::*,
+    sync::{aref::ARef, Arc},
+};
 use rrdma_abstractions::{
     crypto::random,
     deferred::{now, Deferred, Work},
-    net::{Change, NetDevice, Notifier, Observer, Rtnl},
+    net::{Change, Namespace, NamespaceTag, NetDevice, Notifier, Observer, Rtnl},
     new_deferred,
 };
 use rrdma_wire::{Gid, Mtu};
@@ -28,9 +31,16 @@ pub(super) fn guid(rtnl: &Rtnl, netdev: &NetDevice) -> u64 {
     }
 }
 
-pub(super) fn new_port(rtnl: &Rtnl, netdev: &NetDevice, speed: Option<u32>) -> Result<Arc<Port>> {
-    let port = Port::new(1, status(rtnl, netdev, speed))?;
-    port.set_addresses(&addresses(rtnl, netdev)?, netdev.awaits_link_local(rtnl));
+pub(super) fn new_port(
+    rtnl: &Rtnl,
+    all: &Links,
+    netdev: &NetDevice,
+    namespace: &Namespace,
+) -> Result<Arc<Port>> {
+    let status = status(rtnl, netdev, netdev.speed(rtnl));
+    let port = Port::in_namespace(1, status, Some(NamespaceTag::new(namespace)))?;
+    let addresses = addresses(rtnl, &interfaces(rtnl, &all.links.lock(), netdev)?)?;
+    port.set_addresses(&addresses, netdev.awaits_link_local(rtnl));
     Ok(port)
 }
 
@@ -50,44 +60,59 @@ fn status(rtnl: &Rtnl, netdev: &NetDevice, speed: Option<u32>) -> PortStatus {
     }
 }
 
-/// The addresses of a network device, then those of the VLANs on it.
-fn addresses(rtnl: &Rtnl, netdev: &NetDevice) -> Result<KVVec<GidEntry>> {
-    let mut count = 0usize;
-    for_each_address(rtnl, netdev, |_| count = count.saturating_add(1));
-    // One that comes between the two walks also causes another update.
-    let mut found = KVVec::with_capacity(count, GFP_KERNEL)?;
-    for_each_address(rtnl, netdev, |entry| {
-        drop(found.push_within_capacity(entry))
-    });
+/// A network device, then the VLANs and macvlans that are stacked on it. One that is in another
+/// namespace, or has a link of its own, is left out with all that is above it.
+fn interfaces(rtnl: &Rtnl, links: &[Link], netdev: &NetDevice) -> Result<KVVec<ARef<NetDevice>>> {
+    let mut found = KVVec::new();
+    found.push(ARef::from(netdev), GFP_KERNEL)?;
+    for next in 0..usize::MAX {
+        let Some(parent) = found.get(next).cloned() else {
+            break;
+        };
+        for child in parent.children(rtnl) {
+            if !links.iter().any(|link| link.is_on(child)) {
+                found.push(child.into(), GFP_KERNEL)?;
+            }
+        }
+    }
     Ok(found)
 }
 
-fn for_each_address(rtnl: &Rtnl, netdev: &NetDevice, mut visit: impl FnMut(GidEntry)) {
-    let mut visit_device = |device: &NetDevice| {
-        device.for_each_address(|address| {
-            visit(GidEntry {
+fn addresses(rtnl: &Rtnl, interfaces: &[ARef<NetDevice>]) -> Result<KVVec<GidEntry>> {
+    let mut count = 0usize;
+    for interface in interfaces {
+        interface.for_each_address(|_| count = count.saturating_add(1));
+    }
+    // One that comes between the two walks also causes another update.
+    let mut found = KVVec::with_capacity(count, GFP_KERNEL)?;
+    for interface in interfaces {
+        interface.for_each_address(|address| {
+            let _has_room = found.push_within_capacity(GidEntry {
                 gid: Gid::from_ip(address),
-                interface: device.index(),
-                name: device.name(rtnl),
-            })
-        })
-    };
-    visit_device(netdev);
-    netdev.for_each_vlan(visit_device);
+                interface: interface.index(),
+                name: interface.name(rtnl),
+            });
+        });
+    }
+    Ok(found)
 }
 
 impl Link {
     pub(super) fn is_on(&self, netdev: &NetDevice) -> bool {
-        core::ptr::eq(&*self.netdev, netdev)
+        !self.is_orphaned && core::ptr::eq(&*self.netdev, netdev)
     }
 
-    fn refresh(&self, rtnl: &Rtnl, speed: Option<u32>) -> Result {
+    fn refresh(&self, rtnl: &Rtnl, links: &[Link], speed: Option<u32>) -> Result {
+        let device = self.registration.device();
         self.port.set_status(status(rtnl, &self.netdev, speed));
-        let addresses = addresses(rtnl, &self.netdev)?;
+        let interfaces = interfaces(rtnl, links, &self.netdev)?;
+        // Before their addresses show, so that whoever sees one can use it.
+        device.provider()?.set_interfaces(rtnl, &interfaces)?;
+        let addresses = addresses(rtnl, &interfaces)?;
         let awaits_link_local = self.netdev.awaits_link_local(rtnl);
         if self.port.set_addresses(&addresses, awaits_link_local) && addresses.len() > GID_TABLE_LEN
         {
-            let name = self.registration.device().name();
+            let name = device.name();
             let name = name.as_cstr();
             pr_notice!("{name}: only {GID_TABLE_LEN} addresses fit the GID table\n");
         }
@@ -97,23 +122,41 @@ impl Link {
 
 /// Reads for every link what a notifier cannot: addresses change in atomic context, and asking for
 /// the speed takes a lock that some notifications hold.
+pub(super) fn refresh(rtnl: &Rtnl, all: &Links) -> Result {
+    // A network device's lock comes before that of the links, so they are unlocked while it is
+    // asked. The RTNL keeps them in their places.
+    let netdev_at = |index: usize| Some(all.links.lock().get(index)?.netdev.clone());
+    let mut outcome = Ok(());
+    for (index, netdev) in (0..usize::MAX).map_while(netdev_at).enumerate() {
+        if all.links.lock().get(index).is_some_and(|link| link.is_orphaned) {
+            continue;
+        }
+        let (speed, links) = (netdev.speed(rtnl), all.links.lock());
+        if let Some(link) = links.get(index) {
+            outcome = outcome.and(link.refresh(rtnl, &links, speed));
+        }
+    }
+    outcome
+}
+
 struct Refresh;
 
 impl Work for Refresh {
     fn run(this: &Deferred<Self>) {
-        let Ok(registry) = Registry::get() else {
-            return;
-        };
-        let rtnl = Rtnl::lock();
-        // A network device's lock comes before that of the links, so they are unlocked while it is
-        // asked. The RTNL keeps them in their places.
-        let netdev_at = |index: usize| Some(registry.links.lock().links.get(index)?.netdev.clone());
-        for (index, netdev) in (0..usize::MAX).map_while(netdev_at).enumerate() {
-            let speed = netdev.speed(&rtnl);
-            let links = &registry.links.lock().links;
-            if let Some(Err(_)) = links.get(index).map(|link| link.refresh(&rtnl, speed)) {
-                this.schedule_at(now().saturating_add(RETRY_NS));
-            }
+        if Registry::get().is_ok_and(|registry| refresh(&Rtnl::lock(), &registry.links).is_err()) {
+            this.schedule_at(now().saturating_add(RETRY_NS));
+        }
+    }
+}
+
+/// Deletes the links whose network devices have gone. Whoever has deleted such a device waits for
+/// our references to it, but has released the RTNL by then.
+struct Reaper;
+
+impl Work for Reaper {
+    fn run(_: &Deferred<Self>) {
+        if let Ok(registry) = Registry::get() {
+            registry.links.delete_orphans();
         }
     }
 }
@@ -122,6 +165,8 @@ impl Work for Refresh {
 struct Changes {
     #[pin]
     refresh: Deferred<Refresh>,
+    #[pin]
+    reaper: Deferred<Reaper>,
 }
 
 impl Observer for Changes {
@@ -129,12 +174,14 @@ impl Observer for Changes {
         let Ok(registry) = Registry::get() else {
             return;
         };
-        let links = &mut registry.links.lock().links;
-        if change == Change::Unregister {
-            links.retain(|link| !link.is_on(netdev));
-        }
-        // At once, so that a port that goes down and up again is seen to.
-        for link in links.iter().filter(|link| link.is_on(netdev)) {
+        let mut links = registry.links.links.lock();
+        for link in links.iter_mut().filter(|link| link.is_on(netdev)) {
+            if change == Change::Unregister {
+                link.is_orphaned = true;
+                self.reaper.schedule();
+                continue;
+            }
+            // At once, so that a port that goes down and up again is seen to.
             let old = link.port.status();
             link.port.set_status(status(rtnl, netdev, old.speed));
             if matches!(old.fabric, Fabric::Ethernet { name, .. } if name != netdev.name(rtnl)) {
@@ -158,7 +205,10 @@ pub(crate) struct Watcher {
 
 impl Watcher {
     pub(crate) fn new() -> Result<Self> {
-        let changes = try_pin_init!(Changes { refresh <- new_deferred!(Ok::<_, Error>(Refresh)) });
+        let changes = try_pin_init!(Changes {
+            refresh <- new_deferred!(Ok::<_, Error>(Refresh)),
+            reaper <- new_deferred!(Ok::<_, Error>(Reaper)),
+        });
         Ok(Self {
             _notifier: Notifier::new(&Arc::pin_init(changes, GFP_KERNEL)?)?,
         })

@@ -24,8 +24,8 @@ pub struct Address {
 }
 
 impl Address {
-    /// The way back to the sender of a datagram.
-    pub(super) fn of_sender(port: &Port, source: &Source, grh: &Grh) -> Self {
+    /// The way back to the sender of a datagram that came in by `interface`.
+    pub(super) fn of_sender(port: &Port, source: &Source, grh: &Grh, interface: u32) -> Self {
         let mut route = AddressRequest::default();
         if !port.is_roce() {
             (route.lid, route.path_bits) = (source.lid, source.path_bits);
@@ -34,8 +34,12 @@ impl Address {
         if source.has_grh {
             route.is_global = true;
             route.destination = grh.source();
+            // Several interfaces can have one address: a VLAN shares its parent's link-local one.
+            let to = grh.destination();
+            let exact = port.find_entry(|entry| (entry.gid, entry.interface) == (to, interface));
+            let index = exact.map(|(index, _)| index).or_else(|| port.find_gid(&to));
             // If the address is not in the table, the reply fails as it would from an empty slot.
-            route.source_index = port.find_gid(&grh.destination()).unwrap_or(u8::MAX);
+            route.source_index = index.unwrap_or(u8::MAX);
             route.hop_limit = u8::MAX;
             route.traffic_class = grh.traffic_class();
             route.flow_label = grh.flow_label();

@@ -6,9 +6,9 @@ use super::{Address, GSI_QKEY};
 use crate::{
     device::{Device, Port},
     verbs::{
-        AddressRequest, Ah, Completed, Completion, Consumer, Cq, CqEvent, Destination, Listener,
+        self, AddressRequest, Ah, Completed, Consumer, Cq, CqEvent, Destination, Listener,
         Mr, Notify, Operation, Pd, Qp, QpCapacity, QpChange, QpEvent, QpSpec, QpState, QpType,
-        Right, SendWork, Status,
+        Right, SendWork, Status, WorkCompletion,
     },
 };
 use kernel::{prelude::*, sync::Arc};
@@ -178,13 +178,9 @@ impl Queues {
     /// Posts a send, for which there must be [`Queues::room`].
     pub(super) fn send(&mut self, outbound: Outbound) -> Result {
         let port = self.port.number();
-        let ah = self.consumer.create_ah(
-            &self.pd,
-            AddressRequest {
-                port,
-                ..outbound.to.route
-            },
-        )?;
+        let (device, route) = (self.consumer.device(), outbound.to.route);
+        let address = verbs::Address::resolve(device, AddressRequest { port, ..route })?;
+        let ah = Ah::unchecked(device, self.pd.hold(), address)?;
         self.post(Posted {
             outbound,
             ah,
@@ -219,10 +215,11 @@ impl Queues {
     /// Takes the next MAD that has crossed. A received one is copied to `inbound`.
     pub(super) fn poll(&mut self, inbound: &mut Inbound) -> Option<Crossing> {
         loop {
-            let completion = self.cq.poll().ok()??.completion;
+            let polled = self.cq.poll().ok()??;
+            let completion = polled.completion;
             self.is_broken |= completion.status != Status::Success;
             let crossing = match completion.kind {
-                Completed::Recv => self.take_receive(&completion, inbound),
+                Completed::Recv => self.take_receive(&polled, inbound),
                 _ => self.take_send(completion.status),
             };
             if crossing.is_some() {
@@ -240,7 +237,8 @@ impl Queues {
         Some(Crossing::Sent(posted.outbound, status))
     }
 
-    fn take_receive(&mut self, completion: &Completion, inbound: &mut Inbound) -> Option<Crossing> {
+    fn take_receive(&mut self, polled: &WorkCompletion, inbound: &mut Inbound) -> Option<Crossing> {
+        let completion = &polled.completion;
         self.posted_receives = self.posted_receives.saturating_sub(1);
         // Only a success has a source.
         let (source, buffer) = (completion.source?, completion.id as usize);
@@ -256,7 +254,7 @@ impl Queues {
         self.post_receive(buffer).ok()?;
         Some(Crossing::Received(
             len,
-            Address::of_sender(&self.port, &source, &grh),
+            Address::of_sender(&self.port, &source, &grh, polled.interface),
         ))
     }
 

@@ -3,10 +3,12 @@
 //! What a provider tells its half in user space: a reply of its own, and memory to map.
 
 use kernel::{
-    page::PAGE_SIZE,
     prelude::*,
     rbtree::{RBTree, RBTreeNodeReservation},
-    sync::{new_mutex, Arc, Mutex},
+    sync::{
+        atomic::{Atomic, Relaxed},
+        new_mutex, Arc, Mutex,
+    },
 };
 use rrdma_abstractions::mm::{Mapping, SharedMemory};
 use zerocopy::Immutable;
@@ -88,11 +90,13 @@ impl<'a> UserData<'a> {
     }
 }
 
-#[derive(Default)]
-struct Offered {
-    memory: RBTree<u64, Arc<SharedMemory>>,
-    last_offset: u64,
-}
+/// Offsets stay within what a 32-bit program can give to `mmap`.
+const OFFSETS: u64 = 1 << 43;
+
+/// The contexts of a device share one address space, in which a
+/// [`Watch`](rrdma_abstractions::mm::Watch) unmaps by offset. So they take offsets in turn. It only
+/// costs a page fault if two come to overlap all the same.
+static NEXT_OFFSET: Atomic<u64> = Atomic::new(0);
 
 /// What one context may map.
 ///
@@ -100,13 +104,13 @@ struct Offered {
 #[pin_data]
 pub(crate) struct Mappings {
     #[pin]
-    offered: Mutex<Offered>,
+    offered: Mutex<RBTree<u64, Arc<SharedMemory>>>,
 }
 
 impl Mappings {
     pub(crate) fn new() -> Result<Arc<Self>> {
         Arc::pin_init(
-            pin_init!(Self { offered <- new_mutex!(Offered::default()) }),
+            pin_init!(Self { offered <- new_mutex!(RBTree::new()) }),
             GFP_KERNEL_ACCOUNT,
         )
     }
@@ -114,12 +118,10 @@ impl Mappings {
     fn offer(self: &Arc<Self>, memory: Arc<SharedMemory>) -> Result<Offer> {
         let node = RBTreeNodeReservation::new(GFP_KERNEL_ACCOUNT)?;
         let mut offered = self.offered.lock();
-        let offset = offered
-            .last_offset
-            .checked_add(PAGE_SIZE as u64)
-            .ok_or(ENOMEM)?;
-        offered.last_offset = offset;
-        offered.memory.insert(node.into_node(offset, memory));
+        let next = || NEXT_OFFSET.fetch_add(memory.size() as u64, Relaxed) % OFFSETS;
+        let is_free = |offset: &u64| *offset != 0 && offered.get(offset).is_none();
+        let offset = core::iter::repeat_with(next).find(is_free).ok_or(ENOMEM)?;
+        offered.insert(node.into_node(offset, memory));
         Ok(Offer {
             mappings: self.clone(),
             offset,
@@ -127,7 +129,7 @@ impl Mappings {
     }
 
     pub(crate) fn map(&self, mapping: Mapping<'_>) -> Result {
-        let memory = self.offered.lock().memory.get(&mapping.offset()).cloned();
+        let memory = self.offered.lock().get(&mapping.offset()).cloned();
         mapping.map(memory.ok_or(EINVAL)?)
     }
 }
@@ -144,7 +146,6 @@ impl Drop for Offer {
             .mappings
             .offered
             .lock()
-            .memory
             .remove_node(&self.offset);
         drop(memory);
     }

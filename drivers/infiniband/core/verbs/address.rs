@@ -5,11 +5,35 @@
 use super::{Domain, Hold};
 use crate::device::{Device, Tracked};
 use core::convert::Infallible;
-use kernel::prelude::*;
-use rrdma_abstractions::sync::Entry;
+use kernel::{
+    prelude::*,
+    time::{delay::fsleep, Delta},
+};
+use rrdma_abstractions::{deferred::now, process::is_killed, sync::Entry};
 use rrdma_wire::Gid;
 
 const FLOW_LABEL_MASK: u32 = 0xf_ffff;
+
+/// How long a neighbour may take to answer. By default ARP and NDP ask once a second.
+const RESOLUTION_NS: u64 = 3_500_000_000;
+const FIRST_PAUSE_US: i64 = 250;
+const LONGEST_PAUSE_US: i64 = 32_000;
+
+/// Repeats `attempt` while it gives the `EINPROGRESS` of [`Address::check_neighbour`].
+pub(crate) fn until_resolved<R>(mut attempt: impl FnMut() -> Result<R>) -> Result<R> {
+    let (give_up, mut pause) = (now().saturating_add(RESOLUTION_NS), FIRST_PAUSE_US);
+    loop {
+        match attempt() {
+            Err(error) if error == EINPROGRESS => {}
+            outcome => return outcome,
+        }
+        if now() >= give_up || is_killed() {
+            return Err(ETIMEDOUT);
+        }
+        fsleep(Delta::from_micros(pause));
+        pause = pause.saturating_mul(2).min(LONGEST_PAUSE_US);
+    }
+}
 
 /// A destination, as a user states it.
 #[derive(Clone, Copy, Default)]
@@ -46,7 +70,7 @@ pub struct Address {
     pub source: Gid,
     /// The index of the interface that has it.
     pub interface: u32,
-    /// Whether the destination is one of the port's own GIDs.
+    /// Whether the kernel's routes lead from there back to the port itself.
     pub is_local: bool,
 }
 
@@ -72,9 +96,16 @@ impl Address {
         Ok(Self {
             source: source.gid,
             interface: source.interface,
-            is_local: port.find_gid(&request.destination).is_some(),
+            is_local: port.is_own(source.interface, source.gid, request.destination),
             request,
         })
+    }
+
+    /// Fails if there is no route, and with `EINPROGRESS` while its next hop is being asked for.
+    pub(crate) fn check_neighbour(&self, device: &Device) -> Result {
+        let (port, to) = (device.port(self.request.port)?, self.request.destination);
+        let is_known = self.is_local || port.probe(self.interface, self.source, to)?;
+        is_known.then_some(()).ok_or(EINPROGRESS)
     }
 }
 
@@ -86,8 +117,15 @@ pub struct Ah {
 }
 
 impl Ah {
+    /// Waits for the neighbour, as [`Qp::modify`](super::Qp::modify) does.
     pub(crate) fn new(device: &Device, pd: Hold<Domain>, request: AddressRequest) -> Result<Self> {
         let address = Address::resolve(device, request)?;
+        until_resolved(|| address.check_neighbour(device))?;
+        Self::unchecked(device, pd, address)
+    }
+
+    /// For those who serve many peers from one thread, and repeat what is lost.
+    pub(crate) fn unchecked(device: &Device, pd: Hold<Domain>, address: Address) -> Result<Self> {
         let tracked = device.resources.ahs.track(())?;
         Ok(Self {
             _address: pd.addresses.insert::<Infallible>(tracked.id(), address)?,

@@ -53,7 +53,8 @@ impl Consumer {
         Mr::allocate(&self.device, pd.hold(), len, access)
     }
 
-    /// Makes an address handle.
+    /// Makes an address handle. It can take some seconds to find that no neighbour answers for
+    /// the address, which gives `ETIMEDOUT`.
     pub fn create_ah(&self, pd: &Pd, request: AddressRequest) -> Result<Ah> {
         Ah::new(&self.device, pd.hold(), request)
     }

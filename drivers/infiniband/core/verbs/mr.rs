@@ -61,7 +61,8 @@ impl Access {
 
 enum Backing {
     Pinned(PinnedMemory),
-    OnDemand(OnDemandMemory),
+    /// A page fault can outlast the region.
+    OnDemand(Arc<OnDemandMemory>),
 }
 
 /// Registered memory, as a provider finds it by its key.
@@ -108,7 +109,7 @@ impl Region {
         (allowed && offset.checked_add(len)? <= self.len).then_some(offset as usize)
     }
 
-    /// Its bytes. Where an access gives `EAGAIN`, [`Region::fault_in`] is the cure.
+    /// Its bytes. Where an access gives `EAGAIN`, a [`Pager`](super::Pager) is the cure.
     #[inline]
     pub fn pages(&self) -> Pages<'_> {
         match &self.memory {
@@ -117,11 +118,10 @@ impl Region {
         }
     }
 
-    /// Brings absent pages in, and sleeps for that. It fails if their owner could not access them.
-    pub fn fault_in(&self, offset: usize, len: usize, writes: bool) -> Result {
+    pub(super) fn on_demand(&self) -> Option<&Arc<OnDemandMemory>> {
         match &self.memory {
-            Backing::Pinned(_) => Ok(()),
-            Backing::OnDemand(memory) => memory.fault_in(offset, len, writes),
+            Backing::Pinned(_) => None,
+            Backing::OnDemand(memory) => Some(memory),
         }
     }
 }
@@ -167,7 +167,10 @@ impl Mr {
         }
         let (address, size) = (address.try_into()?, len.try_into()?);
         let memory = match on_demand {
-            true => Backing::OnDemand(OnDemandMemory::new(address, size, writable)?),
+            true => Backing::OnDemand(Arc::new(
+                OnDemandMemory::new(address, size, writable)?,
+                GFP_KERNEL_ACCOUNT,
+            )?),
             false => Backing::Pinned(PinnedMemory::new(address, size, writable)?),
         };
         Self::register(device, pd, memory, (iova, len), access)

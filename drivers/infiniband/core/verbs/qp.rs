@@ -3,7 +3,7 @@
 //! Queue pairs.
 
 use super::{
-    CqRecord, Domain, Events, Hold, QpAttributes, QpChange, QpState, SendWork, Sge, SrqRecord,
+    until_resolved, CqRecord, Domain, Events, Hold, QpAttributes, QpChange, QpState, SendWork, Sge, SrqRecord,
     Users,
 };
 use crate::{
@@ -222,12 +222,21 @@ impl Qp {
         Ok(self.record.queues()?.status().state)
     }
 
-    /// Applies all of a change, or none of it.
+    /// Applies all of a change, or none of it. A new address is resolved first, which can take
+    /// some seconds, and gives `ETIMEDOUT` if no neighbour answers for it.
     pub fn modify(&self, change: &QpChange) -> Result {
+        until_resolved(|| self.try_modify(change))
+    }
+
+    /// One try of [`until_resolved`].
+    pub(crate) fn try_modify(&self, change: &QpChange) -> Result {
         let mut attributes = self.record.attributes.lock();
         let queues = self.record.queues()?;
         let transition = change.transition(self.kind(), queues.status())?;
         let changed = change.apply(&self.device, transition, *attributes)?;
+        if let (Some(_), Some(address)) = (change.address, &changed.address) {
+            address.check_neighbour(&self.device)?;
+        }
         if (transition.from, transition.to) == (QpState::Reset, QpState::Init) {
             let len = self.device.qp_counters(changed.port)?;
             let mut groups = self.device.resources.qp_groups.lock();
@@ -254,11 +263,11 @@ impl Qp {
         self.record.queues()?.post_receive(id, sges)
     }
 
-    pub(crate) fn attach(&self, rtnl: &Rtnl, group: Gid) -> Result {
+    pub(crate) fn attach(&self, group: Gid) -> Result {
         if self.kind() != QpType::Ud || !group.is_multicast() {
             return Err(EINVAL);
         }
-        self.record.queues()?.attach(rtnl, group)
+        self.record.queues()?.attach(&Rtnl::lock(), group)
     }
 
     pub(crate) fn detach(&self, group: Gid) -> Result {

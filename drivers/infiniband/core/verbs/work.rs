@@ -48,6 +48,8 @@ pub struct WorkCompletion {
     pub completion: Completion,
     /// When it was added, if its queue is a stamped one.
     pub timestamp: Option<Timestamp>,
+    /// For a datagram from a RoCE network, the index of the interface that it came in by. Else 0.
+    pub interface: u32,
 }
 
 impl WorkCompletion {
@@ -58,6 +60,7 @@ impl WorkCompletion {
             qp,
             completion,
             timestamp,
+            interface: 0,
         }
     }
 }

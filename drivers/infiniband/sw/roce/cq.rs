@@ -91,8 +91,9 @@ impl Cq {
         Arc::pin_init(queue, GFP_KERNEL_ACCOUNT).map(Self)
     }
 
-    /// Adds a completion of `qp`, and raises the event that the queue is armed for.
-    pub(crate) fn push(&self, qp: Qpn, completion: &Completion) -> Result<(), Overflow> {
+    /// Adds a completion of `qp`, and raises the event that the queue is armed for. `interface` is
+    /// that of [`WorkCompletion`].
+    pub(crate) fn push(&self, qp: Qpn, completion: &Completion, interface: u32) -> Result<(), Overflow> {
         let solicited = completion.solicited || completion.status != Status::Success;
 
         let mut inner = self.0.inner.lock();
@@ -100,9 +101,9 @@ impl Cq {
             Entries::User(ring, format) => format.push(ring, qp, completion).is_err(),
             Entries::Kernel { queue, stamped, .. } => {
                 let timestamp = stamped.then(|| SystemClock.stamp());
-                queue
-                    .push(WorkCompletion::new(qp, *completion, timestamp))
-                    .is_err()
+                let mut entry = WorkCompletion::new(qp, *completion, timestamp);
+                entry.interface = completion.source.map_or(0, |_| interface);
+                queue.push(entry).is_err()
             }
         };
         let event = match (core::mem::replace(&mut inner.overflowing, full), full) {

@@ -6,14 +6,20 @@ use crate::{
     counters::{Counter, NAMES},
     cq::Cq,
     endpoint::{Attachment, Endpoints},
-    link::Link,
-    multicast::Departures,
+    link::{Link, Workers},
     pools::Pools,
     qp::Qp,
     srq::Srq,
 };
-use kernel::{prelude::*, sync::Arc};
-use rrdma_abstractions::{deferred::WorkQueue, netlink::Refusal, uapi};
+use kernel::{
+    prelude::*,
+    sync::{aref::ARef, Arc},
+};
+use rrdma_abstractions::{
+    net::{NetDevice, Rtnl},
+    netlink::Refusal,
+    uapi,
+};
 use rrdma_core::{
     clock::{Clock, SystemClock},
     device::{DeviceAttributes, Limits, OnDemand, Port, Registration, Setting, UserAbi},
@@ -86,20 +92,18 @@ pub(crate) struct Driver {
     limits: Limits,
     endpoints: Arc<Endpoints>,
     pools: Arc<Pools>,
-    workers: Arc<WorkQueue>,
-    departures: Arc<Departures>,
+    workers: Workers,
 }
 
 impl Driver {
     /// The driver of `type rxe`.
-    pub(crate) fn new(departures: Arc<Departures>) -> Result<Self> {
+    pub(crate) fn new() -> Result<Self> {
         Ok(Self {
             abi: RXE_ABI,
             limits: LIMITS,
             endpoints: Endpoints::new()?,
             pools: Pools::new()?,
-            workers: WorkQueue::per_cpu(c"rrdma_roce")?,
-            departures,
+            workers: Workers::new()?,
         })
     }
 
@@ -119,14 +123,9 @@ impl Driver {
 
 impl LinkDriver for Driver {
     fn add(&self, new: NewLink<'_>) -> Result<Registration, Refusal> {
-        let link = Link::new(
-            new.netdev,
-            self.pools.clone(),
-            self.workers.clone(),
-            self.departures.clone(),
-        )?;
+        let link = Link::new(&new, self.pools.clone(), self.workers.clone())?;
         let device = Device {
-            attachment: self.endpoints.attach(&link, new.namespace)?,
+            attachment: self.endpoints.attach(&link)?,
             qp_numbers: IdSequence::default(),
             port: new.port.clone(),
             link,
@@ -181,6 +180,10 @@ impl Adapter for Device {
             ah_num,
             reserved: 0,
         })
+    }
+
+    fn set_interfaces(&self, rtnl: &Rtnl, interfaces: &[ARef<NetDevice>]) -> Result {
+        self.link.groups.set_interfaces(rtnl, interfaces)
     }
 
     fn counter_names(&self) -> &[&CStr] {

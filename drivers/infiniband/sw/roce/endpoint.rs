@@ -6,17 +6,18 @@ use crate::{link::Link, receive};
 use core::convert::Infallible;
 use kernel::{
     prelude::*,
-    sync::{new_mutex, Arc, Mutex},
+    sync::{new_mutex, rcu, Arc, Mutex},
 };
 use rrdma_abstractions::{
     counters::Counters,
-    net::{Arrival, Namespace, Receiver, UdpPort},
+    net::{Arrival, NamespaceRef, Receiver, UdpPort},
     netlink::Refusal,
     sync::{Entry, Table},
 };
 use rrdma_wire::UDP_PORT;
 
-/// Passes what arrives in a namespace to the link of the interface that it came in by.
+/// Passes what arrives in a namespace to the link of the interface that it came in by, or else of
+/// the nearest one below that.
 struct Switch {
     /// By interface index.
     links: Arc<Table<Arc<Link>>>,
@@ -28,7 +29,11 @@ impl Receiver for Switch {
     const PORT: u16 = UDP_PORT;
 
     fn receive(&self, arrival: Arrival<'_>) {
-        let below = || self.links.get(arrival.device.vlan_parent()?.index());
+        let below = || {
+            let rcu = rcu::read_lock();
+            core::iter::successors(arrival.device.parent(&rcu), |device| device.parent(&rcu))
+                .find_map(|device| self.links.get(device.index()))
+        };
         match self.links.get(arrival.device.index()).or_else(below) {
             Some(link) => receive::from_wire(&link, arrival),
             None => self
@@ -46,7 +51,7 @@ struct Endpoint {
 }
 
 impl Endpoint {
-    fn open(namespace: &Namespace) -> Result<Self, Refusal> {
+    fn open(namespace: &NamespaceRef) -> Result<Self, Refusal> {
         let switch = Switch {
             links: Table::new()?,
             strays: Counters::new()?,
@@ -84,9 +89,8 @@ impl Endpoints {
     pub(crate) fn attach(
         self: &Arc<Self>,
         link: &Arc<Link>,
-        namespace: &Namespace,
     ) -> Result<Attachment, Refusal> {
-        let share = self.share(namespace)?;
+        let share = self.share(&link.namespace.upgrade()?)?;
         let entry = share
             .switch
             .links
@@ -97,7 +101,7 @@ impl Endpoints {
         })
     }
 
-    fn share(self: &Arc<Self>, namespace: &Namespace) -> Result<Share, Refusal> {
+    fn share(self: &Arc<Self>, namespace: &NamespaceRef) -> Result<Share, Refusal> {
         let mut open = self.open.lock();
         let is_it = |endpoint: &Endpoint| endpoint.namespace == namespace.id();
         if !open.iter().any(is_it) {

@@ -32,7 +32,7 @@ impl Carrier<'_> {
         match self {
             Self::Local => Some(link.netdev.own_header()),
             Self::Received(frame) => Some(frame.header()),
-            Self::Sent(key, route) => route.link_header(key.destination.ip()),
+            Self::Sent(_, route) => route.link_header(),
         }
     }
 }
@@ -94,9 +94,9 @@ impl Flow {
 
     fn resolve(&mut self, link: &Link) {
         self.unresolved.retain(|Unresolved { key, traffic }| {
-            let route = Route::find(&link.netdev, key).ok();
+            let route = Route::find(&link.namespace, key).ok();
             let verdict = route
-                .and_then(|route| route.link_header(key.destination.ip()))
+                .and_then(|route| route.link_header())
                 .and_then(|header| self.filter.matches_link(&header, key.source.is_ipv6()));
             if verdict == Some(true) {
                 self.total.add(*traffic);

@@ -7,9 +7,10 @@
 //!
 //! # Lock order
 //!
-//! 1. A queue pair's engine, within the settings of congestion control. Nobody holds two.
-//! 2. This CPU's page pool.
-//! 3. An outbox, a completion queue, a shared receive queue, a memory window, the table of
+//! 1. The RTNL, then a queue pair's attachments or the link's memberships.
+//! 2. A queue pair's engine, within the settings of congestion control. Nobody holds two.
+//! 3. This CPU's page pool.
+//! 4. An outbox, a completion queue, a shared receive queue, a memory window, the table of
 //!    destinations or one of them, or the network stack's locks.
 
 mod counters;
@@ -32,8 +33,7 @@ mod shelf;
 mod srq;
 mod work_queues;
 
-use kernel::{prelude::*, sync::Arc};
-use multicast::Departures;
+use kernel::prelude::*;
 use rrdma_core::link::LinkType;
 
 module! {
@@ -48,19 +48,15 @@ module! {
 struct SoftRoce {
     _rxe: LinkType,
     _rrdma: LinkType,
-    /// Outlives the links and the driver, which are dropped under the RTNL.
-    _departures: Arc<Departures>,
 }
 
 impl kernel::Module for SoftRoce {
     fn init(_: &'static ThisModule) -> Result<Self> {
-        let departures = Departures::new()?;
-        let rxe = KBox::new(device::Driver::new(departures.clone())?, GFP_KERNEL)?;
+        let rxe = KBox::new(device::Driver::new()?, GFP_KERNEL)?;
         let rrdma = KBox::new(rxe.extended(), GFP_KERNEL)?;
         Ok(Self {
             _rxe: LinkType::register(c"rxe", rxe)?,
             _rrdma: LinkType::register(c"rrdma", rrdma)?,
-            _departures: departures,
         })
     }
 }

@@ -5,19 +5,17 @@
 //! A packet to a group always goes to the IP stack, which also loops it back if the link itself is
 //! a member.
 
-mod departures;
-
-pub(crate) use departures::Departures;
+mod memberships;
 
 use crate::{device::LIMITS, link::Link};
-use departures::Ticket;
 use kernel::{
     prelude::*,
     rbtree::{RBTree, RBTreeNodeReservation},
-    sync::Arc,
+    sync::{aref::ARef, new_mutex, Arc, Mutex},
 };
+use memberships::Memberships;
 use rrdma_abstractions::{
-    net::{Membership, Rtnl},
+    net::{Frame, NetDevice, Rtnl},
     new_spinlock_bh,
     sync::SpinLockBh,
 };
@@ -31,19 +29,33 @@ struct Members {
     /// Each key is a group and a QP number.
     attached: RBTree<([u8; 16], u32), ()>,
     count: u32,
+    /// See [`memberships::echoes`].
+    echoes: KVec<(u32, bool)>,
 }
 
 pub(crate) struct Groups {
     members: Pin<KBox<SpinLockBh<Members>>>,
-    departures: Arc<Departures>,
+    memberships: Pin<KBox<Mutex<Memberships>>>,
 }
 
 impl Groups {
-    pub(crate) fn new(departures: Arc<Departures>) -> Result<Self> {
+    pub(crate) fn new() -> Result<Self> {
         Ok(Self {
             members: KBox::pin_init(new_spinlock_bh!(Members::default()), GFP_KERNEL)?,
-            departures,
+            memberships: KBox::pin_init(new_mutex!(Memberships::default()), GFP_KERNEL)?,
         })
+    }
+
+    pub(crate) fn set_interfaces(&self, rtnl: &Rtnl, interfaces: &[ARef<NetDevice>]) -> Result {
+        self.memberships.lock().set_interfaces(rtnl, interfaces)?;
+        let echoes = memberships::echoes(interfaces)?;
+        self.members.lock().echoes = echoes;
+        Ok(())
+    }
+
+    /// Whether a packet to a group is only a copy of one that another interface has had.
+    pub(crate) fn is_echo(&self, frame: Frame<'_>, ipv6: bool) -> bool {
+        !frame.is_looped() && (self.members.lock().echoes).contains(&(frame.interface(), ipv6))
     }
 
     /// The numbers of a group's QPs. No lock is held between two of them.
@@ -62,12 +74,11 @@ impl Groups {
     }
 }
 
-/// Keeps a queue pair in a group.
+/// Keeps a queue pair in a group. Dropping it takes the RTNL.
 pub(crate) struct Attachment {
     link: Arc<Link>,
     pub(crate) group: Gid,
     qp: Qpn,
-    ticket: Option<Ticket>,
 }
 
 impl Attachment {
@@ -82,7 +93,7 @@ impl Attachment {
         }
         let node =
             RBTreeNodeReservation::new(GFP_KERNEL_ACCOUNT)?.into_node((group.0, qp.get()), ());
-        let ticket = Ticket::new(|| Membership::join(rtnl, &link.netdev, group.to_ip()))?;
+        groups.memberships.lock().join(rtnl, group)?;
         let mut members = groups.members.lock();
         members.attached.insert(node);
         members.count = members.count.saturating_add(1);
@@ -90,21 +101,20 @@ impl Attachment {
             link: link.clone(),
             group,
             qp,
-            ticket: Some(ticket),
         })
     }
 }
 
 impl Drop for Attachment {
     fn drop(&mut self) {
-        let groups = &self.link.groups;
+        let (rtnl, groups) = (Rtnl::lock(), &self.link.groups);
         let mut members = groups.members.lock();
         let node = members.attached.remove_node(&(self.group.0, self.qp.get()));
         members.count = members.count.saturating_sub(1);
         drop(members);
         drop(node);
-        if let Some(ticket) = self.ticket.take() {
-            groups.departures.add(ticket);
+        if groups.members(self.group).next().is_none() {
+            groups.memberships.lock().leave(&rtnl, self.group);
         }
     }
 }

@@ -9,17 +9,46 @@ use crate::{
     outbox::{Outbox, Parcel},
     path::Path,
 };
+use kernel::prelude::*;
 use rrdma_abstractions::{
     crypto::crc32_le,
-    net::{Batch, PagePool},
+    net::{Batch, PagePool, Socket},
     sync::{SpinLockBh, SpinLockBhGuard},
 };
 use rrdma_core::verbs::Direction;
-use rrdma_transport::{Fault, SendError};
+use rrdma_transport::{Backpressure, Fault, Instant, SendError, Status};
 use rrdma_wire::{Crc32, Icrc, ICRC_LEN};
 
 /// The most packets that are sent under one hold of a lock. A work item sends the rest.
 const BUDGET: u32 = 128;
+
+/// How long to wait for memory.
+const STARVED_NS: u64 = 1_000_000;
+
+/// READ responses wait while an RC QP has this many bytes of buffer in the machine's queues: the
+/// peer can ask for any amount. Its requests are bound by their window, which stays below this. If
+/// they waited too, a queue that has stopped would keep them from ever running out of retries.
+const MOST_QUEUED: u32 = 1 << 20;
+
+/// No less than the buffer of one packet takes.
+const PACKET_BUFFER: u32 = 10 << 10;
+
+/// What a packet that could not go is waiting for, besides another turn.
+#[derive(Clone, Copy)]
+pub(crate) enum Wait {
+    Until(Instant),
+    /// The socket to have fewer bytes than this queued.
+    Below(u32),
+}
+
+/// Where a queue pair's packets can go.
+#[derive(Clone, Copy)]
+pub(crate) struct Outlets<'a> {
+    pub(crate) link: &'a Link,
+    pub(crate) outbox: &'a SpinLockBh<Outbox>,
+    /// There is one once the queue pair has had a use for the wire.
+    pub(crate) socket: Option<&'a Socket>,
+}
 
 /// The kernel's CRC, which uses whatever the CPU has for it.
 pub(crate) struct KernelCrc;
@@ -33,14 +62,19 @@ impl Crc32 for KernelCrc {
 
 /// One burst of a queue pair's packets. It must end with [`Output::flush`].
 pub(crate) struct Output<'a> {
-    link: &'a Link,
-    outbox: &'a SpinLockBh<Outbox>,
+    to: Outlets<'a>,
     pub(crate) ledger: Ledger<'a>,
+    /// Only for UC and UD, whose packets nobody would send again.
+    backpressure: Option<&'a mut Backpressure>,
+    now: Instant,
     pool: Option<SpinLockBhGuard<'a, PagePool>>,
     batch: Option<Batch>,
-    budget: u32,
-    /// Whether a packet had to wait for memory.
-    pub(crate) starved: bool,
+    /// Whether more may join that batch.
+    is_open: bool,
+    pub(crate) budget: u32,
+    pub(crate) wait: Option<Wait>,
+    /// Whether any packet went to the network stack.
+    pub(crate) used_wire: bool,
     /// Whether any went to the outbox.
     pub(crate) has_parcels: bool,
 }
@@ -48,26 +82,29 @@ pub(crate) struct Output<'a> {
 impl<'a> Output<'a> {
     #[inline]
     pub(crate) fn new(
-        link: &'a Link,
-        outbox: &'a SpinLockBh<Outbox>,
+        to: Outlets<'a>,
         observers: &'a mut Observers,
+        backpressure: Option<&'a mut Backpressure>,
+        now: Instant,
     ) -> Self {
         Self {
-            link,
-            outbox,
-            ledger: Ledger::new(link, observers),
+            to,
+            ledger: Ledger::new(to.link, observers),
+            backpressure,
+            now,
             pool: None,
             batch: None,
+            is_open: false,
             budget: BUDGET,
-            starved: false,
+            wait: None,
+            used_wire: false,
             has_parcels: false,
         }
     }
 
-    /// Whether it has taken any packet.
-    #[inline]
-    pub(crate) fn is_used(&self) -> bool {
-        self.budget < BUDGET
+    fn pause(&mut self, wait: Wait) -> SendError {
+        self.wait = Some(wait);
+        SendError::Busy
     }
 
     /// Adds a packet of `len` bytes from BTH to pad, all of which `fill` must write.
@@ -76,20 +113,19 @@ impl<'a> Output<'a> {
         &mut self,
         path: &mut Path,
         len: usize,
+        is_read_response: bool,
         mut fill: impl FnMut(&mut [u8]) -> Result<(), Fault>,
     ) -> Result<(), SendError> {
-        let left = self.budget.checked_sub(1).ok_or(SendError::Busy)?;
+        let Some(left) = self.budget.checked_sub(1) else {
+            self.wait = None;
+            return Err(SendError::Busy);
+        };
         let len = len.saturating_add(if path.is_local() { 0 } else { ICRC_LEN });
-        let may_join = path.is_local() || self.link.batches();
-        if !self
-            .batch
-            .as_ref()
-            .is_some_and(|batch| may_join && batch.accepts(len))
-        {
+        let mut is_owned = true;
+        if !matches!(&self.batch, Some(batch) if self.is_open && batch.accepts(len)) {
             self.flush(path);
-            if path.is_local() && self.outbox.lock().is_full() {
-                return Err(SendError::Busy);
-            }
+            is_owned = self.check_room(path, is_read_response)?;
+            self.is_open = path.batches(self.to.link);
         }
 
         // The ICRC is over the copy, so it is right even if the program is changing its buffer.
@@ -105,12 +141,77 @@ impl<'a> Output<'a> {
             Ok(())
         };
         if !self.append(len, build)? {
-            self.starved = true;
-            return Err(SendError::Busy);
+            return Err(self.pause(Wait::Until(self.now.after(STARVED_NS))));
         }
         path.envelope.set_id(path.envelope.id().wrapping_add(1));
         self.budget = left;
-        Ok(())
+        match self.backpressure.is_some() && !path.is_local() {
+            true => self.send_unreliable(path, is_owned),
+            false => Ok(()),
+        }
+    }
+
+    /// Checks that another batch has somewhere to go. Returns whether the socket is to own it.
+    #[inline]
+    fn check_room(&mut self, path: &mut Path, is_read_response: bool) -> Result<bool, SendError> {
+        if path.is_local() {
+            let has_room = !self.to.outbox.lock().is_full();
+            return has_room.then_some(true).ok_or(SendError::Busy);
+        }
+        let queued = || self.to.socket.map_or(0, Socket::queued);
+        let Some(backpressure) = &mut self.backpressure else {
+            return match is_read_response && queued() >= MOST_QUEUED {
+                true => Err(self.pause(Wait::Below(MOST_QUEUED / 4 * 3))),
+                false => Ok(true),
+            };
+        };
+        if !backpressure.admits(self.now, queued()) {
+            let wait = Wait::Below(backpressure.low_water());
+            return Err(self.pause(wait));
+        }
+        // The neighbour was known when the address was given, but the table may have forgotten
+        // it. The stack then keeps some packets, and drops the oldest for more without a word.
+        let route = path.route(self.to.link).ok().filter(|route| !route.is_local());
+        match route.map(|route| route.neighbour()) {
+            None => Ok(true),
+            Some(Some(neighbour)) if neighbour.is_known() => Ok(true),
+            Some(Some(neighbour)) if neighbour.can_queue(PACKET_BUFFER) => Ok(false),
+            Some(_) => Err(self.refused()),
+        }
+    }
+
+    /// Sends the one packet of the batch, so that its fate is known before its send completes.
+    #[inline(never)]
+    fn send_unreliable(&mut self, path: &mut Path, is_owned: bool) -> Result<(), SendError> {
+        let batch = self.batch.take().ok_or(SendError::Busy)?;
+        let sent = self.send(path, batch, is_owned);
+        if sent == Err(ENOBUFS) || sent == Err(ENOMEM) {
+            return Err(self.refused());
+        }
+        if let Some(backpressure) = &mut self.backpressure {
+            backpressure.on_sent();
+        }
+        if sent.is_err() {
+            self.ledger.count(Counter::SendError);
+        }
+        // With no route or no carrier it is lost, as it would be beyond this machine.
+        match sent == Err(EMSGSIZE) {
+            true => Err(SendError::Unsendable(Status::LocalLength)),
+            false => Ok(()),
+        }
+    }
+
+    /// The packet in hand has found no room in a queue that others fill too.
+    #[cold]
+    fn refused(&mut self) -> SendError {
+        let (now, backpressure) = (self.now, self.backpressure.as_mut());
+        match backpressure.and_then(|backpressure| backpressure.on_refusal(now)) {
+            Some(again) => self.pause(Wait::Until(again)),
+            None => {
+                self.ledger.count(Counter::SendError);
+                SendError::Unsendable(Status::LocalQpOperation)
+            }
+        }
     }
 
     /// Returns `false` if there is no memory.
@@ -125,7 +226,7 @@ impl<'a> Output<'a> {
             return Ok(self.batch.is_some());
         }
         if self.pool.is_none() {
-            self.pool = self.link.pools.lock();
+            self.pool = self.to.link.pools.lock();
         }
         match (&mut self.batch, &mut self.pool) {
             (_, None) => Ok(false),
@@ -145,34 +246,32 @@ impl<'a> Output<'a> {
     #[inline]
     pub(crate) fn flush(&mut self, path: &mut Path) {
         if let Some(batch) = self.batch.take() {
-            self.send(path, batch);
+            let count = batch.count();
+            if self.send(path, batch, true).is_err() {
+                self.ledger.add(Counter::SendError, count.into());
+            }
         }
     }
 
     #[inline(never)]
-    fn send(&mut self, path: &mut Path, batch: Batch) {
+    fn send(&mut self, path: &mut Path, batch: Batch, is_owned: bool) -> Result {
         let count = usize::from(batch.count());
         let mut bytes = batch.bytes();
-        let sent = if path.is_local() {
+        if path.is_local() {
             self.has_parcels = true;
-            self.outbox.lock().push(Parcel {
+            let is_taken = self.to.outbox.lock().push(Parcel {
                 envelope: path.envelope,
                 to: path.peer,
                 batch,
-            })
+            });
+            is_taken.then_some(()).ok_or(ENOBUFS)?;
         } else {
+            self.used_wire = true;
             bytes = bytes.saturating_sub(ICRC_LEN.wrapping_mul(count));
-            path.send(self.link, batch).is_ok()
-        };
-        if sent {
-            self.ledger.batch(
-                Direction::Egress,
-                (path.carrier(), &path.envelope),
-                count,
-                bytes,
-            );
-        } else {
-            self.ledger.add(Counter::SendError, count);
+            path.send(self.to.link, self.to.socket.ok_or(ENODEV)?, batch, is_owned)?;
         }
+        let carrier = (path.carrier(), &path.envelope);
+        self.ledger.batch(Direction::Egress, carrier, count, bytes);
+        Ok(())
     }
 }

@@ -7,7 +7,7 @@ use core::net::SocketAddr;
 use kernel::prelude::*;
 use rrdma_abstractions::{
     crypto::random,
-    net::{Batch, Route, RouteKey},
+    net::{Batch, Route, RouteKey, Socket},
 };
 use rrdma_core::verbs::Address;
 use rrdma_wire::{source_port, Envelope, Flow, Qpn, UDP_PORT};
@@ -22,6 +22,10 @@ pub(crate) struct Path {
     pub(crate) peer: Qpn,
     /// The address handle that it was made from, or 0 for a connection.
     pub(crate) handle: u32,
+    /// Whether the peer has shown that it is rrdma. Any other gets packets to the letter of the
+    /// RoCEv2 annex, which a batch is not: its packets have UDP checksums (A17.3.2.4).
+    pub(crate) is_ours: bool,
+    traffic_class: u8,
     /// `None` if the peer is on the same device.
     wire: Option<Wire>,
 }
@@ -37,7 +41,7 @@ impl Wire {
         if !self.route.as_ref().is_some_and(Route::is_current) {
             // A stale route must not stay if there is no new one: it holds on to its device.
             self.route = None;
-            self.route = Some(Route::find(&link.netdev, &self.key)?);
+            self.route = Some(Route::find(&link.namespace, &self.key)?);
         }
         self.route.as_ref().ok_or(ENETUNREACH)
     }
@@ -71,20 +75,40 @@ impl Path {
             envelope,
             peer,
             handle: 0,
+            is_ours: false,
+            traffic_class: flow.traffic_class,
             wire,
         })
     }
 
-    /// Fails if there is no route.
-    pub(crate) fn check(&mut self, link: &Link) -> Result {
-        self.wire
-            .as_mut()
-            .map_or(Ok(()), |wire| wire.route(link).map(drop))
+    /// Its route as of now, unless it is local.
+    #[inline]
+    pub(crate) fn route(&mut self, link: &Link) -> Result<&Route> {
+        self.wire.as_mut().ok_or(EINVAL)?.route(link)
     }
 
     #[inline]
     pub(crate) fn is_local(&self) -> bool {
         self.wire.is_none()
+    }
+
+    /// Whether its packets can travel in batches.
+    ///
+    /// The ICRC covers the IPv4 ID that segmentation will give a packet. Within a tunnel, some
+    /// NICs give all of a batch the same.
+    #[inline]
+    pub(crate) fn batches(&self, link: &Link) -> bool {
+        let Some(wire) = &self.wire else {
+            return true;
+        };
+        let keeps_ids = |route: &Route| self.envelope.is_ipv6() || !route.may_encapsulate();
+        self.is_ours && link.batches() && wire.route.as_ref().is_some_and(keeps_ids)
+    }
+
+    /// Unless they are ours to use, the ECN bits are those that the program has asked for.
+    #[inline]
+    pub(crate) fn set_ecn_capable(&mut self, capable: bool) {
+        self.envelope.set_ecn_capable(capable, self.traffic_class);
     }
 
     /// What the last batch left by.
@@ -99,13 +123,23 @@ impl Path {
         }
     }
 
-    /// Sends the packets that have just been numbered.
-    pub(crate) fn send(&mut self, link: &Link, batch: Batch) -> Result {
+    /// Sends the packets that have just been numbered. For `is_owned`, see
+    /// [`Socket::send_unowned`].
+    pub(crate) fn send(
+        &mut self,
+        link: &Link,
+        socket: &Socket,
+        batch: Batch,
+        is_owned: bool,
+    ) -> Result {
         let route = self.wire.as_mut().ok_or(EINVAL)?.route(link)?;
         let (next_id, headers) = (self.envelope.id(), &mut self.envelope);
         headers.set_payload_len(batch.bytes().try_into()?);
         headers.set_id(next_id.wrapping_sub(batch.count()));
-        let result = route.send(headers.as_bytes(), batch);
+        let result = match is_owned {
+            true => socket.send(route, headers.as_bytes(), batch),
+            false => socket.send_unowned(route, headers.as_bytes(), batch),
+        };
         headers.set_id(next_id);
         result
     }

@@ -4,9 +4,11 @@
 
 mod engine;
 mod host;
+mod input;
 mod memory;
 mod paging;
 mod transport;
+mod waker;
 
 pub(crate) use engine::Engine;
 
@@ -122,10 +124,8 @@ impl Qp {
         state.poster = poster;
 
         let overrides = (init.kind == QpType::Rc).then(Overrides::default);
-        let engine = new_deferred!(
-            Engine::new(link.clone(), number, init, state),
-            Some(link.workers.clone())
-        );
+        let engine = Engine::new(link.clone(), number, init, state)?;
+        let engine = new_deferred!(engine, Some(link.workers.threads.clone()));
         Ok(Self {
             attachments: KBox::pin_init(new_mutex!(KVVec::new()), GFP_KERNEL_ACCOUNT)?,
             engine: link.qps.insert(number.get(), engine)?,
@@ -155,8 +155,16 @@ impl QueuePair for Qp {
             (QpState::Init, QpState::ReadyToReceive, Some(address))
             | (QpState::SendQueueDrain, QpState::SendQueueDrain, Some(address)) => {
                 let mut path = Path::new(address, engine.number, attributes.peer)?;
-                path.check(&engine.link)?;
+                if !path.is_local() {
+                    path.route(&engine.link)?;
+                    engine.open_socket()?;
+                }
                 Some(path)
+            }
+            // A datagram QP, whose sends can go anywhere.
+            (QpState::ReadyToReceive, QpState::ReadyToSend, None) => {
+                engine.open_socket()?;
+                None
             }
             _ => None,
         };
@@ -182,6 +190,7 @@ impl QueuePair for Qp {
             } else if path.is_some() {
                 state.path = path;
             }
+            state.paging.configure(attributes);
             Ok(())
         })
     }
@@ -208,8 +217,10 @@ impl QueuePair for Qp {
             .iter()
             .all(|attachment| attachment.group != group)
         {
+            // First, because an attachment cannot be dropped under the RTNL.
+            attachments.reserve(1, GFP_KERNEL_ACCOUNT)?;
             let attachment = Attachment::new(rtnl, &self.engine.link, group, self.number())?;
-            attachments.push(attachment, GFP_KERNEL_ACCOUNT)?;
+            attachments.push_within_capacity(attachment)?;
         }
         Ok(())
     }
@@ -219,10 +230,10 @@ impl QueuePair for Qp {
         let index = attachments
             .iter()
             .position(|attachment| attachment.group == group);
-        attachments
-            .remove(index.ok_or(EINVAL)?)
-            .map(drop)
-            .map_err(|_| EINVAL)
+        let attachment = attachments.remove(index.ok_or(EINVAL)?);
+        // This lock comes after the RTNL.
+        drop(attachments);
+        attachment.map(drop).map_err(|_| EINVAL)
     }
 
     fn is_attached(&self) -> bool {

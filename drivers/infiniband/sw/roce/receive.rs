@@ -78,6 +78,9 @@ pub(crate) fn from_wire(link: &Link, arrival: Arrival<'_>) {
         })
         .peekable();
     if envelope.is_multicast() {
+        if link.groups.is_echo(arrival.frame, envelope.is_ipv6()) {
+            return;
+        }
         return packets.for_each(|packet| to_group(link, arrival.frame, &envelope, packet));
     }
     // A batch is nearly always for one queue pair, which then answers all of it at once.

@@ -13,7 +13,8 @@ use kernel::{
     },
 };
 use rrdma_abstractions::{
-    mm::{Backing, SharedMemory},
+    deferred::Wake,
+    mm::{Backing, SharedMemory, Watch},
     process::cond_resched,
     uapi,
 };
@@ -80,6 +81,11 @@ impl Ring {
             size: self.memory.size().try_into()?,
             pad: 0,
         })
+    }
+
+    /// Watches for the next post, which begins with a look at the indices.
+    pub(crate) fn watch(&self, waker: Arc<dyn Wake>) -> Watch {
+        Watch::new(self.memory.clone(), waker)
     }
 
     /// Copies from a slot. Beyond the slot's end is `EFAULT`.

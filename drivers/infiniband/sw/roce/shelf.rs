@@ -13,8 +13,8 @@ use rrdma_wire::Psn;
 /// The PSNs on a shelf are less than this far apart.
 const SLOTS: usize = 128;
 
-/// The most bytes that all shelves take together. A softirq can charge them to nobody, so peers
-/// must not be able to pin much.
+/// The most bytes that all shelves, and the packets that wait for a page, take together. A softirq
+/// can charge them to nobody, so peers must not be able to pin much.
 const LIMIT: usize = 64 << 20;
 
 static TAKEN: Atomic<usize> = Atomic::new(0);
@@ -51,6 +51,14 @@ impl<T> Bounded<T> {
     }
 }
 
+impl Bounded<u8> {
+    pub(crate) fn copy_of(packet: &[u8]) -> Option<Self> {
+        let mut copy = Self::with_capacity(packet.len())?;
+        copy.items.extend_from_slice(packet, GFP_NOWAIT).ok()?;
+        Some(copy)
+    }
+}
+
 impl<T> Deref for Bounded<T> {
     type Target = [T];
 
@@ -75,8 +83,7 @@ impl Shelf {
     }
 
     fn store(&mut self, psn: Psn, packet: &[u8]) -> Option<()> {
-        let mut copy = Bounded::with_capacity(packet.len())?;
-        copy.items.extend_from_slice(packet, GFP_NOWAIT).ok()?;
+        let copy = Bounded::copy_of(packet)?;
         if self.slots.is_none() {
             let mut slots = Bounded::with_capacity(SLOTS)?;
             (0..SLOTS).try_for_each(|_| slots.items.push_within_capacity(None).ok())?;

@@ -56,7 +56,7 @@ impl Responder {
                         resources.finish();
                     }
                 }
-                Err(SendError::Busy) => return Ok(true),
+                Err(SendError::Busy | SendError::Unsendable(_)) => return Ok(true),
                 Err(SendError::Fault(Fault::NotResident)) => {
                     host.count(Counter::NotResident);
                     return Ok(false);

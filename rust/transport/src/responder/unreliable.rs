@@ -32,6 +32,11 @@ impl Responder {
         let Err(refusal) = self.execute_unreliable(host, receives, packet) else {
             return Ok(());
         };
+        if matches!(refusal, Refusal::NotResident) && host.postpone() {
+            host.count(Counter::NotResident);
+            self.expected = packet.bth.psn;
+            return Ok(());
+        }
         self.message = None;
         let (counter, status) = match refusal {
             Refusal::NoReceive => (Counter::NoReceive, None),

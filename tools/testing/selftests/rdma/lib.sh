@@ -156,13 +156,14 @@ remove_network() {
 	done | ip -batch -
 }
 
-# Namespaces a and b, joined by the interfaces va and vb, which are down.
+# veth_cable [OPTION]...: namespaces a and b, joined by the interfaces va and vb, which are down.
+# shellcheck disable=SC2120
 veth_cable() {
 	remove_network
 	ip -batch - <<-EOT
 		netns add a
 		netns add b
-		link add va netns a address 02:00:00:00:00:01 type veth peer vb netns b address 02:00:00:00:00:02
+		link add va netns a address 02:00:00:00:00:01 $* type veth peer vb netns b address 02:00:00:00:00:02 $*
 	EOT
 }
 
@@ -184,6 +185,10 @@ veth_pair() {
 	add_link a ra va
 	add_link b rb vb
 }
+
+# The arguments that put a C program on that network's IPv6 addresses.
+# shellcheck disable=SC2034
+over_ipv6=(ra 2001:db8::1 rb 2001:db8::2)
 
 # segment NAMESPACE INTERFACE: make it send packets, where it would pass on a batch whole.
 segment() { inside "$1" ethtool -K "$2" tx-udp-segmentation off; }
@@ -216,7 +221,7 @@ routed_pair() {
 has_gid() {
 	local gid
 	# Slot 0 comes last, since it may only be standing in for a link-local address.
-	for gid_index in {1..63} 0; do
+	for gid_index in {1..254} 0; do
 		read -r gid <"/sys/class/infiniband/$1/ports/1/gids/$gid_index"
 		# shellcheck disable=SC2053
 		[[ $gid != $2 ]] || return 0

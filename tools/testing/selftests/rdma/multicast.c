@@ -2,9 +2,6 @@
 /* UD multicast between ra and rb. */
 #include "lib/qp_types.h"
 
-#define QKEY 0x11111111
-#define MULTICAST_QP 0xffffff
-#define GRH_SIZE 40
 #define INBOX 8192
 #define LENGTH 1000
 #define BURST 4
@@ -19,19 +16,6 @@ static const struct family {
 static const struct family *family;
 static union ibv_gid group;
 
-static void make_datagram_qp(struct end *end)
-{
-	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_INIT, .port_num = 1, .qkey = QKEY };
-
-	replace_qp(end, IBV_QPT_UD, NULL, 0);
-	CHECK_EQ(ibv_modify_qp(end->qp, &attr,
-			       IBV_QP_STATE | IBV_QP_PORT | IBV_QP_PKEY_INDEX | IBV_QP_QKEY), 0);
-	attr.qp_state = IBV_QPS_RTR;
-	CHECK_EQ(ibv_modify_qp(end->qp, &attr, IBV_QP_STATE), 0);
-	attr.qp_state = IBV_QPS_RTS;
-	CHECK_EQ(ibv_modify_qp(end->qp, &attr, IBV_QP_STATE | IBV_QP_SQ_PSN), 0);
-}
-
 static void start(const struct family *row)
 {
 	family = row;
@@ -45,22 +29,14 @@ static void start(const struct family *row)
 	fill(a.buffer, LENGTH, 1);
 }
 
-/* In one call, so that they travel as a batch. */
 static void send_burst(const char *to, uint32_t qpn)
 {
-	struct ibv_ah *ah = ibv_create_ah(a.pd, &(struct ibv_ah_attr){
-		.grh = { .dgid = gid_of(to), .sgid_index = a.gid_index },
-		.is_global = 1,
-		.port_num = 1,
-	});
+	struct ibv_ah *ah = handle_to(&a, to);
 	struct request requests[BURST];
 
 	CHECK(ah);
 	for (int i = 0; i < BURST; i++) {
-		prepare(&requests[i], &a, IBV_WR_SEND, 0, LENGTH);
-		requests[i].wr.wr.ud.ah = ah;
-		requests[i].wr.wr.ud.remote_qpn = qpn;
-		requests[i].wr.wr.ud.remote_qkey = QKEY;
+		prepare_datagram(&requests[i], &a, ah, qpn, LENGTH);
 		requests[i].wr.next = i + 1 < BURST ? &requests[i + 1].wr : NULL;
 	}
 	post(&a, requests);
@@ -130,6 +106,39 @@ static void delivery(const void *row)
 	CHECK(is_empty(a.recv_cq) && is_empty(b.recv_cq));
 }
 
+/* This one asks nothing of the interfaces' names. */
+static void on_any_network(const void *row)
+{
+	struct end *ends[] = { &a, &b };
+
+	start(row);
+	FOR_EACH(end, ends) {
+		CHECK_EQ(ibv_attach_mcast((*end)->qp, &group, 0), 0);
+		await_burst(*end);
+		await_burst(*end);
+	}
+	send_burst(family->group, MULTICAST_QP);
+	FOR_EACH(end, ends)
+		expect_burst(*end);
+	usleep(100000);
+	CHECK(is_empty(a.recv_cq) && is_empty(b.recv_cq));
+}
+
+static bool is_on_vlan(void)
+{
+	return !system("ip -n b maddr show dev late 2>&1 | grep -q 01:00:5e:7c:00:01");
+}
+
+static void later_vlan(void)
+{
+	start(families);
+	CHECK_EQ(ibv_attach_mcast(b.qp, &group, 0), 0);
+	sh("ip -n b link add link vb name late up type vlan id 9");
+	WAIT_FOR(is_on_vlan());
+	/* This waits for every reference to the interface. */
+	sh("ip -n b link delete late");
+}
+
 static void refusals(void)
 {
 	struct ibv_device_attr device;
@@ -185,9 +194,11 @@ int main(int argc, char **argv)
 {
 	choose_ends(argc, argv);
 	FOR_EACH(row, families) {
+		add_row(on_any_network, row, "%s reaches both ends once", row->group);
 		add_row(delivery, row, "every member of %s receives once", row->group);
 		add_row(no_filter_left, row, "%s leaves no filter behind", row->group);
 	}
+	add_case(later_vlan, "a VLAN that is made later joins too, and can be deleted");
 	add_case(refusals, "what cannot be attached, detached or destroyed");
 	/* This takes the network away. */
 	add_case(removal, "deleting the link and the netdev while QPs are attached");

@@ -90,14 +90,14 @@ static void addresses(void)
 
 static void full_table(void)
 {
-	const char *batch = "for n in $(seq 100 179); do echo address %s 192.0.2.$n/24 dev va; done";
-	struct ibv_gid_entry entries[128];
+	const char *batch = "for n in $(seq 255); do echo address %s 198.51.100.$n/32 dev va; done";
+	struct ibv_gid_entry entries[256];
 	char command[128];
 
 	connect_pair();
 	snprintf(command, sizeof(command), batch, "add");
 	sh("%s | ip -n a -batch -", command);
-	WAIT_FOR(ibv_query_gid_table(a.context, entries, ARRAY_SIZE(entries), 0) >= 64);
+	WAIT_FOR(ibv_query_gid_table(a.context, entries, ARRAY_SIZE(entries), 0) == 255);
 	transfer_all(100);
 	snprintf(command, sizeof(command), batch, "delete");
 	sh("%s | ip -n a -batch -", command);
@@ -136,8 +136,8 @@ static const struct mtu {
 	int netdev;
 	enum ibv_mtu active;
 } mtus[] = {
-	{ 4175, IBV_MTU_2048 },
-	{ 4176, IBV_MTU_4096 },
+	{ 4179, IBV_MTU_2048 },
+	{ 4180, IBV_MTU_4096 },
 	{ 9000, IBV_MTU_4096 },
 	{ 1500, IBV_MTU_1024 },
 };

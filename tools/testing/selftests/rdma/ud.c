@@ -3,10 +3,8 @@
 #include <sys/mman.h>
 
 #include "lib/mad.h"
-#include "lib/rc.h"
+#include "lib/qp_types.h"
 
-#define QKEY 0x11111111
-#define GRH_SIZE 40
 /* Where a receive buffer is, away from what is sent. */
 #define INBOX 8192
 
@@ -19,20 +17,8 @@ static int set_qkey(struct end *end, uint32_t qkey)
 
 static void open_datagram_end(struct end *end)
 {
-	struct ibv_qp_init_attr init = { .qp_type = IBV_QPT_UD, .cap = settings.cap };
-	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_INIT, .port_num = 1, .qkey = QKEY };
-
 	open_end(end);
-	init.send_cq = end->send_cq;
-	init.recv_cq = end->recv_cq;
-	end->qp = ibv_create_qp(end->pd, &init);
-	CHECK(end->qp);
-	CHECK_EQ(ibv_modify_qp(end->qp, &attr,
-			       IBV_QP_STATE | IBV_QP_PORT | IBV_QP_PKEY_INDEX | IBV_QP_QKEY), 0);
-	attr.qp_state = IBV_QPS_RTR;
-	CHECK_EQ(ibv_modify_qp(end->qp, &attr, IBV_QP_STATE), 0);
-	attr.qp_state = IBV_QPS_RTS;
-	CHECK_EQ(ibv_modify_qp(end->qp, &attr, IBV_QP_STATE | IBV_QP_SQ_PSN), 0);
+	make_datagram_qp(end);
 }
 
 static struct ibv_ah *handle_to_b(struct ibv_pd *pd)

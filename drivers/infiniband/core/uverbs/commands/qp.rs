@@ -9,7 +9,7 @@ use crate::{
 };
 use core::{convert::Infallible, mem::offset_of};
 use kernel::{prelude::*, sync::Arc};
-use rrdma_abstractions::{net::Rtnl, uapi};
+use rrdma_abstractions::uapi;
 use rrdma_wire::Gid;
 use zerocopy::Immutable;
 
@@ -161,9 +161,7 @@ impl Command for uapi::ib_uverbs_attach_mcast {
     type Response = ();
 
     fn run(self, context: &Context, _: Reply<()>) -> Result {
-        // Before the QP is borrowed: the device's removal holds this while it waits for that.
-        let rtnl = Rtnl::lock();
-        context.qp(self.qp_handle)?.attach(&rtnl, Gid(self.gid))
+        context.qp(self.qp_handle)?.attach(Gid(self.gid))
     }
 }
 

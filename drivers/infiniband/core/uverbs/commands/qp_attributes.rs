@@ -6,7 +6,7 @@ use super::{Command, Reply, EXTENDED};
 use crate::{
     registry::Registry,
     uverbs::context::Context,
-    verbs::{Access, AddressRequest, QpChange, QpState},
+    verbs::{until_resolved, Access, AddressRequest, QpChange, QpState},
 };
 use core::mem::offset_of;
 use kernel::{prelude::*, sync::atomic::Relaxed};
@@ -114,7 +114,8 @@ fn change(request: &uapi::ib_uverbs_modify_qp) -> Result<QpChange> {
 }
 
 fn modify(context: &Context, request: &uapi::ib_uverbs_modify_qp) -> Result {
-    context.qp(request.qp_handle)?.modify(&change(request)?)
+    // The QP is not borrowed between the tries, so that its removal need not wait for them.
+    until_resolved(|| context.qp(request.qp_handle)?.try_modify(&change(request)?))
 }
 
 impl Command for uapi::ib_uverbs_modify_qp {

@@ -4,19 +4,27 @@
 //!
 //! It runs wherever its input turns up: in the doorbell call, or in the receive softirq. A work
 //! item takes over only at a deadline, or when there is more to send than one budget allows.
+//!
+//! # Order
+//!
+//! veth and loopback pass a packet to the backlog of the CPU that sends it. If the next were sent
+//! from another CPU meanwhile it could overtake, which the peer would take for a loss. So for as
+//! long as that backlog lasts, the turns that send are taken there, in a softirq.
 
 use super::{
     host::{Outcome, Queues, Receives, Turn},
-    paging::{Paging, Parked},
+    input::Input,
+    paging::Paging,
     transport::Transport,
+    waker::Waker,
 };
 use crate::{
-    counters::Counter,
     cq::Cq,
     flows::Carrier,
     ledger::Observers,
     link::Link,
     outbox::Outbox,
+    output::{Outlets, Output, Wait},
     path::Path,
     receive,
     work_queues::{Poster, SendQueue},
@@ -24,31 +32,29 @@ use crate::{
 use kernel::{
     cpu::CpuId,
     prelude::*,
-    sync::{
-        atomic::{Atomic, Relaxed},
-        Arc,
-    },
+    sync::{Arc, SetOnce},
 };
 use rrdma_abstractions::{
-    deferred::{now, Deferred, Work},
-    net::Frame,
-    new_spinlock_bh,
+    deferred::{now, Deferred, Wake, Work},
+    mm::Watch,
+    net::{has_backlog, Frame, Socket},
+    new_deferred, new_spinlock_bh,
     sync::{SpinLockBh, SpinLockBhGuard},
 };
 use rrdma_core::{
-    device::DEFAULT_PKEY,
     provider::QpInit,
-    verbs::{Direction, Domain, Events, QpEvent},
+    verbs::{Domain, Events, Pager, QpEvent},
 };
-use rrdma_transport::{Alarm, Cork, Doorbell, Instant, Intent, Phase};
-use rrdma_wire::{pkey_matches, Envelope, Grh, Packet, Qpn, ICRC_LEN};
+use rrdma_transport::{Alarm, Backpressure, Cork, Doorbell, Instant, Intent, Phase};
+use rrdma_wire::{Envelope, Qpn};
 
-/// How long to wait for memory.
-const STARVED_NS: u64 = 1_000_000;
+/// How long a queue pair in the error state waits, after its receive queue was touched, for the
+/// receive to have been posted.
+const FLUSH_DELAY_NS: u64 = 1_000_000;
 
-/// Posting a receive rings no doorbell, so a queue pair in the error state has to look for
-/// receives to flush. It looks less and less often, within these bounds.
-const FLUSH_INTERVAL_NS: core::ops::RangeInclusive<u64> = 1_000_000..=256_000_000;
+/// The least time between the turns of a queue pair that waits for room, and has a deadline which
+/// it cannot meet until then.
+const BLOCKED_NS: u64 = 1_000_000;
 
 pub(super) struct State {
     pub(super) transport: Transport,
@@ -56,13 +62,20 @@ pub(super) struct State {
     /// For a queue pair of the kernel's.
     pub(super) poster: Option<Poster>,
     pub(super) path: Option<Path>,
-    paging: Paging,
+    pub(super) paging: Paging,
     pub(super) observers: Observers,
     alarm: Alarm,
-    flush_interval: u64,
-    /// Where requests were last sent from.
-    cpu: Option<CpuId>,
+    backpressure: Backpressure,
+    /// Where requests were last sent from, and where responses were.
+    request_cpu: Option<CpuId>,
+    response_cpu: Option<CpuId>,
     cork: Cork,
+}
+
+/// Returns `cpu` if it is another, whose packets could still be overtaken.
+#[inline]
+fn if_behind(cpu: Option<CpuId>) -> Option<CpuId> {
+    cpu.filter(|&cpu| cpu != CpuId::current() && has_backlog(cpu))
 }
 
 impl State {
@@ -75,8 +88,9 @@ impl State {
             paging: Paging::default(),
             observers: Observers::default(),
             alarm: Alarm::default(),
-            flush_interval: *FLUSH_INTERVAL_NS.start(),
-            cpu: None,
+            backpressure: Backpressure::default(),
+            request_cpu: None,
+            response_cpu: None,
             cork: Cork::default(),
         }
     }
@@ -88,8 +102,8 @@ impl State {
             receives.slots.discard();
         }
         self.path = None;
-        self.paging = Paging::default();
-        self.flush_interval = *FLUSH_INTERVAL_NS.start();
+        self.paging.clear();
+        self.backpressure = Backpressure::default();
     }
 
     /// Makes sure of a turn no later than `deadline`.
@@ -104,7 +118,7 @@ impl State {
     #[inline]
     fn batches(&self, link: &Link) -> bool {
         matches!(&self.transport, Transport::Rc(rc) if rc.phase() == Phase::ReadyToSend)
-            && (link.batches() || self.path.as_ref().is_some_and(Path::is_local))
+            && self.path.as_ref().is_some_and(|path| path.batches(link))
     }
 }
 
@@ -114,9 +128,14 @@ pub(crate) struct Engine {
     pub(super) state: SpinLockBh<State>,
     #[pin]
     pub(crate) outbox: SpinLockBh<Outbox>,
-    /// How many turns have sent requests and are still unlocking, which is when their CPU's softirq
-    /// takes the packets on. One that is preempted there overlaps with later ones.
-    unlocking: Atomic<u32>,
+    /// Takes a turn on a given CPU.
+    #[pin]
+    softirq: Deferred<Waker>,
+    waker: Arc<dyn Wake>,
+    socket: SetOnce<Socket>,
+    pub(super) pager: Pager,
+    /// A program rings no doorbell for a receive, yet the error state must flush it.
+    receive_watch: Option<Watch>,
     pub(super) number: Qpn,
     pub(super) link: Arc<Link>,
     pub(super) domain: Arc<Domain>,
@@ -127,94 +146,31 @@ pub(crate) struct Engine {
     pub(super) events: Events<QpEvent>,
 }
 
-/// The transport's input for one turn.
-struct Input<'a, 'b> {
-    transport: &'a mut Transport,
-    turn: &'a mut Turn<'b>,
-    cork: &'a mut Cork,
-    now: Instant,
-}
-
-impl Input<'_, '_> {
-    /// Checks packets that came in one envelope, and hands them over.
-    #[inline]
-    fn packets<'p>(
-        &mut self,
-        carrier: Carrier<'_>,
-        envelope: &Envelope,
-        packets: impl Iterator<Item = &'p [u8]>,
-    ) {
-        let refusal = match (&self.transport, &self.turn.path) {
-            (Transport::Ud(_), _) => None,
-            (_, None) => Some(Counter::WrongState),
-            (_, Some(path)) if envelope.is_reverse_of(&path.envelope) => None,
-            (_, Some(_)) => Some(Counter::WrongPeer),
-        };
-        let (mut count, mut len) = (0usize, 0usize);
-        for bytes in packets {
-            (count, len) = (count.wrapping_add(1), len.wrapping_add(bytes.len()));
-            match (&Packet::parse(bytes), refusal) {
-                (Err(_), _) => self.turn.ledger().count(Counter::Malformed),
-                (_, Some(refusal)) => self.turn.ledger().count(refusal),
-                (Ok(packet), None) if pkey_matches(DEFAULT_PKEY, packet.bth.pkey) => {
-                    self.packet(envelope, packet, bytes)
-                }
-                (Ok(_), None) => self.turn.ledger().count(Counter::BadPkey),
-            }
-        }
-        let ledger = self.turn.ledger();
-        ledger.batch(Direction::Ingress, (carrier, envelope), count, len);
-    }
-
-    #[inline]
-    fn packet(&mut self, envelope: &Envelope, packet: &Packet<'_>, bytes: &[u8]) {
-        match self.transport {
-            Transport::Rc(rc) => {
-                match packet.bth.opcode.kind().is_response() {
-                    true => self.turn.takes_sends = true,
-                    false => self.cork.interrupt(),
-                }
-                rc.receive(self.turn, self.now, packet, envelope.is_marked());
-            }
-            Transport::Uc(uc) => uc.receive(self.turn, packet),
-            Transport::Ud(_) => {
-                let mut own = *envelope;
-                own.set_payload_len(bytes.len().wrapping_add(ICRC_LEN) as u16);
-                self.datagram(Grh::of(&own), packet, bytes);
-            }
-        }
-    }
-
-    #[inline]
-    fn datagram(&mut self, grh: Grh, packet: &Packet<'_>, bytes: &[u8]) {
-        let Transport::Ud(ud) = self.transport else {
-            return;
-        };
-        if !self.turn.paging().holds_datagrams() {
-            ud.receive(self.turn, &grh, packet);
-        }
-        let paging = self.turn.paging();
-        if paging.holds_datagrams() && paging.park(grh, bytes).is_err() {
-            self.turn.ledger().count(Counter::NoReceive);
-        }
-    }
-}
-
 impl Engine {
     pub(super) fn new(
         link: Arc<Link>,
         number: Qpn,
         init: QpInit<'_, Cq>,
         state: State,
-    ) -> impl PinInit<Self, Error> + use<'_> {
+    ) -> Result<impl PinInit<Self, Error> + use<'_>> {
         let receive_domain = match &state.queues.receives {
             Receives::Own(_) => init.domain.clone(),
             Receives::Shared(srq) => srq.domain().clone(),
         };
-        try_pin_init!(Self {
+        let qps = link.qps.clone();
+        let work = Waker { qps, number };
+        let waker: Arc<dyn Wake> = Arc::new(work.clone(), GFP_KERNEL_ACCOUNT)?;
+        let watched = (state.queues.receives.own()).filter(|_| state.poster.is_none());
+        let receive_watch = watched.map(|queue| queue.slots.ring.watch(waker.clone()));
+        let (pager, softirqs) = (Pager::new(waker.clone())?, link.workers.softirqs.clone());
+        Ok(try_pin_init!(Self {
             state <- new_spinlock_bh!(state),
             outbox <- new_spinlock_bh!(Outbox::default()),
-            unlocking: Atomic::new(0),
+            softirq <- new_deferred!(Ok::<_, Error>(work), Some(softirqs)),
+            waker,
+            socket: SetOnce::new(),
+            pager,
+            receive_watch,
             number,
             link,
             domain: init.domain.clone(),
@@ -222,7 +178,16 @@ impl Engine {
             send_cq: init.send_cq.clone(),
             recv_cq: init.recv_cq.clone(),
             events: init.events,
-        })
+        }))
+    }
+
+    /// Gives it what it needs for the wire, unless it has that. Sleeps.
+    pub(super) fn open_socket(&self) -> Result {
+        if self.socket.as_ref().is_none() {
+            let namespace = self.link.namespace.upgrade()?;
+            self.socket.populate(Socket::new(&namespace, self.waker.clone())?);
+        }
+        Ok(())
     }
 
     /// Where the keys of an access are looked up.
@@ -276,12 +241,9 @@ impl Engine {
             state.wake_by(this, start, deadline);
             return Ok(());
         }
-        // Packets pass through queues of the CPU that sends them. From another, new requests could
-        // overtake those in flight, and the responder would take that for a loss.
-        let in_flight = state.queues.sends.slots.holds_any() || this.unlocking.load(Relaxed) != 0;
-        match state.cpu {
-            Some(cpu) if in_flight && cpu != CpuId::current() => this.schedule_on(cpu),
-            _ => {
+        match if_behind(state.request_cpu) {
+            Some(cpu) => this.softirq.schedule_on(cpu),
+            None => {
                 Self::send(this, state, start);
                 if verdict == Doorbell::SendAndTime {
                     let end = Instant(now());
@@ -316,13 +278,7 @@ impl Engine {
         input: impl FnOnce(&mut Input<'_, '_>),
     ) {
         let outcome = Self::turn(this, &mut state, now, input);
-        if outcome.sent_requests {
-            this.unlocking.fetch_add(1, Relaxed);
-        }
         drop(state);
-        if outcome.sent_requests {
-            this.unlocking.fetch_sub(1, Relaxed);
-        }
         if outcome.has_parcels {
             receive::from_outbox(&this.link, this);
         }
@@ -338,14 +294,21 @@ impl Engine {
     ) -> Outcome {
         let transport = &mut state.transport;
         let was_sound = !transport.has_failed();
+        let is_reliable = matches!(transport, Transport::Rc(_));
         let (mut more, outcome) = {
-            let mut turn = Turn::new(
-                this,
-                &mut state.queues,
-                &mut state.path,
-                &mut state.paging,
-                &mut state.observers,
-            );
+            let outlets = Outlets {
+                link: &this.link,
+                outbox: &this.outbox,
+                socket: this.socket.as_ref(),
+            };
+            let backpressure = (!is_reliable).then_some(&mut state.backpressure);
+            let mut output = Output::new(outlets, &mut state.observers, backpressure, now);
+            // Whatever the turn is for, these go on with a send that they have begun.
+            if !is_reliable && if_behind(state.request_cpu).is_some() {
+                output.budget = 0;
+            }
+            let (queues, paging) = (&mut state.queues, &mut state.paging);
+            let mut turn = Turn::new(this, queues, &mut state.path, paging, output);
             input(&mut Input {
                 transport,
                 turn: &mut turn,
@@ -359,25 +322,33 @@ impl Engine {
             (transport.transmit(&mut turn, now), turn.end())
         };
 
-        if state.paging.is_waiting() {
-            this.schedule();
-        }
-        if outcome.sent_requests {
-            state.cpu = Some(CpuId::current());
+        state.paging.dispatch(this);
+        if outcome.used_wire {
+            match outcome.took_sends || !is_reliable {
+                true => state.request_cpu = Some(CpuId::current()),
+                false => state.response_cpu = Some(CpuId::current()),
+            }
         }
         if outcome.overflowed && was_sound {
             transport.fail();
             this.events.raise(QpEvent::Fatal);
             more = true;
         }
-        let deadline = match (more, transport.has_failed()) {
-            (true, _) if outcome.starved => Some(now.after(STARVED_NS)),
-            (true, _) => {
+        let own = || match transport.has_failed() {
+            true => this.unarmed_watch().map(|_| now.after(FLUSH_DELAY_NS)),
+            false => Instant::first(transport.deadline(), state.cork.deadline()),
+        };
+        let deadline = match (more, outcome.wait, this.socket.as_ref()) {
+            (false, ..) => own(),
+            (true, Some(Wait::Until(deadline)), _) => Some(deadline),
+            (true, Some(Wait::Below(bytes)), Some(socket)) => {
+                socket.wake_below(bytes);
+                own().map(|deadline| deadline.max(now.after(BLOCKED_NS)))
+            }
+            (true, ..) => {
                 this.schedule();
                 return outcome;
             }
-            (false, true) => Some(now.after(state.flush_interval)),
-            (false, false) => Instant::first(transport.deadline(), state.cork.deadline()),
         };
         match deadline {
             Some(deadline) => state.wake_by(this, now, deadline),
@@ -386,34 +357,50 @@ impl Engine {
         }
         outcome
     }
+
+    fn unarmed_watch(&self) -> Option<&Watch> {
+        self.receive_watch.as_ref().filter(|watch| !watch.is_armed())
+    }
+
+    /// Does what is left over, in a softirq.
+    pub(super) fn resume(this: &Deferred<Self>) {
+        let state = this.state.lock();
+        // A doorbell may have rung elsewhere since this was asked for. Responses count for less, or
+        // with both directions behind the turn would only go back and forth.
+        match if_behind(state.request_cpu) {
+            Some(cpu) => this.softirq.schedule_on(cpu),
+            None => Self::finish(this, state),
+        }
+    }
+
+    fn finish(this: &Deferred<Self>, mut state: SpinLockBhGuard<'_, State>) {
+        let parked = state.paging.collect(this);
+        let outcome = Self::turn(this, &mut state, Instant(now()), |input| {
+            input.turn.takes_sends = true;
+            parked.into_iter().for_each(|request| input.replay(request));
+        });
+        if outcome.used_wire {
+            state.response_cpu = state.request_cpu;
+        }
+        drop(state);
+        // An earlier turn may have left parcels behind.
+        receive::from_outbox(&this.link, this);
+    }
 }
 
 impl Work for Engine {
     fn run(this: &Deferred<Self>) {
         let mut state = this.state.lock();
-        let mut parked = KVec::new();
-        if let Some((miss, end)) = state.paging.wanted() {
+        let is_due = state.alarm.on_waking(Instant(now())) && state.transport.has_failed();
+        // Only when the timer says so: at once would be before the access that has woken us.
+        if let Some(watch) = this.unarmed_watch().filter(|_| is_due) {
             drop(state);
-            let result = miss.serve(this, end);
+            watch.arm();
             state = this.state.lock();
-            parked = state.paging.served(miss, result);
         }
-        let now = Instant(now());
-        if state.alarm.on_waking(now) && state.transport.has_failed() {
-            state.flush_interval = state
-                .flush_interval
-                .saturating_mul(2)
-                .min(*FLUSH_INTERVAL_NS.end());
+        match if_behind(state.request_cpu).or_else(|| if_behind(state.response_cpu)) {
+            Some(cpu) => this.softirq.schedule_on(cpu),
+            None => Self::finish(this, state),
         }
-        Self::run_turn(this, state, now, |input| {
-            input.turn.takes_sends = true;
-            for Parked { grh, bytes } in &parked {
-                if let Ok(packet) = Packet::parse(bytes) {
-                    input.datagram(*grh, &packet, bytes);
-                }
-            }
-        });
-        // An earlier turn may have left parcels behind.
-        receive::from_outbox(&this.link, this);
     }
 }

@@ -6,8 +6,8 @@ use super::{memory::Memory, paging::Paging, Engine};
 use crate::{
     counters::Counter,
     cq::Cq,
-    ledger::{Ledger, Observers},
-    output::Output,
+    ledger::Ledger,
+    output::{Output, Wait},
     path::Path,
     srq::Srq,
     work_queues::{RecvQueue, SendQueue},
@@ -42,14 +42,15 @@ pub(super) struct Queues {
 
 /// What a turn left for the engine to see to.
 pub(super) struct Outcome {
-    /// Requests may have gone onto the wire.
-    pub(super) sent_requests: bool,
+    /// Packets have gone onto the wire.
+    pub(super) used_wire: bool,
+    /// Requests may be among them.
+    pub(super) took_sends: bool,
     /// A completion was lost.
     pub(super) overflowed: bool,
     /// There is something new in the outbox.
     pub(super) has_parcels: bool,
-    /// A packet is waiting for memory.
-    pub(super) starved: bool,
+    pub(super) wait: Option<Wait>,
 }
 
 pub(super) struct Turn<'a> {
@@ -59,6 +60,8 @@ pub(super) struct Turn<'a> {
     /// Whether to look for new sends. A turn that only answers the peer's requests leaves them to
     /// their doorbell, which may be ringing on another CPU.
     pub(super) takes_sends: bool,
+    /// What the packets in hand came in by, or 0.
+    pub(super) interface: u32,
     queues: &'a mut Queues,
     memory: Memory<'a>,
     output: Output<'a>,
@@ -72,15 +75,16 @@ impl<'a> Turn<'a> {
         queues: &'a mut Queues,
         path: &'a mut Option<Path>,
         paging: &'a mut Paging,
-        observers: &'a mut Observers,
+        output: Output<'a>,
     ) -> Self {
         Self {
             engine,
             path,
             takes_sends: false,
+            interface: 0,
             queues,
             memory: Memory::new(engine, paging),
-            output: Output::new(&engine.link, &engine.outbox, observers),
+            output,
             overflowed: false,
         }
     }
@@ -93,15 +97,15 @@ impl<'a> Turn<'a> {
     /// Sends what is left. It borrows, since moving the turn would copy it.
     #[inline]
     pub(super) fn end(&mut self) -> Outcome {
-        let on_wire = self.path.as_mut().is_some_and(|path| {
+        if let Some(path) = self.path {
             self.output.flush(path);
-            !path.is_local()
-        });
+        }
         Outcome {
-            sent_requests: on_wire && self.takes_sends && self.output.is_used(),
+            used_wire: self.output.used_wire,
+            took_sends: self.takes_sends,
             overflowed: self.overflowed,
             has_parcels: self.output.has_parcels,
-            starved: self.output.starved,
+            wait: self.output.wait,
         }
     }
 
@@ -112,7 +116,7 @@ impl<'a> Turn<'a> {
 
     #[inline]
     fn complete(&mut self, cq: &Cq, completion: &Completion) {
-        if cq.push(self.engine.number, completion).is_err() {
+        if cq.push(self.engine.number, completion, self.interface).is_err() {
             self.ledger().count(Counter::CqOverflow);
             self.overflowed = true;
         }
@@ -189,6 +193,7 @@ impl Host for Turn<'_> {
         self.output.add(
             path,
             headers.len().wrapping_add(len).wrapping_add(pad),
+            matches!(payload, Payload::Memory { intent: Intent::RemoteRead, .. }),
             |packet| {
                 let (front, rest) = packet
                     .split_at_mut_checked(headers.len())
@@ -209,6 +214,10 @@ impl Host for Turn<'_> {
                 }
             },
         )
+    }
+
+    fn postpone(&mut self) -> bool {
+        self.paging().postpone()
     }
 
     fn raise(&mut self, event: Event) {

@@ -3,19 +3,27 @@
 //! Waiting for pages of memory that is not pinned.
 //!
 //! An access that finds a page absent leaves a [`Miss`], and the transport pauses. The queue pair's
-//! work item faults the page in, and lets the transport try again.
+//! pager faults the page in, and the transport tries again. Requests that arrive meanwhile are kept,
+//! so the peer sees only a delay.
 
 use super::Engine;
+use crate::shelf::Bounded;
 use core::ops::Range;
 use kernel::prelude::*;
+use rrdma_abstractions::deferred::now;
+use rrdma_core::verbs::{PageRequest, QpAttributes};
 use rrdma_transport::{Fault, Intent};
-use rrdma_wire::Grh;
+use rrdma_wire::Envelope;
 
 /// How much more of a message is brought in along with the page that it misses.
 const READ_AHEAD: usize = 2 << 20;
 
-/// How many datagrams can wait for a page.
-const MAX_PARKED: usize = 32;
+/// How many packets can wait for a page: a full window, and what a timeout sends again.
+const MAX_PARKED: usize = 256;
+
+/// The unit of the ACK timeout, and the least that is worth keeping requests for.
+const TIMEOUT_UNIT_NS: u64 = 4096;
+const LEAST_TIMEOUT_NS: u64 = 4_000_000;
 
 /// An access that found a page absent.
 #[derive(Clone, PartialEq, Eq)]
@@ -26,41 +34,50 @@ pub(super) struct Miss {
     pub(super) intent: Intent,
 }
 
-impl Miss {
-    /// Brings its pages in, and if possible those up to `end`. Sleeps.
-    pub(super) fn serve(&self, engine: &Engine, end: usize) -> Result {
-        let region = engine
-            .domain_for(self.intent)
-            .region(self.key)
-            .ok_or(EFAULT)?;
-        let writes = !matches!(self.intent, Intent::LocalRead | Intent::RemoteRead);
-        region.fault_in(self.bytes.start, self.bytes.len(), writes)?;
-        // A page that cannot be had will be found out when its turn comes.
-        let _ahead = region.fault_in(self.bytes.end, end.saturating_sub(self.bytes.end), writes);
-        Ok(())
-    }
-}
-
-/// A datagram whose receive buffer was absent. Nobody would send it again.
+/// A request that waits for a page, or behind one that does.
 pub(super) struct Parked {
-    pub(super) grh: Grh,
-    pub(super) bytes: KVec<u8>,
+    pub(super) envelope: Envelope,
+    pub(super) bytes: Bounded<u8>,
 }
 
 #[derive(Default)]
 pub(super) struct Paging {
-    /// For the work item. Others that miss meanwhile will miss again.
+    /// Others that miss meanwhile will miss again.
     wanted: Option<Miss>,
+    /// What the pager has been given. After a reset that is no longer what is wanted.
+    serving: Option<Miss>,
+    /// When it was given that.
+    since: u64,
     /// It could not be served, so the access is denied when it is tried again.
     failed: Option<Miss>,
     /// The region and bytes of the message that was last checked as a whole.
     message: (u32, Range<usize>),
-    /// Receiving has missed, so datagrams must queue up.
-    holds_datagrams: bool,
+    /// A request has missed, so the others must queue up.
+    is_postponing: bool,
+    /// For how long they may, if not for ever.
+    longest: Option<u64>,
     parked: KVec<Parked>,
 }
 
 impl Paging {
+    pub(super) fn clear(&mut self) {
+        *self = Self {
+            serving: self.serving.take(),
+            ..Self::default()
+        };
+    }
+
+    /// A requester that hears nothing runs out of retries, while RNR NAKs can keep it waiting for
+    /// ever, or fail it at once. Its settings are unknown, so it is taken to have the same as this
+    /// end. NAKs start when half of its retries have gone, unless it would not stand one.
+    pub(super) fn configure(&mut self, attributes: &QpAttributes) {
+        let timeout = TIMEOUT_UNIT_NS.checked_shl(attributes.timeout.into());
+        let tries = u64::from(attributes.retry_count).saturating_add(1);
+        self.longest = timeout
+            .filter(|_| attributes.timeout != 0 && attributes.rnr_retry != 0)
+            .map(|timeout| timeout.max(LEAST_TIMEOUT_NS).saturating_mul(tries) / 2);
+    }
+
     #[inline]
     pub(super) fn expect_message(&mut self, key: u32, bytes: Range<usize>) {
         self.message = (key, bytes);
@@ -72,14 +89,8 @@ impl Paging {
         if self.failed.take_if(|failed| *failed == miss).is_some() {
             return Fault::Denied;
         }
-        self.holds_datagrams |= miss.intent == Intent::Receive;
         self.wanted.get_or_insert(miss);
         Fault::NotResident
-    }
-
-    #[inline]
-    pub(super) fn is_waiting(&self) -> bool {
-        self.wanted.is_some()
     }
 
     #[inline]
@@ -87,39 +98,72 @@ impl Paging {
         matches!(&self.wanted, Some(miss) if miss.intent == intent)
     }
 
-    /// What is to be served, and how far to read ahead.
-    pub(super) fn wanted(&self) -> Option<(Miss, usize)> {
-        let (miss, (key, message)) = (self.wanted.clone()?, &self.message);
-        let end = match *key == miss.key && message.contains(&miss.bytes.start) {
-            true => message.end.min(miss.bytes.end.saturating_add(READ_AHEAD)),
-            false => miss.bytes.end,
-        };
-        Some((miss, end))
+    /// Gives the pager what is wanted, if it is free.
+    #[inline]
+    pub(super) fn dispatch(&mut self, engine: &Engine) {
+        if self.wanted.is_some() && self.serving.is_none() {
+            self.start(engine);
+        }
     }
 
-    /// Ends the wait. Returns the datagrams that are to be received again.
-    pub(super) fn served(&mut self, miss: Miss, result: Result) -> KVec<Parked> {
-        // The queue pair may have been reset meanwhile.
-        if self.wanted.take_if(|wanted| *wanted == miss).is_some() && result.is_err() {
-            self.failed = Some(miss);
+    #[cold]
+    fn start(&mut self, engine: &Engine) {
+        (self.serving, self.since) = (self.wanted.clone(), now());
+        let (Some(miss), (key, message)) = (&self.serving, &self.message) else {
+            return;
+        };
+        let request = PageRequest {
+            key: miss.key,
+            bytes: miss.bytes.clone(),
+            read_ahead: match *key == miss.key && message.contains(&miss.bytes.start) {
+                true => message.end.min(miss.bytes.end.saturating_add(READ_AHEAD)),
+                false => miss.bytes.end,
+            },
+            writes: !matches!(miss.intent, Intent::LocalRead | Intent::RemoteRead),
+        };
+        engine.pager.start(engine.domain_for(miss.intent), request);
+    }
+
+    /// Ends the wait, if the fault has ended. Returns the requests that are to be received again.
+    #[inline]
+    pub(super) fn collect(&mut self, engine: &Engine) -> KVec<Parked> {
+        let Some(outcome) = self.serving.as_ref().and_then(|_| engine.pager.outcome()) else {
+            return KVec::new();
+        };
+        let served = self.serving.take();
+        if self.wanted == served {
+            self.wanted = None;
+            self.failed = served.filter(|_| outcome.is_err());
         }
-        self.holds_datagrams = false;
+        self.is_postponing = false;
         core::mem::take(&mut self.parked)
     }
 
-    #[inline]
-    pub(super) fn holds_datagrams(&self) -> bool {
-        self.holds_datagrams
+    fn is_overdue(&self) -> bool {
+        let waited = || now().saturating_sub(self.since);
+        self.serving.is_some() && self.longest.is_some_and(|longest| waited() > longest)
     }
 
-    /// Keeps a copy of a datagram, if there is room.
-    #[cold]
-    pub(super) fn park(&mut self, grh: Grh, datagram: &[u8]) -> Result {
-        if self.parked.len() >= MAX_PARKED {
-            return Err(ENOBUFS);
+    /// See [`Host::postpone`](rrdma_transport::Host::postpone).
+    pub(super) fn postpone(&mut self) -> bool {
+        self.is_postponing = !self.is_overdue();
+        self.is_postponing
+    }
+
+    /// Whether a request has to be parked. When that has gone on for too long, those that were are
+    /// dropped: the requester is about to be told to send them again.
+    #[inline]
+    pub(super) fn is_postponing(&mut self) -> bool {
+        if self.is_postponing && self.is_overdue() {
+            (self.is_postponing, self.parked) = (false, KVec::new());
         }
-        let (mut bytes, flags) = (KVec::new(), GFP_ATOMIC | __GFP_NOWARN);
-        bytes.extend_from_slice(datagram, flags)?;
-        Ok(self.parked.push(Parked { grh, bytes }, flags)?)
+        self.is_postponing
+    }
+
+    /// Keeps a request, if there is room.
+    #[cold]
+    pub(super) fn park(&mut self, request: Parked) -> Option<()> {
+        (self.parked.len() < MAX_PARKED).then_some(())?;
+        self.parked.push(request, GFP_ATOMIC | __GFP_NOWARN).ok()
     }
 }

@@ -82,7 +82,8 @@ impl Transport {
         match self {
             Self::Rc(rc) => {
                 if let Some(path) = turn.path {
-                    path.envelope.set_ecn_capable(rc.is_ecn_capable());
+                    path.is_ours = rc.agreed() != Features::NONE;
+                    path.set_ecn_capable(rc.is_ecn_capable());
                 }
                 rc.transmit(turn, now)
             }

@@ -46,3 +46,34 @@ void connect_pair_as(enum ibv_qp_type type, uint64_t operations)
 	replace_qp(&b, type, NULL, operations);
 	join_ends(&a, &b);
 }
+
+void make_datagram_qp(struct end *end)
+{
+	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_INIT, .port_num = 1, .qkey = QKEY };
+
+	replace_qp(end, IBV_QPT_UD, NULL, 0);
+	CHECK_EQ(ibv_modify_qp(end->qp, &attr,
+			       IBV_QP_STATE | IBV_QP_PORT | IBV_QP_PKEY_INDEX | IBV_QP_QKEY), 0);
+	attr.qp_state = IBV_QPS_RTR;
+	CHECK_EQ(ibv_modify_qp(end->qp, &attr, IBV_QP_STATE), 0);
+	attr.qp_state = IBV_QPS_RTS;
+	CHECK_EQ(ibv_modify_qp(end->qp, &attr, IBV_QP_STATE | IBV_QP_SQ_PSN), 0);
+}
+
+struct ibv_ah *handle_to(struct end *end, const char *address)
+{
+	return ibv_create_ah(end->pd, &(struct ibv_ah_attr){
+		.grh = { .dgid = gid_of(address), .sgid_index = end->gid_index },
+		.is_global = 1,
+		.port_num = 1,
+	});
+}
+
+void prepare_datagram(struct request *request, struct end *end, struct ibv_ah *ah, uint32_t qpn,
+		      uint32_t length)
+{
+	prepare(request, end, IBV_WR_SEND, 0, length);
+	request->wr.wr.ud.ah = ah;
+	request->wr.wr.ud.remote_qpn = qpn;
+	request->wr.wr.ud.remote_qkey = QKEY;
+}

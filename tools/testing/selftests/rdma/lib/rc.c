@@ -72,7 +72,7 @@ union ibv_gid gid_of(const char *address)
 int find_gid(struct ibv_context *context, const char *address)
 {
 	union ibv_gid gid = gid_of(address);
-	struct ibv_gid_entry entries[64];
+	struct ibv_gid_entry entries[256];
 	ssize_t count = ibv_query_gid_table(context, entries, ARRAY_SIZE(entries), 0);
 
 	CHECK_GE(count, 0);
