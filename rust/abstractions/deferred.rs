@@ -26,6 +26,13 @@ pub fn real_time() -> u64 {
     unsafe { sys::ktime_get_real_ns() }
 }
 
+/// Whether a CPU runs work. That holds for as long as the caller cannot be preempted.
+#[inline]
+pub fn is_online(cpu: CpuId) -> bool {
+    // SAFETY: A `CpuId` is below `nr_cpu_ids`.
+    unsafe { sys::cpu_online(cpu.as_u32()) }
+}
+
 /// Tells whoever waits for something to look again.
 pub trait Wake: Send + Sync {
     /// Called in any context, a hard interrupt included.

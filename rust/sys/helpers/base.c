@@ -42,6 +42,7 @@ ulong rrdma_helper_alloc_percpu_u64(size_t size) { return (ulong)__alloc_percpu(
 void rrdma_helper_free_percpu_u64(ulong var) { free_percpu((u64 __percpu *)var); }
 void rrdma_helper_this_cpu_add(ulong var, u64 value) { this_cpu_add(*(u64 __percpu *)var, value); }
 u64 rrdma_helper_per_cpu_read(ulong var, int cpu) { return READ_ONCE(*per_cpu_ptr((u64 __percpu *)var, cpu)); }
+bool rrdma_helper_cpu_online(unsigned int cpu) { return cpu_online(cpu); }
 bool rrdma_helper_cpu_possible(unsigned int cpu) { return cpu_possible(cpu); }
 
 bool rrdma_helper_capable(int cap) { return capable(cap); }

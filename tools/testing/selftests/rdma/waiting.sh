@@ -4,13 +4,8 @@
 # shellcheck source=tools/testing/selftests/rdma/lib.sh
 . "$(dirname "$0")/lib.sh"
 
-set_up() {
-	veth_pair
-	modprobe fuse
-}
-
 add_suite "CPUs" cpus
 add_suite "CPUs within a device" cpus ra 192.0.2.1 ra 192.0.2.1
 # Last, because it ends by deleting the network.
 add_suite "page faults" stalls
-run_cases set_up
+run_cases veth_pair

@@ -9,7 +9,9 @@
 //!
 //! veth and loopback pass a packet to the backlog of the CPU that sends it. If the next were sent
 //! from another CPU meanwhile it could overtake, which the peer would take for a loss. So for as
-//! long as that backlog lasts, the turns that send are taken there, in a softirq.
+//! long as that backlog lasts, the turns that send are taken there, in a softirq. A qdisc lets
+//! packets out on whichever CPU has last added one, so UC and UD, which cannot mend the order, also
+//! stay for as long as any is queued.
 
 use super::{
     host::{Outcome, Queues, Receives, Turn},
@@ -35,7 +37,7 @@ use kernel::{
     sync::{Arc, SetOnce},
 };
 use rrdma_abstractions::{
-    deferred::{now, Deferred, Wake, Work},
+    deferred::{is_online, now, Deferred, Wake, Work},
     mm::Watch,
     net::{has_backlog, Frame, Socket},
     new_deferred, new_spinlock_bh,
@@ -72,12 +74,6 @@ pub(super) struct State {
     cork: Cork,
 }
 
-/// Returns `cpu` if it is another, whose packets could still be overtaken.
-#[inline]
-fn if_behind(cpu: Option<CpuId>) -> Option<CpuId> {
-    cpu.filter(|&cpu| cpu != CpuId::current() && has_backlog(cpu))
-}
-
 impl State {
     pub(super) fn new(transport: Transport, sends: SendQueue, receives: Receives) -> Self {
         Self {
@@ -112,6 +108,23 @@ impl State {
         if self.alarm.on_deadline(now, deadline) {
             engine.schedule_at(deadline.0);
         }
+    }
+
+    /// The CPU that has sent requests, if it is another and they could still be overtaken.
+    #[inline]
+    fn requests_behind(&self, engine: &Engine) -> Option<CpuId> {
+        let is_queued = |cpu| {
+            !matches!(self.transport, Transport::Rc(_))
+                && (engine.socket.as_ref()).is_some_and(|socket| socket.queued() != 0)
+                && is_online(cpu)
+        };
+        (self.request_cpu)
+            .filter(|&cpu| cpu != CpuId::current() && (has_backlog(cpu) || is_queued(cpu)))
+    }
+
+    /// Likewise for responses.
+    fn responses_behind(&self) -> Option<CpuId> {
+        (self.response_cpu).filter(|&cpu| cpu != CpuId::current() && has_backlog(cpu))
     }
 
     /// Whether small sends can leave as one batch.
@@ -241,7 +254,7 @@ impl Engine {
             state.wake_by(this, start, deadline);
             return Ok(());
         }
-        match if_behind(state.request_cpu) {
+        match state.requests_behind(this) {
             Some(cpu) => this.softirq.schedule_on(cpu),
             None => {
                 Self::send(this, state, start);
@@ -292,9 +305,11 @@ impl Engine {
         now: Instant,
         input: impl FnOnce(&mut Input<'_, '_>),
     ) -> Outcome {
+        let is_reliable = matches!(state.transport, Transport::Rc(_));
+        // Whatever the turn is for, the others go on with a send that they have begun.
+        let must_not_send = !is_reliable && state.requests_behind(this).is_some();
         let transport = &mut state.transport;
         let was_sound = !transport.has_failed();
-        let is_reliable = matches!(transport, Transport::Rc(_));
         let (mut more, outcome) = {
             let outlets = Outlets {
                 link: &this.link,
@@ -303,8 +318,7 @@ impl Engine {
             };
             let backpressure = (!is_reliable).then_some(&mut state.backpressure);
             let mut output = Output::new(outlets, &mut state.observers, backpressure, now);
-            // Whatever the turn is for, these go on with a send that they have begun.
-            if !is_reliable && if_behind(state.request_cpu).is_some() {
+            if must_not_send {
                 output.budget = 0;
             }
             let (queues, paging) = (&mut state.queues, &mut state.paging);
@@ -367,7 +381,7 @@ impl Engine {
         let state = this.state.lock();
         // A doorbell may have rung elsewhere since this was asked for. Responses count for less, or
         // with both directions behind the turn would only go back and forth.
-        match if_behind(state.request_cpu) {
+        match state.requests_behind(this) {
             Some(cpu) => this.softirq.schedule_on(cpu),
             None => Self::finish(this, state),
         }
@@ -398,7 +412,7 @@ impl Work for Engine {
             watch.arm();
             state = this.state.lock();
         }
-        match if_behind(state.request_cpu).or_else(|| if_behind(state.response_cpu)) {
+        match state.requests_behind(this).or_else(|| state.responses_behind()) {
             Some(cpu) => this.softirq.schedule_on(cpu),
             None => Self::finish(this, state),
         }
