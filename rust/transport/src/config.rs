@@ -7,7 +7,7 @@ use rrdma_wire::{pad_len, Bth, Mtu, Opcode, Psn, Qpn};
 use crate::Features;
 
 /// The most READ and atomic requests that can be outstanding in each direction.
-pub const MAX_RD_ATOMIC: u8 = 16;
+pub const MAX_RD_ATOMIC: u8 = 128;
 
 /// The length of the longest message.
 pub const MAX_MESSAGE: u32 = 1 << 31;

@@ -261,7 +261,7 @@ impl Responder {
         selective: bool,
     ) {
         if !matches!(packet.bth.opcode.kind(), Kind::Send | Kind::Write) {
-            resources.replay(packet, self.path.mtu, selective);
+            resources.replay(packet, self.path.mtu, self.expected, selective);
             return;
         }
         if selective {

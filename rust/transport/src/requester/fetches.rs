@@ -6,97 +6,99 @@ use core::ops::Range;
 
 use rrdma_wire::Psn;
 
-use crate::negotiation::MAX_OFFERS;
 use crate::psn_set::PsnSet;
-use crate::MAX_RD_ATOMIC;
 
-const SLOTS: usize = MAX_RD_ATOMIC as usize + MAX_OFFERS;
-
-#[derive(Clone, Copy, Default)]
-struct Fetch {
-    /// The PSN after its last response.
-    end: Psn,
-    packets: u8,
-    is_offer: bool,
-}
-
-impl Fetch {
-    /// Returns the offsets from `base` of its PSNs, without those that precede `base`.
-    fn offsets(&self, base: Psn) -> Range<u32> {
-        let end = self.end.since(base);
-        end.saturating_sub(self.packets.into())..end
-    }
-}
-
-/// The outstanding requests, oldest first.
+/// The outstanding requests. They all lie in one window, so a bit for each PSN describes any
+/// number of them.
 ///
 /// A long READ is sent as several requests. One that is sent again must end where it did the first
 /// time, because the responder matches it against its record of the original.
 #[derive(Default)]
 pub(super) struct Fetches {
-    slots: [Fetch; SLOTS],
-    len: u8,
-    /// How many are offers, which do not count against `max_rd_atomic`.
-    offers: u8,
+    /// Where the sets start: the oldest unacknowledged PSN when the newest request was recorded.
+    origin: Psn,
+    /// The PSN of every response. Those that have arrived stay until `origin` passes them.
+    responses: PsnSet,
+    /// The PSN of the last response to each request.
+    lasts: PsnSet,
+    /// Those among `lasts` that end an offer.
+    offers: PsnSet,
+    /// How many requests count against `max_rd_atomic`: all but the offers.
+    counted: u8,
 }
 
 impl Fetches {
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
-        self.len == 0
+        self.lasts.is_empty()
     }
 
     #[inline]
     pub(super) fn has_room(&self, max_rd_atomic: u8) -> bool {
-        self.len.saturating_sub(self.offers) < max_rd_atomic.min(MAX_RD_ATOMIC)
+        self.counted < max_rd_atomic
     }
 
-    /// Records a request whose responses start at `first` and stop short of `end`.
+    /// Records a request whose responses take `psns`, in the window that starts at `base`.
     #[inline]
-    pub(super) fn push(&mut self, first: Psn, end: Psn, is_offer: bool) {
-        if let Some(slot) = self.slots.get_mut(usize::from(self.len)) {
-            *slot = Fetch {
-                end,
-                packets: end.since(first) as u8,
-                is_offer,
-            };
-            self.len = self.len.saturating_add(1);
-            self.offers = self.offers.saturating_add(is_offer.into());
+    pub(super) fn push(&mut self, base: Psn, psns: Range<Psn>, is_offer: bool) {
+        let last = PsnSet::only(psns.end.previous().since(base));
+        let responses = PsnSet::range(psns.start.since(base)..psns.end.since(base));
+        self.responses = self.responses(base) | responses;
+        self.lasts = self.seen_from(base, self.lasts) | last;
+        self.offers = self.seen_from(base, self.offers);
+        self.origin = base;
+        match is_offer {
+            true => self.offers |= last,
+            false => self.counted = self.counted.saturating_add(1),
         }
     }
 
-    fn iter(&self) -> impl Iterator<Item = &Fetch> {
-        self.slots.iter().take(self.len.into())
+    /// Returns one of the sets, in the window that starts at `base`.
+    #[inline]
+    fn seen_from(&self, base: Psn, set: PsnSet) -> PsnSet {
+        set.slide(base.since(self.origin))
     }
 
     /// Returns the end of the request that `psn` belongs to.
+    #[inline]
     pub(super) fn end_of(&self, psn: Psn) -> Option<Psn> {
-        self.iter()
-            .map(|fetch| fetch.end)
-            .find(|end| psn.precedes(*end))
+        let last = self.seen_from(psn, self.lasts).first()?;
+        Some(psn.plus(last).next())
     }
 
     /// Returns the offsets from `base` of the request that includes `offset`, if one does.
     pub(super) fn around(&self, base: Psn, offset: u32) -> Option<Range<u32>> {
-        let mut requests = self.iter().map(|fetch| fetch.offsets(base));
-        requests.find(|offsets| offsets.contains(&offset))
+        let responses = self.responses(base);
+        if !responses.contains(offset) {
+            return None;
+        }
+        // The request starts after the nearest PSN that ends another, or that is no response.
+        let continued = responses.without(self.seen_from(base, self.lasts));
+        let before = PsnSet::below(offset).without(continued).last();
+        let start = before.map_or(0, |before| before.saturating_add(1));
+        Some(start..self.end_of(base.plus(offset))?.since(base))
     }
 
     /// Returns the PSNs of all the responses, in the window that starts at `base`.
+    #[inline]
     pub(super) fn responses(&self, base: Psn) -> PsnSet {
-        self.iter().fold(PsnSet::default(), |set, fetch| {
-            set | PsnSet::range(fetch.offsets(base))
-        })
+        self.seen_from(base, self.responses)
     }
 
     /// Forgets the oldest request if its responses stop short of `psn`.
     #[inline]
     pub(super) fn answered_before(&mut self, psn: Psn) {
-        let [oldest, ..] = self.slots;
-        if self.len != 0 && oldest.end == psn {
-            self.slots.copy_within(1.., 0);
-            self.len = self.len.saturating_sub(1);
-            self.offers = self.offers.saturating_sub(oldest.is_offer.into());
+        let last = psn.previous().since(self.origin);
+        if !self.lasts.contains(last) {
+            return;
+        }
+        if !self.offers.contains(last) {
+            self.counted = self.counted.saturating_sub(1);
+        }
+        self.lasts.remove(PsnSet::only(last));
+        // Nothing may be left when the PSNs come round to `origin` again.
+        if self.lasts.is_empty() {
+            *self = Self::default();
         }
     }
 }

@@ -165,7 +165,8 @@ impl Requester {
         if self.next == self.unsent {
             self.unsent = sent.end;
             if work.request.operation.fetches() {
-                self.fetches.push(self.next, sent.end, work.is_offer());
+                let psns = self.next..sent.end;
+                self.fetches.push(self.unacked, psns, work.is_offer());
             }
         }
         self.next = sent.end;

@@ -35,8 +35,8 @@ impl Responder {
     ) -> Result<(), Refusal> {
         self.check_opcode_sequence(packet)?;
         if let Some(offer) = negotiation.offer_in(packet) {
-            valid(resources.has_slot())?;
-            let answer = Answer::Offer(negotiation.answer(offer).word());
+            valid(resources.has_room())?;
+            let answer = Answer::Atomic(negotiation.answer(offer).word());
             resources.push(self.expected, self.msn.next(), answer);
             self.expected = self.expected.next();
             return Ok(());

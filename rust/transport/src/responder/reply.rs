@@ -4,10 +4,10 @@
 
 use core::slice;
 
-use rrdma_wire::{Aeth, Bth, Headers, Msn, Nak, Opcode, Position, Psn, Syndrome};
+use rrdma_wire::{Aeth, Bth, Headers, Nak, Opcode, Syndrome};
 
 use super::early::Early;
-use super::resources::{Answer, Resource, Response};
+use super::resources::{Answer, Response};
 use super::{Failed, Inbox, Responder, Verdict};
 use crate::congestion::Pacer;
 use crate::{
@@ -29,32 +29,19 @@ impl Responder {
         now: Instant,
     ) -> Result<bool, Failed> {
         for _ in 0..BURST {
-            let Some(resource) = resources.oldest_due() else {
+            let Some(response) = resources.next_response(self.path.mtu) else {
                 return Ok(self.send_verdict(host, early).is_err());
             };
             if !pacer.admits(now) {
                 return Ok(false);
             }
-            let repair = resource.repair(self.path.mtu);
-            let psn = repair.map_or(resource.rest.psn, |(psn, _)| psn);
-            let len = match resource.rest.answer {
-                Answer::Read(source) => source.len.min(self.path.mtu.bytes()),
-                _ => 0,
-            };
-            let is_over = match repair {
-                None => self.send_response(host, resource).map(Position::ends),
-                Some((_, source)) => self
-                    .send_data(host, psn, resource.msn, Position::Only, source)
-                    .map(|()| resource.repaired()),
-            };
-            match is_over {
-                Ok(is_over) => {
-                    pacer.charge(|| repair.map_or(len, |(_, source)| source.len));
+            let psn = response.psn;
+            match self.send_response(host, &response) {
+                Ok(len) => {
+                    pacer.charge(|| len);
                     // This packet acknowledges the earlier ones, so an older ACK would be stale.
                     self.verdict.take_if(|verdict| verdict.psn.precedes(psn));
-                    if is_over {
-                        resources.finish();
-                    }
+                    resources.sent(&response);
                 }
                 Err(SendError::Busy | SendError::Unsendable(_)) => return Ok(true),
                 Err(SendError::Fault(Fault::NotResident)) => {
@@ -63,7 +50,7 @@ impl Responder {
                 }
                 Err(SendError::Fault(Fault::Denied)) => {
                     host.count(Counter::AccessViolation);
-                    if !resource.answered {
+                    if !resources.was_answered(&response) {
                         host.raise(Event::AccessError);
                         resources.abandon();
                         let syndrome = Syndrome::Nak(Nak::RemoteAccess);
@@ -71,7 +58,7 @@ impl Responder {
                         return Err(Failed);
                     }
                     // A needless retry can outlive the region, once the READ has completed.
-                    resources.finish();
+                    resources.skip(&response, self.path.mtu);
                 }
             }
         }
@@ -108,68 +95,31 @@ impl Responder {
         Ok(())
     }
 
-    /// Sends the next packet of a resource.
-    fn send_response(
-        &self,
-        host: &mut impl Host,
-        resource: &mut Resource,
-    ) -> Result<Position, SendError> {
-        match resource.rest.answer {
-            Answer::Read(source) => self.send_read_response(host, resource, source),
-            Answer::Done(_) => self.send_read_response(host, resource, Sge::default()),
-            Answer::Atomic(original) | Answer::Offer(original) => {
-                let bth = self
-                    .path
-                    .bth(Opcode::ATOMIC_ACKNOWLEDGE, resource.rest.psn, 0);
-                let aeth = Aeth {
-                    syndrome: Syndrome::Ack,
-                    msn: resource.msn,
-                };
+    /// Returns the length of the payload.
+    #[inline]
+    fn send_response(&self, host: &mut impl Host, response: &Response) -> Result<u32, SendError> {
+        let aeth = Aeth {
+            syndrome: Syndrome::Ack,
+            msn: response.msn,
+        };
+        let source = match response.answer {
+            Answer::Read(source) => source,
+            Answer::Done(_) => Sge::default(),
+            Answer::Atomic(original) => {
+                let bth = self.path.bth(Opcode::ATOMIC_ACKNOWLEDGE, response.psn, 0);
                 host.send(Outgoing::bare(
                     Headers::new(&bth).aeth(aeth).original(original),
                 ))?;
-                Ok(Position::Only)
+                return Ok(0);
             }
-        }
-    }
-
-    fn send_read_response(
-        &self,
-        host: &mut impl Host,
-        resource: &mut Resource,
-        source: Sge,
-    ) -> Result<Position, SendError> {
-        let (psn, mtu) = (resource.rest.psn, self.path.mtu);
-        let len = source.len.min(mtu.bytes());
-        let position = Position::new(!resource.started, len == source.len);
-        self.send_data(host, psn, resource.msn, position, Sge { len, ..source })?;
-        resource.started = true;
-        resource.rest = Response {
-            psn: psn.next(),
-            answer: Answer::Read(source.skip(len)),
         };
-        Ok(position)
-    }
-
-    /// Sends a packet of a READ response.
-    #[inline]
-    fn send_data(
-        &self,
-        host: &mut impl Host,
-        psn: Psn,
-        msn: Msn,
-        position: Position,
-        source: Sge,
-    ) -> Result<(), SendError> {
-        let opcode = Opcode::read_response(position);
-        let mut headers = Headers::new(&self.path.bth(opcode, psn, source.len));
-        headers.aeth(Aeth {
-            syndrome: Syndrome::Ack,
-            msn,
-        });
+        let opcode = Opcode::read_response(response.position);
+        let mut headers = Headers::new(&self.path.bth(opcode, response.psn, source.len));
+        headers.aeth(aeth);
         host.send(Outgoing {
             headers: headers.as_bytes(),
             payload: Payload::memory(slice::from_ref(&source), 0, source.len, Intent::RemoteRead),
-        })
+        })?;
+        Ok(source.len)
     }
 }

@@ -2,123 +2,183 @@
 
 //! Responder resources: the latest READs and atomics, kept to be answered and answered again.
 
-use rrdma_wire::{Kind, Msn, Mtu, Packet, Psn};
+use rrdma_wire::{Kind, Msn, Mtu, Packet, Position, Psn};
 
-use crate::negotiation::MAX_OFFERS;
 use crate::psn_set::PsnSet;
+use crate::requester::MAX_WINDOW;
 use crate::{Sge, Storage, MAX_RD_ATOMIC};
 
-/// Offers have slots of their own, so that they take nothing from the peer's allowance.
-const SLOTS: u32 = MAX_RD_ATOMIC as u32 + MAX_OFFERS as u32;
+const SLOTS: u32 = MAX_RD_ATOMIC as u32;
+
+// Offers take nothing from the peer's allowance, and yet need no slots of their own: a peer that
+// makes them has no more than a window of requests outstanding, the offers included.
+const _: () = assert!(SLOTS >= MAX_WINDOW);
+
+// Every RC QP has the whole ring. One byte more in a resource would double its allocation.
+const _: () = assert!(size_of::<[Resource; SLOTS as usize]>() <= 4096);
 
 /// A bit for each resource, the newest lowest.
-type Set = u32;
-const _: () = assert!(Set::BITS >= SLOTS);
+type Set = u128;
+const _: () = assert!(Set::BITS == SLOTS);
 
 /// What a request is answered with.
 #[derive(Clone, Copy)]
 pub(super) enum Answer {
     /// The contents of this memory.
     Read(Sge),
-    /// This saved result: an atomic is never executed twice.
+    /// This saved result: an atomic, or an offer, is never executed twice.
     Atomic(u64),
-    /// This answer to an offer.
-    Offer(u64),
     /// A READ response with no bytes, which confirms a request of this kind.
     Done(Kind),
 }
 
-/// A response, or what is left to send of it.
-#[derive(Clone, Copy)]
+/// The packet of a response that is to leave next.
 pub(super) struct Response {
     pub(super) psn: Psn,
+    pub(super) msn: Msn,
+    pub(super) position: Position,
+    /// For a READ, only the bytes of this packet.
     pub(super) answer: Answer,
+    /// The age of its resource.
+    age: u32,
+    /// Whether it is sent again by itself.
+    is_repair: bool,
 }
 
+/// A request that has been executed, and how far its response has got.
 #[derive(Clone, Copy)]
-pub(super) struct Resource {
-    /// The response that the request first called for.
-    whole: Response,
-    pub(super) msn: Msn,
-    /// What to send next, if the resource is due.
-    pub(super) rest: Response,
-    /// Whether a packet of `rest` has been sent since the request last arrived.
-    pub(super) started: bool,
-    /// Whether the response has ever been sent to its end.
-    pub(super) answered: bool,
-    /// The packets of a READ response that are to be sent again by themselves, ahead of `rest`.
-    repairs: u64,
+struct Resource {
+    /// With `kind`, the [`Answer`]. An atomic's result is in the address.
+    source: Sge,
+    kind: Kind,
+    psn: Psn,
+    msn: Msn,
+    /// The index of the packet to send next. A message has at most 2^23.
+    next: [u8; 3],
+    /// The offset in `source` at which the response stops. A duplicate can ask for less than all.
+    end: u32,
 }
 
 impl Resource {
+    #[inline]
     fn new(psn: Psn, msn: Msn, answer: Answer) -> Self {
-        let whole = Response { psn, answer };
-        Self {
-            whole,
-            msn,
-            rest: whole,
-            started: false,
-            answered: false,
-            repairs: 0,
-        }
-    }
-
-    /// Returns the next packet to be sent again by itself.
-    pub(super) fn repair(&self, mtu: Mtu) -> Option<(Psn, Sge)> {
-        let (Answer::Read(source), 1..) = (self.whole.answer, self.repairs) else {
-            return None;
+        let nothing = Sge::default();
+        let (kind, source) = match answer {
+            Answer::Read(source) => (Kind::Read, source),
+            Answer::Atomic(addr) => (Kind::CompareSwap, Sge { addr, ..nothing }),
+            Answer::Done(kind) => (kind, nothing),
         };
-        let index = self.repairs.trailing_zeros();
-        let rest = source.skip(mtu.times(index));
-        let len = rest.len.min(mtu.bytes());
-        Some((self.whole.psn.plus(index), Sge { len, ..rest }))
-    }
-
-    /// Records that [`Self::repair`] has been sent. Returns whether that was all that was due.
-    pub(super) fn repaired(&mut self) -> bool {
-        self.repairs &= self.repairs.wrapping_sub(1);
-        self.repairs == 0 && self.answered
-    }
-
-    /// Adds to the repairs what has been sent of `len` bytes from `psn` on, if they can list it.
-    fn add_repairs(&mut self, psn: Psn, len: u32, mtu: Mtu) -> Option<()> {
-        let first = psn.since(self.whole.psn);
-        let mut wanted = PsnSet::range(first..first.saturating_add(mtu.packets(len)));
-        u64::try_from(wanted.0).ok().filter(|&bits| bits != 0)?;
-        if !self.answered {
-            wanted = wanted & PsnSet::below(self.rest.psn.since(self.whole.psn));
+        Self {
+            source,
+            kind,
+            psn,
+            msn,
+            next: [0; 3],
+            end: source.len,
         }
-        self.repairs |= wanted.0 as u64;
+    }
+
+    #[inline]
+    fn next(&self) -> u32 {
+        let [low, middle, high] = self.next;
+        u32::from_le_bytes([low, middle, high, 0])
+    }
+
+    #[inline]
+    fn set_next(&mut self, index: u32) {
+        let [low, middle, high, _] = index.to_le_bytes();
+        self.next = [low, middle, high];
+    }
+
+    /// Returns what the packet with this index carries, in a response that stops at `end`.
+    #[inline]
+    fn answer(&self, index: u32, end: u32, mtu: Mtu) -> Answer {
+        match self.kind {
+            Kind::Read => {
+                let offset = mtu.times(index);
+                Answer::Read(Sge {
+                    len: end.saturating_sub(offset).min(mtu.bytes()),
+                    ..self.source.skip(offset)
+                })
+            }
+            Kind::CompareSwap => Answer::Atomic(self.source.addr),
+            kind => Answer::Done(kind),
+        }
+    }
+
+    /// Returns how many bytes `packet` asks for, if it repeats this request or a later part of it.
+    fn repeated_by(&self, packet: &Packet<'_>, mtu: Mtu) -> Option<u32> {
+        let index = packet.bth.psn.since(self.psn);
+        if index >= mtu.packets(self.source.len) {
+            return None;
+        }
+        match self.kind {
+            Kind::Read => {
+                let (reth, rest) = (packet.reth()?, self.source.skip(mtu.times(index)));
+                let within = (reth.key, reth.addr) == (rest.key, rest.addr) && reth.len <= rest.len;
+                within.then_some(reth.len)
+            }
+            Kind::CompareSwap => packet.atomic().map(|_| 0),
+            kind => (packet.bth.opcode.kind() == kind).then_some(0),
+        }
+    }
+}
+
+/// The packets of READ responses that a selective requester has asked for again by themselves.
+///
+/// It has at most a window outstanding, so it wants none that is further behind the expected PSN.
+#[derive(Default)]
+struct Repairs {
+    origin: Psn,
+    psns: PsnSet,
+}
+
+impl Repairs {
+    #[inline]
+    fn first(&self) -> Option<Psn> {
+        Some(self.origin.plus(self.psns.first()?))
+    }
+
+    /// Adds `packets` from `psn` on, unless that is more than a window before `expected`.
+    fn add(&mut self, psn: Psn, packets: u32, expected: Psn) -> Option<()> {
+        let origin = Psn::new(expected.get().wrapping_sub(MAX_WINDOW));
+        let first = Some(psn.since(origin)).filter(|&first| first < MAX_WINDOW)?;
+        self.psns = self.psns.slide(origin.since(self.origin))
+            | PsnSet::range(first..first.saturating_add(packets));
+        self.origin = origin;
         Some(())
     }
 
-    /// Returns the answer to `packet`, if that repeats this request or a later part of it.
-    fn answer_to(&self, packet: &Packet<'_>, mtu: Mtu) -> Option<Answer> {
-        let index = packet.bth.psn.since(self.whole.psn);
-        match (self.whole.answer, packet.reth()) {
-            (Answer::Atomic(_) | Answer::Offer(_), None) => {
-                (index == 0 && packet.atomic().is_some()).then_some(self.whole.answer)
-            }
-            (Answer::Done(kind), _) => {
-                (index == 0 && packet.bth.opcode.kind() == kind).then_some(self.whole.answer)
-            }
-            (Answer::Read(source), Some(reth)) if index < mtu.packets(source.len) => {
-                let rest = source.skip(mtu.times(index));
-                let within = (reth.key, reth.addr) == (rest.key, rest.addr) && reth.len <= rest.len;
-                within.then_some(Answer::Read(reth.into()))
-            }
-            _ => None,
-        }
+    fn remove(&mut self, psn: Psn, packets: u32) {
+        let offset = |psn: Psn| match psn.precedes(self.origin) {
+            true => 0,
+            false => psn.since(self.origin),
+        };
+        let offsets = offset(psn)..offset(psn.plus(packets));
+        self.psns.remove(PsnSet::range(offsets));
     }
 }
 
 /// A ring in which each new request replaces the oldest. An entry's age is zero for the newest.
+///
+/// A new request and its responses take the same time however full the ring is. A duplicate is
+/// looked up from the newest entry, so it takes a step for each request that has followed it.
 pub(crate) struct Resources<S: Storage> {
     slots: S::Slice<Resource>,
     newest: u32,
     len: u32,
-    /// The resources that have packets to send.
+    /// The resources that have packets to send, other than repairs.
     due: Set,
+    /// Those of which a packet has been sent since the request last arrived.
+    started: Set,
+    /// Those whose response has never been sent to its end.
+    unanswered: Set,
+    repairs: Repairs,
+}
+
+#[inline]
+fn bit(age: u32) -> Set {
+    Set::wrapping_shl(1, age)
 }
 
 impl<S: Storage> Resources<S> {
@@ -129,38 +189,34 @@ impl<S: Storage> Resources<S> {
             newest: 0,
             len: 0,
             due: 0,
+            started: 0,
+            unanswered: 0,
+            repairs: Repairs::default(),
         })
     }
 
     pub(crate) fn clear(&mut self) {
-        self.len = 0;
-        self.due = 0;
+        (self.len, self.started, self.unanswered) = (0, 0, 0);
+        self.abandon();
     }
 
+    #[inline]
     pub(super) fn any_due(&self) -> bool {
-        self.due != 0
+        self.due != 0 || !self.repairs.psns.is_empty()
     }
 
     /// A requester that keeps to its limit has had the oldest response before it asks for more.
+    #[inline]
     pub(super) fn has_room(&self) -> bool {
-        let all = (0..self.len).filter_map(|age| self.get(age));
-        let mut counted = all.filter(|resource| !matches!(resource.whole.answer, Answer::Offer(_)));
-        self.due == 0
-            || (self.has_slot()
-                && counted
-                    .nth(usize::from(MAX_RD_ATOMIC - 1))
-                    .is_none_or(|oldest| oldest.answered))
-    }
-
-    /// Returns whether the ring can take another entry of any kind.
-    pub(super) fn has_slot(&self) -> bool {
-        self.get(SLOTS - 1).is_none_or(|oldest| oldest.answered)
+        self.unanswered & bit(SLOTS - 1) == 0
     }
 
     pub(super) fn push(&mut self, psn: Psn, msn: Msn, answer: Answer) {
         self.newest = self.newest.wrapping_add(1) % SLOTS;
         self.len = self.len.saturating_add(1).min(SLOTS);
-        self.due = ((self.due << 1) | 1) & !(Set::MAX << SLOTS);
+        self.due = (self.due << 1) | 1;
+        self.unanswered = (self.unanswered << 1) | 1;
+        self.started <<= 1;
         if let Some(slot) = self.get_mut(0) {
             *slot = Resource::new(psn, msn, answer);
         }
@@ -170,65 +226,156 @@ impl<S: Storage> Resources<S> {
     ///
     /// A standard requester has gone back, and wants the response to start again. A `selective`
     /// one wants the packets that it names, besides all that is due.
-    pub(super) fn replay(&mut self, packet: &Packet<'_>, mtu: Mtu, selective: bool) -> Option<()> {
-        // The newest first, since an old resource's PSN comes round again.
-        let (age, answer) =
-            (0..self.len).find_map(|age| Some((age, self.get(age)?.answer_to(packet, mtu)?)))?;
-        let resource = self.get_mut(age)?;
+    pub(super) fn replay(
+        &mut self,
+        packet: &Packet<'_>,
+        mtu: Mtu,
+        expected: Psn,
+        selective: bool,
+    ) -> Option<()> {
         let psn = packet.bth.psn;
-        let listed = match answer {
-            Answer::Read(part) if selective => resource.add_repairs(psn, part.len, mtu),
-            _ => None,
-        };
-        if listed.is_none() {
-            resource.rest = Response { psn, answer };
-            (resource.started, resource.repairs) = (false, 0);
+        let (age, &resource) = self.find(psn)?;
+        let len = resource.repeated_by(packet, mtu)?;
+        let index = psn.since(resource.psn);
+        if selective && resource.kind == Kind::Read {
+            // What has not been sent yet will follow in its turn.
+            let sent = match self.unanswered & bit(age) {
+                0 => u32::MAX,
+                _ => resource.next().saturating_sub(index),
+            };
+            let packets = mtu.packets(len).min(sent);
+            if self.repairs.add(psn, packets, expected).is_some() {
+                return Some(());
+            }
         }
-        self.due |= 1 << age;
+        self.drop_repairs(age, mtu);
+        let resource = self.get_mut(age)?;
+        resource.set_next(index);
+        resource.end = mtu.times(index).saturating_add(len);
+        self.started &= !bit(age);
+        self.due |= bit(age);
         Some(())
     }
 
     /// Returns the PSN of the first request after `psn` and before `end`, or else `end`.
     pub(super) fn first_between(&self, psn: Psn, end: Psn) -> Psn {
-        let starts = (0..self.len).filter_map(|age| Some(self.get(age)?.whole.psn));
-        starts.fold(end, |best, start| {
-            if start != psn && start.since(psn) < best.since(psn) {
-                start
-            } else {
-                best
+        let mut first = end;
+        for (_, resource) in self.newest_first() {
+            if !(1..first.since(psn)).contains(&resource.psn.since(psn)) {
+                break;
             }
+            first = resource.psn;
+        }
+        first
+    }
+
+    /// Returns the packet that goes next. A resource's repairs go ahead of the rest of it.
+    #[inline]
+    pub(super) fn next_response(&mut self, mtu: Mtu) -> Option<Response> {
+        let oldest_due = self.due.checked_ilog2();
+        if !self.repairs.psns.is_empty() {
+            let repair = self.next_repair(mtu);
+            if repair.as_ref().is_some_and(|it| Some(it.age) >= oldest_due) {
+                return repair;
+            }
+        }
+        let age = oldest_due?;
+        let resource = self.get(age)?;
+        let index = resource.next();
+        let is_last = resource.end.saturating_sub(mtu.times(index)) <= mtu.bytes();
+        Some(Response {
+            psn: resource.psn.plus(index),
+            msn: resource.msn,
+            position: Position::new(self.started & bit(age) == 0, is_last),
+            answer: resource.answer(index, resource.end, mtu),
+            age,
+            is_repair: false,
         })
     }
 
-    /// Returns the resource whose packets go next.
-    pub(super) fn oldest_due(&mut self) -> Option<&mut Resource> {
-        self.get_mut(self.due.checked_ilog2()?)
+    fn next_repair(&mut self, mtu: Mtu) -> Option<Response> {
+        loop {
+            let psn = self.repairs.first()?;
+            let Some((age, resource)) = self.find(psn) else {
+                // Its resource has been replaced, so the requester has had the packet after all.
+                self.repairs.remove(psn, 1);
+                continue;
+            };
+            return Some(Response {
+                psn,
+                msn: resource.msn,
+                position: Position::Only,
+                answer: resource.answer(psn.since(resource.psn), resource.source.len, mtu),
+                age,
+                is_repair: true,
+            });
+        }
     }
 
-    /// Ends the response of [`Self::oldest_due`].
-    pub(super) fn finish(&mut self) {
-        if let Some(resource) = self.oldest_due() {
-            (resource.answered, resource.repairs) = (true, 0);
-            self.due ^= 1 << self.due.ilog2();
+    /// Records that [`Self::next_response`] has left.
+    #[inline]
+    pub(super) fn sent(&mut self, response: &Response) {
+        if response.is_repair {
+            return self.repairs.remove(response.psn, 1);
         }
+        if let Some(resource) = self.get_mut(response.age) {
+            resource.set_next(resource.next().saturating_add(1));
+        }
+        let bit = bit(response.age);
+        self.started |= bit;
+        if response.position.ends() {
+            self.due &= !bit;
+            self.unanswered &= !bit;
+        }
+    }
+
+    /// Returns whether all the packets of the same request have been sent before.
+    pub(super) fn was_answered(&self, response: &Response) -> bool {
+        self.unanswered & bit(response.age) == 0
+    }
+
+    /// Gives up a packet, and all that is due for the same request.
+    pub(super) fn skip(&mut self, response: &Response, mtu: Mtu) {
+        self.due &= !bit(response.age);
+        self.drop_repairs(response.age, mtu);
     }
 
     /// Gives up every response that is due.
     pub(super) fn abandon(&mut self) {
         self.due = 0;
+        self.repairs = Repairs::default();
     }
 
+    fn drop_repairs(&mut self, age: u32, mtu: Mtu) {
+        if let Some(&Resource { psn, source, .. }) = self.get(age) {
+            self.repairs.remove(psn, mtu.packets(source.len));
+        }
+    }
+
+    /// Returns the last request that starts at or before `psn`, and its age.
+    fn find(&self, psn: Psn) -> Option<(u32, &Resource)> {
+        // The newest first, since an old resource's PSN comes round again.
+        self.newest_first()
+            .find(|(_, resource)| !psn.precedes(resource.psn))
+    }
+
+    fn newest_first(&self) -> impl Iterator<Item = (u32, &Resource)> {
+        (0..self.len).filter_map(|age| Some((age, self.get(age)?)))
+    }
+
+    #[inline]
     fn get(&self, age: u32) -> Option<&Resource> {
         self.slots.get(self.slot(age)?)
     }
 
+    #[inline]
     fn get_mut(&mut self, age: u32) -> Option<&mut Resource> {
         let slot = self.slot(age)?;
         self.slots.get_mut(slot)
     }
 
+    #[inline]
     fn slot(&self, age: u32) -> Option<usize> {
-        (age < self.len)
-            .then_some((self.newest.wrapping_add(SLOTS).wrapping_sub(age) % SLOTS) as usize)
+        (age < self.len).then_some((self.newest.wrapping_sub(age) % SLOTS) as usize)
     }
 }

@@ -10,6 +10,7 @@ mod model;
 mod negotiation;
 mod placement;
 mod protocol;
+mod rd_atomic;
 mod selective;
 mod sim;
 mod states;

@@ -278,7 +278,7 @@ fn explore<const N: usize>(
             },
             ..Setup::default()
         };
-        setup.requester.max_rd_atomic = rng.pick(&[1, 2, 16]);
+        setup.requester.max_rd_atomic = rng.pick(&[1, 2, 16, 128]);
         if seed % 4 != 0 {
             setup.features = Features::ALL;
             setup.congestion.algorithm = rng.pick(&Choice::ALL);
