@@ -9,6 +9,12 @@ use crate::Features;
 /// The most READ and atomic requests that can be outstanding in each direction.
 pub const MAX_RD_ATOMIC: u8 = 128;
 
+/// The least `timeout` that is obeyed: 8.4 ms.
+///
+/// Programs choose shorter ones for hardware, and a peer in software cannot answer within them.
+/// C rxe waits for one to two jiffies at least, which is 4 to 8 ms at the usual 250 Hz.
+const MIN_TIMEOUT: u8 = 11;
+
 /// The length of the longest message.
 pub const MAX_MESSAGE: u32 = 1 << 31;
 
@@ -81,7 +87,7 @@ pub struct ResponderConfig {
 /// The attributes of the half that sends requests.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct RequesterConfig {
-    /// The ACK timeout is 4.096 µs times two to this power. Zero is infinite.
+    /// The ACK timeout is 4.096 µs times two to this power, and at least 8.4 ms. Zero is infinite.
     pub timeout: u8,
     /// How often to send again, without progress, after a timeout or a sequence error.
     pub retry_count: u8,
@@ -95,7 +101,17 @@ impl RequesterConfig {
     /// Returns the ACK timeout in nanoseconds, unless it is infinite.
     #[inline]
     pub(crate) fn timeout_nanos(&self) -> Option<u64> {
-        (self.timeout != 0).then(|| 4096 << self.timeout.min(31))
+        (self.timeout != 0).then(|| 4096 << self.timeout.clamp(MIN_TIMEOUT, 31))
+    }
+
+    /// Returns how many probes may go unanswered. Each may take the place of a retry, and half of
+    /// those are kept for the timeouts.
+    #[inline]
+    pub(crate) fn probe_limit(&self) -> u8 {
+        match self.timeout {
+            0 => u8::MAX,
+            _ => self.retry_count / 2,
+        }
     }
 
     /// Returns how many RNR retries are allowed, unless there is no limit.

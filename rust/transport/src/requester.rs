@@ -91,6 +91,8 @@ pub(crate) struct Requester {
     timer: Timer,
     /// Retries since the peer last showed that it is there.
     retries: u8,
+    /// Probes that repeated the oldest packet with no answer, and that no timeout has made up for.
+    early_retries: u8,
     /// RNR retries since the last progress.
     rnr_retries: u8,
     /// Whether it has gone back since the last progress. Further signs of a gap are then echoes
@@ -120,6 +122,7 @@ impl Requester {
             fetches: Fetches::default(),
             timer: Timer::Idle,
             retries: 0,
+            early_retries: 0,
             rnr_retries: 0,
             recovering: false,
             patience: Patience::default(),
@@ -164,8 +167,11 @@ impl Requester {
         if !kit.is_selective() || !matches!(self.timer, Timer::Response { .. }) {
             return None;
         }
-        self.patience
-            .probe_at(&kit.board.round_trip, self.config.timeout_nanos())
+        // Once retries have begun, too few may be left to make up for a probe.
+        if self.retries != 0 {
+            return None;
+        }
+        self.patience.probe_at(&kit.board.round_trip, &self.config)
     }
 
     #[inline]
@@ -201,7 +207,7 @@ impl Requester {
         now: Instant,
     ) -> Result<bool, Status> {
         if self.timer_expires().is_some_and(|at| at <= now) {
-            self.expire(host, kit)?;
+            self.expire(host, kit, now)?;
         }
         self.take_stock(kit, now);
         if self.probe_at(kit).is_some_and(|at| at <= now) {
@@ -237,13 +243,29 @@ impl Requester {
         let news = kit.board.take_news(sent.saturating_sub(self.landed));
         if news.delivered != 0 {
             self.patience.on_delivery(&news, now);
+            self.early_retries = 0;
         }
         self.congestion_window = kit.congestion.limit_requests(now, self.path.mtu, news);
     }
 
-    fn expire<S: Storage>(&mut self, host: &mut impl Host, kit: &mut Kit<S>) -> Result<(), Status> {
+    fn expire<S: Storage>(
+        &mut self,
+        host: &mut impl Host,
+        kit: &mut Kit<S>,
+        now: Instant,
+    ) -> Result<(), Status> {
         if matches!(self.timer, Timer::Rnr { .. }) {
             self.timer = Timer::Idle;
+            return Ok(());
+        }
+        // A silent peer is sent `retry_count` copies of the oldest packet, probes included. So for
+        // each probe one timeout passes in silence. Those alternate with the ones that retry, and
+        // are never the last: the connection survives as long an outage as it would with no probe.
+        let left = self.config.retry_count.saturating_sub(self.retries);
+        if self.early_retries != 0 && left != 0 && left % 2 == 0 {
+            self.early_retries = self.early_retries.saturating_sub(1);
+            self.retries = self.retries.saturating_add(1);
+            self.timer = Timer::Response { since: now };
             return Ok(());
         }
         self.window.on_timeout();
@@ -279,7 +301,7 @@ impl Requester {
         }
         self.rnr_retries = self.rnr_retries.saturating_add(1);
         // The peer is there, so occasional losses during a long wait must not add up.
-        self.retries = 0;
+        (self.retries, self.early_retries) = (0, 0);
         self.go_back(host, kit);
         self.timer = Timer::Rnr {
             until: now.after(wait.nanos()),
@@ -351,7 +373,7 @@ impl Requester {
         } else {
             Timer::Idle
         };
-        self.retries = 0;
+        (self.retries, self.early_retries) = (0, 0);
         self.rnr_retries = 0;
         self.recovering = false;
     }

@@ -4,7 +4,7 @@
 
 use super::round_trip::RoundTrip;
 use crate::congestion::News;
-use crate::Instant;
+use crate::{Instant, RequesterConfig};
 
 /// The least wait before a probe. Every wait costs a timer, so it is short only after a loss.
 const PROBE_AFTER_LOSS: u64 = 200_000;
@@ -13,7 +13,7 @@ const PROBE_OTHERWISE: u64 = 10_000_000;
 /// For how many packets a loss counts as recent.
 const LOSS_MEMORY: u32 = 4096;
 
-/// After this many probes with no answer, the ACK timeout takes over.
+/// The most probes with no answer, whatever the retry count.
 const MAX_PROBES: u8 = 6;
 
 /// The allowance for reordering, in 64ths of a round trip: its step and its limit.
@@ -91,13 +91,19 @@ impl Patience {
 
     /// Returns when to probe, if nothing is heard until then.
     #[inline]
-    pub(super) fn probe_at(&self, round_trip: &RoundTrip, timeout: Option<u64>) -> Option<Instant> {
+    pub(super) fn probe_at(
+        &self,
+        round_trip: &RoundTrip,
+        config: &RequesterConfig,
+    ) -> Option<Instant> {
+        let timeout = config.timeout_nanos();
         let least = match (self.wary, round_trip.smoothed) {
             (1.., 1..) => PROBE_AFTER_LOSS,
             _ => timeout.map_or(PROBE_OTHERWISE, |timeout| PROBE_OTHERWISE.min(timeout / 4)),
         };
         let wait = round_trip.longest().max(least);
         let factor = 1u64.checked_shl(self.doublings.into())?;
-        (self.probes < MAX_PROBES).then(|| self.since.after(wait.saturating_mul(factor)))
+        let limit = config.probe_limit().min(MAX_PROBES);
+        (self.probes < limit).then(|| self.since.after(wait.saturating_mul(factor)))
     }
 }

@@ -2,7 +2,7 @@
 
 //! Selective retransmission: learning what is missing, and sending only that again.
 //!
-//! None of this uses up a retry or restarts the ACK timeout, which remains the last resort.
+//! None of this restarts the ACK timeout, which remains the last resort, or makes it fail sooner.
 
 use core::ops::Range;
 
@@ -163,13 +163,17 @@ impl Requester {
         kit: &mut Kit<S>,
         now: Instant,
     ) {
-        let missing = kit.board.missing(self.next.since(self.unacked));
-        let resent = missing.last().and_then(|last| {
+        let last = kit.board.missing(self.next.since(self.unacked)).last();
+        let resent = last.and_then(|last| {
             self.resend(host, kit, now, last..last.saturating_add(1))
                 .ok()
         });
-        if resent.is_some() {
+        if let Some((last, _)) = last.zip(resent) {
             host.count(Counter::Probe);
+            let request = self.fetches.around(self.unacked, last);
+            if request.map_or(last, |request| request.start) == 0 {
+                self.early_retries = self.early_retries.saturating_add(1);
+            }
         }
         self.patience.on_probe(resent.unwrap_or(0), now);
     }

@@ -15,5 +15,6 @@ mod selective;
 mod sim;
 mod states;
 mod streams;
+mod timeout;
 mod uc;
 mod windows;
