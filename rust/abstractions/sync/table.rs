@@ -29,7 +29,9 @@ struct Node<T> {
 /// `raw` is initialised, and every link in it begins a `Node<T>` that an [`Entry`] owns.
 pub struct Table<T> {
     raw: Pin<KBox<Opaque<sys::rhashtable>>>,
-    _lends: PhantomData<*const T>,
+    /// Invariant, because values go in through a shared reference. Otherwise a table of long-lived
+    /// references could be seen as one of short-lived ones, and be given such a one.
+    _lends: PhantomData<*mut T>,
 }
 
 // SAFETY: An `rhashtable` does its own locking, and the table only lends out `&T`.
