@@ -8,13 +8,13 @@ mod parse;
 mod request;
 mod sockets;
 
-pub use generic::Family;
+pub use generic::{Family, FamilyStorage};
 pub use message::{Attributes, Messages};
 pub use parse::AttributeList;
 pub use request::{Refusal, Request};
 pub use sockets::multicast;
 
-use crate::{net::Namespace, sync::Publication};
+use crate::{module::INSTANTIATING_MODULE, net::Namespace, sync::Publication};
 use core::{
     marker::PhantomData,
     ptr::{self, NonNull},
@@ -31,10 +31,10 @@ use sockets::{Socket, Sockets};
 pub type Cursor = [u32; 4];
 
 /// Answers requests, in the context of the process that sent them.
+///
+/// An unfinished dump keeps loaded the module that registered the handler, and goes on even after
+/// the registration has been dropped.
 pub trait Handler: 'static {
-    /// The module that open sockets keep loaded.
-    const MODULE: &'static ThisModule;
-
     /// Carries out a request, and adds at most one message to `reply`.
     fn request(request: &Request<'_>, reply: &mut Messages<'_>) -> Result<(), Refusal>;
 
@@ -45,7 +45,7 @@ pub trait Handler: 'static {
     fn left(_namespace: &Namespace) {}
 }
 
-/// Owns the protocol.
+/// Owns the protocol. Each open socket keeps loaded the module that registered it.
 ///
 /// # Invariants
 ///
@@ -93,7 +93,7 @@ impl<H: Handler> Protocol<H> {
         let unit = sys::NETLINK_RDMA as c_int;
         // SAFETY: The namespace is valid, and the configuration is only read.
         let socket =
-            unsafe { sys::__netlink_kernel_create(net, unit, H::MODULE.as_ptr(), &mut config) };
+            unsafe { sys::__netlink_kernel_create(net, unit, INSTANTIATING_MODULE, &mut config) };
         // The reason is not reported. Short of memory, it is that the protocol is taken.
         from_result(|| sockets::add(Socket(NonNull::new(socket).ok_or(EEXIST)?)).map(|()| 0))
     }
@@ -130,11 +130,23 @@ impl<H: Handler> Protocol<H> {
         if request.is_dump() {
             let mut control = sys::netlink_dump_control {
                 dump: Some(Self::dump),
-                module: H::MODULE.as_ptr(),
+                module: INSTANTIATING_MODULE,
                 ..Default::default()
             };
-            // SAFETY: All are valid for the call, and the dump holds the module.
-            return unsafe { sys::__netlink_dump_start(socket, skb, header, &mut control) };
+            // A dump keeps its request for as long as the sender likes. This skb is charged to the
+            // kernel's socket, which may be gone by then, so the dump gets a clone that is not.
+            // SAFETY: The skb is a valid netlink skb.
+            let clone = unsafe { sys::netlink_skb_clone(skb) };
+            if clone.is_null() {
+                return ENOMEM.to_errno();
+            }
+            // SAFETY: All are valid for the call, and the clone shares the bytes that `header` is
+            // in. The dump takes references of its own to the clone and to the module.
+            return unsafe {
+                let result = sys::__netlink_dump_start(socket, clone, header, &mut control);
+                sys::consume_skb(clone);
+                result
+            };
         }
         // SAFETY: `ack` is valid for the call.
         unsafe { answer::<H>(&request, ack) }

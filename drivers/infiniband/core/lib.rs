@@ -54,8 +54,6 @@ module! {
     license: "GPL",
 }
 
-const THIS_MODULE: &ThisModule = kernel::module::this_module::<Core>();
-
 /// The fields go in the reverse order of their creation.
 struct Core {
     _settings: Family<settings::Settings>,

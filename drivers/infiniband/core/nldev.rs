@@ -48,8 +48,6 @@ fn unsupported(command: u32) -> Answer {
 }
 
 impl Handler for Nldev {
-    const MODULE: &'static ThisModule = crate::THIS_MODULE;
-
     fn request(request: &Request<'_>, reply: &mut Messages<'_>) -> Answer {
         match command(request)? {
             uapi::RDMA_NLDEV_CMD_GET => Ok(devices::describe(&device(request)?, reply)?),

@@ -10,9 +10,11 @@ use crate::{
 };
 use kernel::{prelude::*, sync::Arc};
 use rrdma_abstractions::{
-    netlink::{AttributeList, Cursor, Family, Handler, Messages, Refusal, Request},
+    netlink::{AttributeList, Cursor, Family, FamilyStorage, Handler, Messages, Refusal, Request},
     uapi,
 };
+
+static FAMILY: FamilyStorage<4> = FamilyStorage::new();
 
 pub(crate) struct Settings;
 
@@ -26,13 +28,11 @@ impl Settings {
             uapi::RRDMA_CMD_CC_SET,
         ]
         .map(|command| command as u8);
-        Family::register(name, uapi::RRDMA_GENL_VERSION, &commands)
+        Family::register(&FAMILY, name, uapi::RRDMA_GENL_VERSION, commands)
     }
 }
 
 impl Handler for Settings {
-    const MODULE: &'static ThisModule = crate::THIS_MODULE;
-
     fn request(request: &Request<'_>, reply: &mut Messages<'_>) -> Result<(), Refusal> {
         let command = u32::from(request.kind());
         if !matches!(command, uapi::RRDMA_CMD_DEV_GET | uapi::RRDMA_CMD_CC_GET) {

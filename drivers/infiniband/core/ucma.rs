@@ -62,8 +62,6 @@ impl Node {
 }
 
 impl FileType for Node {
-    const MODULE: &'static ThisModule = crate::THIS_MODULE;
-
     fn open(_minor: u32, _may_block: bool) -> Result<KBox<dyn FileOps>> {
         let file = ChannelFile {
             manager: Registry::get()?.cm.clone(),

@@ -71,8 +71,6 @@ impl Nodes {
 struct Files;
 
 impl FileType for Files {
-    const MODULE: &'static ThisModule = crate::THIS_MODULE;
-
     fn open(minor: u32, may_block: bool) -> Result<KBox<dyn FileOps>> {
         if minor == SNOOP_MINOR {
             return stream::open();

@@ -32,8 +32,6 @@ pub(crate) const ABI_VERSION: u32 = uapi::IB_USER_VERBS_ABI_VERSION;
 pub(crate) struct Files;
 
 impl FileType for Files {
-    const MODULE: &'static ThisModule = crate::THIS_MODULE;
-
     fn open(minor: u32, _may_block: bool) -> Result<KBox<dyn FileOps>> {
         let is_it =
             |device: &Device| device.minor() == minor && device.attributes().user_abi.is_some();

@@ -3,7 +3,7 @@
 //! Open files whose operations are written in Rust.
 
 use super::{DeviceNumber, Fasync};
-use crate::mm::Mapping;
+use crate::{mm::Mapping, module::INSTANTIATING_MODULE};
 use core::{any::Any, marker::PhantomData, ptr::NonNull};
 use kernel::{
     error::{from_err_ptr, from_result, to_result},
@@ -68,11 +68,8 @@ pub trait FileOps: Send + Sync + 'static {
     }
 }
 
-/// A family of files.
+/// A family of files. An open one keeps loaded the module that registered or made it.
 pub trait FileType: 'static {
-    /// The module that an open file keeps loaded: the one that has the files' code.
-    const MODULE: &'static ThisModule;
-
     /// Opens one of the [`CharDevices`].
     fn open(minor: u32, may_block: bool) -> Result<KBox<dyn FileOps>>;
 }
@@ -103,7 +100,7 @@ struct Operations<T>(PhantomData<T>);
 
 impl<T: FileType> Operations<T> {
     const TABLE: &'static sys::file_operations = &sys::file_operations {
-        owner: T::MODULE.as_ptr(),
+        owner: INSTANTIATING_MODULE,
         open: Some(Self::open),
         release: Some(release),
         read: Some(read),

@@ -3,14 +3,43 @@
 //! A generic netlink family that answers requests. The kernel crate's can only multicast.
 
 use super::{answer, continue_dump, Handler, Request};
+use crate::module::INSTANTIATING_MODULE;
 use core::marker::PhantomData;
-use kernel::{error::to_result, prelude::*, types::Opaque};
+use kernel::{
+    error::to_result,
+    prelude::*,
+    sync::atomic::{Atomic, Relaxed},
+    types::Opaque,
+};
 use rrdma_sys as sys;
 
-/// The family comes with its operations, which it points to.
-struct Parts {
+/// The memory of a [`Family`] with `N` commands, for a `static`. It serves one registration.
+///
+/// Unregistering a family does not end the dumps that are parked in sockets. They point to the
+/// family and hold only its module, so the family must stay as it is until that is unloaded.
+///
+/// # Invariants
+///
+/// Only the call that sets `is_used` writes the other fields.
+pub struct FamilyStorage<const N: usize> {
+    is_used: Atomic<bool>,
     family: Opaque<sys::genl_family>,
-    _operations: KVec<sys::genl_ops>,
+    operations: Opaque<[sys::genl_ops; N]>,
+}
+
+// SAFETY: One thread fills it in, and after that only the kernel touches it, under its own lock.
+unsafe impl<const N: usize> Sync for FamilyStorage<N> {}
+
+impl<const N: usize> FamilyStorage<N> {
+    /// Creates an unused one.
+    #[expect(clippy::new_without_default)]
+    pub const fn new() -> Self {
+        Self {
+            is_used: Atomic::new(false),
+            family: Opaque::uninit(),
+            operations: Opaque::uninit(),
+        }
+    }
 }
 
 /// A family, in every network namespace. Dropping it waits for the requests in progress.
@@ -18,31 +47,34 @@ struct Parts {
 /// # Invariants
 ///
 /// The family is registered.
-pub struct Family<H>(Pin<KBox<Parts>>, PhantomData<H>);
+pub struct Family<H>(&'static Opaque<sys::genl_family>, PhantomData<H>);
 
-// SAFETY: The parts are touched only by the kernel, under its own lock.
+// SAFETY: The family is touched only by the kernel, under its own lock.
 unsafe impl<H> Send for Family<H> {}
 // SAFETY: As above.
 unsafe impl<H> Sync for Family<H> {}
 
 impl<H: Handler> Family<H> {
     /// Sends requests and dumps of `commands` to `H`, which checks their attributes and rights.
-    pub fn register(name: &CStr, version: u32, commands: &[u8]) -> Result<Self> {
-        let mut operations = KVec::new();
-        for &cmd in commands {
-            let operation = sys::genl_ops {
-                cmd,
-                doit: Some(Self::request),
-                dumpit: Some(Self::dump),
-                ..Default::default()
-            };
-            operations.push(operation, GFP_KERNEL)?;
-        }
+    ///
+    /// `EBUSY` if `storage` has been used before.
+    pub fn register<const N: usize>(
+        storage: &'static FamilyStorage<N>,
+        name: &CStr,
+        version: u32,
+        commands: [u8; N],
+    ) -> Result<Self> {
+        let operations = commands.map(|cmd| sys::genl_ops {
+            cmd,
+            doit: Some(Self::request),
+            dumpit: Some(Self::dump),
+            ..Default::default()
+        });
         let mut family = sys::genl_family {
             version,
-            module: H::MODULE.as_ptr(),
-            ops: operations.as_ptr(),
-            n_ops: operations.len().try_into()?,
+            module: INSTANTIATING_MODULE,
+            ops: storage.operations.get().cast(),
+            n_ops: N.try_into()?,
             // From this command on, the kernel would refuse all attributes for want of a policy.
             resv_start_op: u8::MAX,
             ..Default::default()
@@ -56,17 +88,17 @@ impl<H: Handler> Family<H> {
         family.set_netnsok(1);
         family.set_parallel_ops(1);
 
-        let family = Opaque::new(family);
-        let parts = KBox::pin(
-            Parts {
-                family,
-                _operations: operations,
-            },
-            GFP_KERNEL,
-        )?;
-        // SAFETY: The family is pinned, its operations live as long, and `drop` unregisters it.
-        to_result(unsafe { sys::genl_register_family(parts.family.get()) })?;
-        Ok(Self(parts, PhantomData))
+        if storage.is_used.xchg(true, Relaxed) {
+            return Err(EBUSY);
+        }
+        // SAFETY: This call set `is_used`, so nothing else has access to the storage. It never
+        // moves or goes away, and `drop` unregisters the family.
+        to_result(unsafe {
+            storage.operations.get().write(operations);
+            storage.family.get().write(family);
+            sys::genl_register_family(storage.family.get())
+        })?;
+        Ok(Self(&storage.family, PhantomData))
     }
 
     /// # Safety
@@ -100,6 +132,6 @@ impl<H: Handler> Family<H> {
 impl<H> Drop for Family<H> {
     fn drop(&mut self) {
         // SAFETY: The family is registered.
-        unsafe { sys::genl_unregister_family(self.0.family.get()) };
+        unsafe { sys::genl_unregister_family(self.0.get()) };
     }
 }

@@ -66,8 +66,9 @@ impl<'a> Request<'a> {
 
     /// The sender's network namespace.
     pub fn namespace(&self) -> &'a Namespace {
-        // SAFETY: The skb's socket is in that namespace, and the sender's socket keeps it alive.
-        unsafe { Namespace::from_raw(sys::sock_net(sys::skb_sk(self.skb))) }
+        // SAFETY: The sender's socket is open while it sends or reads a dump, and keeps its
+        // namespace alive.
+        unsafe { Namespace::from_raw(sys::sock_net(sys::netlink_sender(self.skb))) }
     }
 
     /// Refuses a sender without `CAP_NET_ADMIN` over the whole machine.
