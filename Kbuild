@@ -90,5 +90,15 @@ $(addprefix $(obj)/,$(documented)): $(obj)/%.doc: $(src)/%.rs $(obj)/%.o FORCE
 	$(call cmd,rustdoc)
 always-$(if $(RRDMA_DOC),y) += $(documented)
 
+# With RRDMA_COMPILE_FAIL set, each of these must be refused with the errors that it names.
+quiet_cmd_compile_fail = REFUSE  $<
+      cmd_compile_fail = $(src)/tools/testing/compile-fail $< env $(rust_common_cmd) --emit=metadata \
+	-L $(obj) --extern rrdma_abstractions -Funsafe_code
+
+compile_fail := $(patsubst $(src)/%.rs,%.refused,$(wildcard $(src)/rust/abstractions/tests/*.rs))
+$(addprefix $(obj)/,$(compile_fail)): $(obj)/%.refused: $(src)/%.rs $(obj)/$(crate_abstractions).o FORCE
+	$(call cmd,compile_fail)
+always-$(if $(RRDMA_COMPILE_FAIL),y) += $(compile_fail)
+
 targets += $(addprefix rust/sys/,helpers_generated.rs uapi_generated.rs exports_generated.h)
 clean-files += librrdma_*.rmeta

@@ -6,6 +6,7 @@
 define help
 make demo               build, boot a guest, move traffic and show what happened
 make test               lint, host tests, and the selftests on the stock kernel
+make test-compile-fail  only check that misuses of the safe kernel API do not compile
 make test-debug         the selftests on a kernel with KASAN, lockdep and kmemleak
 make test-pyverbs       rdma-core's own test suite
 make test-perftest      perftest with its defaults, against C rxe in a second guest
@@ -53,6 +54,7 @@ demo:
 
 test:
 	@$(in_root) root-lint root-host-tests
+	@$(MAKE) -s test-compile-fail
 	@$(selftests)/run $(TESTS)
 	@$(if $(TESTS),,RRDMA_APPEND=ipv6.disable=1 $(selftests)/run slow_no_ipv6)
 
@@ -83,7 +85,7 @@ bench:
 lint format:
 	@$(in_root) root-$@
 
-deb doc:
+deb doc test-compile-fail:
 	@mkdir -p build
 	@tools/vm exec flock build/lock make -s root-$@
 
@@ -123,6 +125,10 @@ root-doc:
 	$(call kbuild,$(KERNEL)) modules RRDMA_DOC=$(CURDIR)/build/doc
 	echo "rrdma: open build/doc/rrdma_core/index.html"
 
+root-test-compile-fail:
+	echo "rrdma: compile-fail tests"
+	$(call kbuild,$(KERNEL)) modules RRDMA_COMPILE_FAIL=y
+
 root-format:
 	rustfmt --edition 2021 $(rust_sources)
 	ruff format -q $(python_sources)
@@ -152,6 +158,6 @@ root-host-tests: root-rdma-core
 	python3 -B -m unittest discover -s tools/bench
 
 .PHONY: help modules install uninstall demo fuzz bench deb doc lint format clean
-.PHONY: test test-debug test-perftest test-pyverbs test-applications test-packages
+.PHONY: test test-compile-fail test-debug test-perftest test-pyverbs test-applications test-packages
 .PHONY: root-guest root-format root-lint root-lint-scripts root-lint-host root-lint-kernel
-.PHONY: root-host-tests root-rdma-core root-deb root-doc
+.PHONY: root-host-tests root-rdma-core root-deb root-doc root-test-compile-fail
