@@ -12,7 +12,7 @@ pub mod deferred;
 pub mod fifo;
 pub mod fs;
 pub mod mm;
-mod module;
+pub mod module;
 pub mod net;
 pub mod netlink;
 pub mod process;

@@ -12,7 +12,7 @@
 //! 2. The registry's devices.
 //! 3. A port's audience, then a device's clients.
 //! 4. A context's objects, a `umad` file's agents, or the CM's table.
-//! 5. A management QP's service.
+//! 5. The MAD layer's callbacks, then a management QP's service.
 //! 6. A device's trackers.
 //! 7. A QP's attributes, then a device's groups of QPs; or a flow's meter.
 //! 8. The RTNL, then a network device's own lock, then the list of links.

@@ -9,21 +9,24 @@
 mod address;
 mod agent;
 mod counters;
+mod delivery;
 mod outlet;
 mod queues;
 mod service;
 mod snoop;
+mod thread;
 
 pub use address::{Address, GSI_QKEY};
-pub use agent::{Agent, Buffer, Ended, Handler, Kernel, Message, Outcome, Request};
+pub use agent::{Agent, Buffer, Ended, Handler, Kernel, Message, Outcome, Request, SendId};
 pub(crate) use counters::names as counter_names;
-pub use rrdma_mgmt::{Claim, Methods, Qp, Rmpp, SendId};
+pub use rrdma_mgmt::{Claim, Methods, Qp, Rmpp};
 pub use snoop::{Direction, Directions, Endpoint, Snoop, Snooped, Snooper};
+pub(crate) use thread::Thread;
 
 use crate::device::{Device, Port};
 use counters::Statistics;
 use kernel::{prelude::*, sync::Arc};
-use rrdma_abstractions::deferred::{Deferred, WorkQueue};
+use rrdma_abstractions::deferred::Deferred;
 use service::Service;
 
 /// The MAD layer of one port.
@@ -37,7 +40,7 @@ pub(crate) struct Management {
 
 impl Management {
     /// It does nothing until it is started. All its completions are handled on `thread`.
-    pub(crate) fn new(port: &Arc<Port>, minor: u32, thread: &Arc<WorkQueue>) -> Result<Self> {
+    pub(crate) fn new(port: &Arc<Port>, minor: u32, thread: &Thread) -> Result<Self> {
         let statistics = Arc::new(Statistics::new()?, GFP_KERNEL)?;
         Ok(Self {
             smi: Service::new(Qp::Smi, port, &statistics, thread)?,

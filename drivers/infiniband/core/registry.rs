@@ -11,7 +11,6 @@ use kernel::{
     sync::{atomic::Atomic, new_mutex, Arc, Mutex, MutexGuard},
 };
 use rrdma_abstractions::{
-    deferred::WorkQueue,
     fs::{CharDevices, Class},
     net::{Namespace, NamespaceRef},
     sync::{Publication, Published},
@@ -37,7 +36,7 @@ pub(crate) struct Registry {
     pub(crate) cm_node: ucma::Node,
     pub(crate) mad_nodes: umad::Nodes,
     /// Handles the completions of every management QP.
-    pub(crate) mad_thread: Arc<WorkQueue>,
+    pub(crate) mad_thread: crate::mad::Thread,
     #[pin]
     pub(crate) faults: verbs::Faults,
     #[pin]
@@ -55,7 +54,7 @@ impl Registry {
             cm: cm::Manager::new()?,
             cm_node: ucma::Node::new()?,
             mad_nodes: umad::Nodes::new()?,
-            mad_thread: WorkQueue::ordered(c"rrdma_mad")?,
+            mad_thread: crate::mad::Thread::new()?,
             faults <- verbs::Faults::new(),
             subnet_managers <- umad::Claims::new(),
         });

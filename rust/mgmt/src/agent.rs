@@ -143,6 +143,10 @@ impl<T: Types> Agents<T> {
         self.list.len()
     }
 
+    pub(crate) fn values(&self) -> impl Iterator<Item = &T::Agent> {
+        self.list.iter().map(|agent| &agent.value)
+    }
+
     pub(crate) fn add(
         &mut self,
         qp: Qp,

@@ -77,6 +77,11 @@ impl<T: Types> Engine<T> {
         self.agents.remove(agent)
     }
 
+    /// Returns what the host keeps for each agent.
+    pub fn agents(&self) -> impl Iterator<Item = &T::Agent> {
+        self.agents.values()
+    }
+
     /// Runs the timers that are due and posts what is ready. Returns whether the host was busy.
     pub fn poll(&mut self, host: &mut impl Host<T>, now: Instant) -> bool {
         self.expire_sends(host, now);

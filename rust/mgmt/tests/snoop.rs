@@ -21,12 +21,6 @@ impl Primitives for Loom {
     type Shared = Arc<Entry<Loom>>;
     type Entries = Tree;
     type Lock = Locked;
-
-    fn current_thread() -> usize {
-        static THREADS: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(1);
-        loom::thread_local!(static ID: usize = THREADS.fetch_add(1, Relaxed));
-        ID.with(|id| *id)
-    }
 }
 
 struct Atomic(AtomicUsize);
@@ -74,8 +68,8 @@ impl Entries<Arc<Entry<Loom>>> for Tree {
         self.0.remove(&key)
     }
 
-    fn visit(&self, mut visitor: impl FnMut(usize, &Arc<Entry<Loom>>)) {
-        self.0.iter().for_each(|(key, value)| visitor(*key, value));
+    fn visit(&self, visitor: impl FnMut(&Arc<Entry<Loom>>)) {
+        self.0.values().for_each(visitor);
     }
 }
 
@@ -122,33 +116,30 @@ fn list() -> List {
     Arc::new(Snoopers::new(Locked(Default::default())))
 }
 
-fn try_add(
-    list: &List,
-    action: impl Fn() + Send + Sync + 'static,
-) -> Result<(Handle, Arc<Record>), InCallback> {
+fn add_acting(list: &List, action: impl Fn() + Send + Sync + 'static) -> (Handle, Arc<Record>) {
     let record = Arc::new(Record::default());
     let snooper = Snooper {
         record: record.clone(),
         action: Box::new(action),
     };
-    Ok((
-        Handle::new(list.clone(), (), Arc::new(Entry::new(snooper)))?,
-        record,
-    ))
+    let entry = Arc::new(Entry::new(snooper));
+    (Handle::new(list.clone(), (), entry), record)
 }
 
 fn add(list: &List) -> (Handle, Arc<Record>) {
-    try_add(list, || ()).unwrap()
+    add_acting(list, || ())
 }
 
-/// Adds a snooper whose callback drops the registration in `slot`.
-fn add_remover(list: &List, slot: &Slot) -> (Handle, Arc<Record>) {
+/// Adds a snooper whose callback mutes the registration in `slot`.
+fn add_muter(list: &List, slot: &Slot) -> (Handle, Arc<Record>) {
     let slot = slot.clone();
-    try_add(list, move || drop(take(&slot))).unwrap()
+    add_acting(list, move || {
+        slot.lock().unwrap().iter().for_each(Handle::mute)
+    })
 }
 
-fn take(slot: &Slot) -> Option<Handle> {
-    slot.lock().unwrap().take()
+fn take(slot: &Slot) -> Handle {
+    slot.lock().unwrap().take().unwrap()
 }
 
 fn show(list: &List, mad: u32) {
@@ -249,69 +240,47 @@ fn one_thread_adds_while_a_second_removes_and_a_third_dispatches() {
 }
 
 #[test]
-fn a_callback_may_drop_its_own_registration_while_another_thread_drops_one() {
+fn a_callback_may_mute_its_own_registration_while_another_thread_drops_one() {
     loom::model(|| {
         let (list, slot) = (list(), Slot::default());
-        let (own, record) = add_remover(&list, &slot);
+        let (own, record) = add_muter(&list, &slot);
         *slot.lock().unwrap() = Some(own);
         let (other, other_record) = add(&list);
         let dispatcher = dispatcher(&list, 2);
         let seen = remove(other, &other_record);
         dispatcher.join().unwrap();
-        assert_eq!(
-            (record.seen(), record.dropped_under_lock()),
-            (vec![0], Some(true))
-        );
+        assert_eq!(remove(take(&slot), &record), [0]);
         assert!(other_record.seen() == seen && list.is_empty());
     });
 }
 
 #[test]
-fn a_callback_may_drop_an_earlier_or_a_later_registration() {
+fn a_callback_may_mute_an_earlier_or_a_later_registration() {
     loom::model(|| {
         let (list, earlier, later) = (list(), Slot::default(), Slot::default());
         let (first, first_record) = add(&list);
-        let _removers = [add_remover(&list, &earlier), add_remover(&list, &later)];
+        let _muters = [add_muter(&list, &earlier), add_muter(&list, &later)];
         let (last, last_record) = add(&list);
         *earlier.lock().unwrap() = Some(first);
         *later.lock().unwrap() = Some(last);
         show(&list, 0);
-        assert!(first_record
-            .dropped_under_lock()
-            .and(last_record.dropped_under_lock())
-            .is_some());
         show(&list, 1);
-        assert_eq!((first_record.seen(), last_record.seen()), (vec![0], vec![]));
+        assert_eq!(remove(take(&earlier), &first_record), [0]);
+        assert_eq!(remove(take(&later), &last_record), []);
     });
 }
 
 #[test]
-fn a_dying_snooper_may_own_another_registration() {
+fn callbacks_of_two_lists_may_mute_each_other() {
     loom::model(|| {
-        let (list, slot) = (list(), Slot::default());
-        let (owned, owned_record) = add(&list);
-        let own = slot.clone();
-        let action = move || {
-            assert!(owned.snooper().record.dropped_under_lock().is_none());
-            drop(take(&own));
-        };
-        *slot.lock().unwrap() = Some(try_add(&list, action).unwrap().0);
-        show(&list, 0);
-        assert!(owned_record.dropped_under_lock().is_some() && list.is_empty());
-    });
-}
-
-#[test]
-fn a_callback_can_neither_add_nor_dispatch() {
-    loom::model(|| {
-        let list = list();
-        let inner = list.clone();
-        let action = move || {
-            assert!(try_add(&inner, || ()).is_err());
-            show(&inner, 9);
-        };
-        let (_handle, record) = try_add(&list, action).unwrap();
-        show(&list, 0);
-        assert_eq!(record.seen(), [0]);
+        let (lists, slots) = ([list(), list()], [Slot::default(), Slot::default()]);
+        let records = [0, 1].map(|n| {
+            let (handle, record) = add_muter(&lists[n], &slots[1 - n]);
+            *slots[n].lock().unwrap() = Some(handle);
+            record
+        });
+        (0..4).for_each(|mad| show(&lists[mad as usize % 2], mad));
+        assert_eq!(remove(take(&slots[0]), &records[0]), [0, 2]);
+        assert_eq!(remove(take(&slots[1]), &records[1]), []);
     });
 }

@@ -2,10 +2,21 @@
 
 //! Agents: those who send and receive MADs.
 
-use super::{service::Service, Address, Claim, Qp, Rmpp, SendId};
+use super::{
+    delivery::{Recipient, SendContext},
+    service::Service,
+    thread::DropReservation,
+    Address, Claim, Qp, Rmpp,
+};
 use crate::device::Device;
 use core::ops::{Deref, DerefMut};
-use kernel::{prelude::*, sync::Arc};
+use kernel::{
+    prelude::*,
+    sync::{
+        atomic::{Atomic, Relaxed},
+        Arc,
+    },
+};
 use rrdma_abstractions::deferred::Deferred;
 use rrdma_mgmt::{self as mgmt, AgentId, NoMemory, Outgoing, RegisterError, SendError};
 
@@ -30,6 +41,13 @@ pub struct Request {
     pub token: u64,
 }
 
+/// Names a send. No other has the same ID, on any port.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SendId {
+    agent: u64,
+    send: mgmt::SendId,
+}
+
 /// A send that has ended.
 pub struct Ended<'a> {
     /// From the [`Request`].
@@ -44,9 +62,10 @@ pub struct Ended<'a> {
 
 /// Takes what comes for an agent.
 ///
-/// The methods run in process context, under the lock of the agent's QP. They may allocate, but
-/// must not call the MAD layer or wait for anything that does: they queue, and return. An error
-/// says that there was no room, and is counted.
+/// The methods run on the MAD layer's thread, one at a time and never inside a call of the agent.
+/// They may sleep, which holds up every port. They may use the whole MAD layer: send, cancel, and
+/// make or drop any [`Agent`] or [`Snoop`](super::Snoop). An error says that there was no room,
+/// and is counted.
 pub trait Handler: Send + Sync {
     /// A message arrived that ends none of the agent's sends.
     fn received(&self, message: Message<'_>, from: &Address) -> Result;
@@ -56,15 +75,29 @@ pub trait Handler: Send + Sync {
 }
 
 /// A registered agent. Once it is dropped, its handler is not running and has been dropped too.
+///
+/// Dropping it therefore waits for the handlers that the MAD layer's thread is calling, whosever
+/// they are. If a snooper or the handler itself drops it, no further call starts, and the handler
+/// is dropped after the present one has returned.
 pub struct Agent {
+    registration: Arc<Registration>,
+    /// Unlike the engine's ID for it, this is unique among all QPs.
+    serial: u64,
+    later: DropReservation,
+}
+
+static AGENTS_MADE: Atomic<u64> = Atomic::new(0);
+
+struct Registration {
     service: Arc<Deferred<Service>>,
     id: AgentId,
+    recipient: Arc<Recipient>,
 }
 
 impl Agent {
     /// Registers an agent. With no claim, it receives only responses to its own requests.
     ///
-    /// A claim that is invalid, or overlaps another, gives `EINVAL`.
+    /// A claim that is invalid, or overlaps another, gives `EINVAL`. A snooper gets `EDEADLK`.
     pub fn new(
         device: &Device,
         port: u8,
@@ -73,52 +106,85 @@ impl Agent {
         rmpp: Rmpp,
         handler: Arc<dyn Handler>,
     ) -> Result<Self> {
-        let service = device.management(port)?.service(qp).clone();
-        let id = Service::with(&service, |engine, _| {
+        let service = device.management(port)?.service(qp);
+        service.callbacks.check_may_sleep()?;
+        let (recipient, later) = (Recipient::new(handler)?, DropReservation::new()?);
+        let id = Service::with(service, |engine, _| {
             engine
-                .register(claim, rmpp, handler)
+                .register(claim, rmpp, recipient.clone())
                 .map_err(|error| match error {
                     RegisterError::TooManyAgents | RegisterError::NoMemory => ENOMEM,
                     _ => EINVAL,
                 })
         })?;
-        Ok(Self { service, id })
+        let registration = Registration {
+            service: service.clone(),
+            id,
+            recipient,
+        };
+        Ok(Self {
+            registration: Arc::new(registration, GFP_KERNEL)?,
+            serial: AGENTS_MADE.fetch_add(1, Relaxed),
+            later,
+        })
     }
 
     /// Starts a send. `ENOMEM` if too many have not ended, `EOPNOTSUPP` for QP0 on a RoCE port,
-    /// and `EIO` once the device has gone.
+    /// `EIO` once the device has gone, and `EDEADLK` for a snooper.
     pub fn send(&self, request: Request) -> Result<SendId> {
-        Service::with(&self.service, |engine, outlet| {
+        let Registration { service, id, .. } = &*self.registration;
+        service.callbacks.check_may_sleep()?;
+        let token = SendContext::new(request.token, request.to)?;
+        let send = Service::with(service, |engine, outlet| {
             outlet.check(&request.to, &request.message)?;
             let outgoing = Outgoing {
                 message: Growable(request.message),
                 to: request.to,
                 timeout_ms: request.timeout_ms,
                 retries: request.retries,
-                token: (request.token, request.to),
+                token,
             };
-            engine.send(self.id, outgoing).map_err(|error| match error {
+            engine.send(*id, outgoing).map_err(|error| match error {
                 SendError::Full | SendError::NoMemory => ENOMEM,
                 _ => EINVAL,
             })
-        })
+        })?;
+        let agent = self.serial;
+        Ok(SendId { agent, send })
     }
 
-    /// Ends one of this agent's sends as cancelled. `false` if it had ended already.
-    pub fn cancel(&self, send: SendId) -> bool {
-        Service::with(&self.service, |engine, outlet| {
-            Ok(engine.cancel(outlet, send))
-        })
-        .unwrap_or(false)
+    /// Ends a send as cancelled, which the handler is then told.
+    ///
+    /// Does nothing, and returns `false`, if the send has ended already or is another agent's, or
+    /// if the caller is a snooper.
+    pub fn cancel(&self, SendId { agent, send }: SendId) -> bool {
+        let service = &self.registration.service;
+        agent == self.serial
+            && !service.callbacks.is_in_snooper()
+            && Service::with(service, |engine, outlet| Ok(engine.cancel(outlet, send))) == Ok(true)
     }
 }
 
 impl Drop for Agent {
     fn drop(&mut self) {
-        // If the device has gone, so has the handler.
+        let callbacks = &self.registration.service.callbacks;
+        if callbacks.is_in_snooper() {
+            self.registration.recipient.mute();
+            callbacks.drop_later(&mut self.later, self.registration.clone());
+        }
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        // It fails only if the device has gone, and the engine with it.
         drop(Service::with(&self.service, |engine, _| {
             Ok(engine.unregister(self.id))
         }));
+        let handler = self.recipient.take();
+        self.service.callbacks.wait();
+        // After the wait, so that this is the last reference and no lock is held.
+        drop(handler);
     }
 }
 
@@ -128,8 +194,8 @@ pub struct Kernel;
 impl mgmt::Types for Kernel {
     type Storage = Self;
     type Address = Address;
-    type Agent = Arc<dyn Handler>;
-    type Token = (u64, Address);
+    type Agent = Arc<Recipient>;
+    type Token = SendContext;
 }
 
 impl mgmt::Storage for Kernel {

@@ -4,8 +4,9 @@
 
 use super::{
     counters::{Statistics, Tally},
+    delivery::{Deliveries, Recipient, SendContext},
     queues::{Outbound, Queues},
-    Address, Buffer, Ended, Handler, Kernel, Message, Outcome,
+    Address, Buffer, Kernel, Message, Outcome,
 };
 use crate::{
     device::{Device, Port},
@@ -30,6 +31,7 @@ pub(super) struct Outlet {
     pub(super) queues: Option<Queues>,
     /// MADs from the port to itself.
     pub(super) local: Fifo<Outbound>,
+    pub(super) deliveries: Deliveries,
     pub(super) device: Arc<Device>,
     pub(super) port: Arc<Port>,
     pub(super) statistics: Arc<Statistics>,
@@ -39,6 +41,7 @@ impl Outlet {
     /// Finds at once what would keep a message from being sent.
     pub(super) fn check(&self, to: &Address, message: &[u8]) -> Result {
         self.queues.as_ref().ok_or(EOPNOTSUPP)?;
+        self.deliveries.check_room()?;
         if to.is_own_pma(message) {
             return Ok(());
         }
@@ -80,12 +83,6 @@ impl Outlet {
             }
         }
     }
-
-    fn count_refusal(&self, taken: Result) {
-        if taken.is_err() {
-            self.statistics.tally(Tally::AgentDropped);
-        }
-    }
 }
 
 impl Host<Kernel> for Outlet {
@@ -105,23 +102,20 @@ impl Host<Kernel> for Outlet {
         self.dispatch(outbound, KEPT_FOR_ANSWERS)
     }
 
-    fn deliver(&mut self, agent: &Arc<dyn Handler>, message: Message<'_>, from: &Address) {
-        self.count_refusal(agent.received(message, from));
+    fn deliver(&mut self, agent: &Arc<Recipient>, message: Message<'_>, from: &Address) {
+        if self.deliveries.add_received(agent, message, from).is_err() {
+            self.statistics.tally(Tally::AgentDropped);
+        }
     }
 
     fn finish(
         &mut self,
-        agent: &Arc<dyn Handler>,
-        (token, to): (u64, Address),
+        agent: &Arc<Recipient>,
+        send: SendContext,
         message: Buffer,
         outcome: Outcome<'_>,
     ) {
-        self.count_refusal(agent.ended(Ended {
-            token,
-            to,
-            message: &message,
-            outcome,
-        }));
+        self.deliveries.add_ended(agent, send, message, outcome);
     }
 
     fn count(&mut self, counter: Counter) {

@@ -7,9 +7,11 @@
 
 use super::{
     counters::{Statistics, Tally},
+    delivery::Deliveries,
     outlet::{Outlet, LOCAL_MADS},
     queues::{Crossing, Inbound, Outbound, Queues},
     snoop::{Passage, Snoopers},
+    thread::{Callbacks, Thread},
     Address, Direction, Kernel, Qp,
 };
 use crate::{
@@ -21,7 +23,7 @@ use kernel::{
     sync::{new_mutex, Arc, Mutex},
 };
 use rrdma_abstractions::{
-    deferred::{now, Deferred, Work, WorkQueue},
+    deferred::{now, Deferred, Work},
     fifo::Fifo,
     new_deferred,
 };
@@ -51,6 +53,7 @@ pub(super) struct Service {
     port: Arc<Port>,
     statistics: Arc<Statistics>,
     pub(super) snoopers: Snoopers,
+    pub(super) callbacks: Arc<Callbacks>,
     /// What it has while the device is registered. That refers back to the service and to the
     /// device, so only [`Service::stop`] frees it.
     #[pin]
@@ -69,16 +72,20 @@ impl Service {
         qp: Qp,
         port: &Arc<Port>,
         statistics: &Arc<Statistics>,
-        thread: &Arc<WorkQueue>,
+        thread: &Thread,
     ) -> Result<Arc<Deferred<Self>>> {
         let service = try_pin_init!(Self {
             qp,
             port: port.clone(),
             statistics: statistics.clone(),
             snoopers: Snoopers::new()?,
+            callbacks: thread.callbacks.clone(),
             running <- new_mutex!(None),
         });
-        Arc::pin_init(new_deferred!(service, Some(thread.clone())), GFP_KERNEL)
+        Arc::pin_init(
+            new_deferred!(service, Some(thread.queue.clone())),
+            GFP_KERNEL,
+        )
     }
 
     pub(super) fn start(this: &Arc<Deferred<Self>>, device: &Arc<Device>) -> Result {
@@ -92,6 +99,7 @@ impl Service {
         let outlet = Outlet {
             queues: queues.transpose()?,
             local: Fifo::new(LOCAL_MADS)?,
+            deliveries: Deliveries::default(),
             device: device.clone(),
             port: this.port.clone(),
             statistics: this.statistics.clone(),
@@ -110,8 +118,15 @@ impl Service {
     }
 
     pub(super) fn stop(&self) {
-        // Under the lock, so that an agent that finds it stopped knows its handler to be gone.
-        *self.running.lock() = None;
+        // As a callback, so that an agent that is dropped meanwhile waits for its handler to go.
+        let mut running = None;
+        self.callbacks.exclusively(|| {
+            running = self.running.lock().take();
+            // Without the lock, since a handler's destructor may use an agent.
+            for recipient in running.iter().flat_map(|running| running.engine.agents()) {
+                drop(recipient.take());
+            }
+        });
     }
 
     /// Works on the engine, and then posts what that has made ready. `EIO` once it has stopped.
@@ -123,6 +138,9 @@ impl Service {
         let running = running.as_deref_mut().ok_or(EIO)?;
         let result = work(&mut running.engine, &mut running.outlet);
         Self::post(this, running);
+        if !running.outlet.deliveries.is_empty() {
+            this.schedule();
+        }
         result
     }
 
@@ -182,7 +200,8 @@ impl Service {
             Direction::Send => Tally::Sent,
             Direction::Receive => Tally::Received,
         });
-        self.snoopers.show(&self.port, self.qp, mad, peer, passage);
+        self.snoopers
+            .show(&self.callbacks, &self.port, self.qp, mad, peer, passage);
     }
 
     fn sent(
@@ -251,14 +270,11 @@ impl Service {
         };
         verdict.unwrap_or(Verdict::Unclaimed)
     }
-}
 
-impl Work for Service {
-    fn run(this: &Deferred<Self>) {
+    /// Handles a batch of completions, and returns what agents have yet to be told.
+    fn poll(this: &Deferred<Self>) -> Option<Deliveries> {
         let mut running = this.running.lock();
-        let Some(running) = running.as_deref_mut() else {
-            return;
-        };
+        let running = running.as_deref_mut()?;
         let step = |running: &mut Running| {
             this.take_local(running)
                 .or(this.take_from_link(running))
@@ -279,5 +295,20 @@ impl Work for Service {
             this.statistics.tally(Tally::QpError);
         }
         Self::post(this, running);
+        Some(core::mem::take(&mut running.outlet.deliveries))
+    }
+}
+
+impl Work for Service {
+    fn run(this: &Deferred<Self>) {
+        // A stopped service can be dropped by a handler's destructor, which then waits for this run.
+        if this.running.lock().is_none() {
+            return;
+        }
+        this.callbacks.exclusively(|| {
+            let deliveries = Self::poll(this).unwrap_or_default();
+            this.callbacks.drop_postponed();
+            deliveries.make(|| this.statistics.tally(Tally::AgentDropped));
+        });
     }
 }

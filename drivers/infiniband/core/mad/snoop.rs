@@ -4,7 +4,10 @@
 //!
 //! The protocol by which snoopers come and go is `rrdma_mgmt::snoop`. These are its primitives.
 
-use super::{Address, Qp, GSI_QKEY};
+use super::{
+    thread::{Callbacks, DropReservation},
+    Address, Qp, GSI_QKEY,
+};
 use crate::{
     device::{Device, Port},
     verbs::Status,
@@ -15,10 +18,10 @@ use kernel::{
     rbtree::{RBTree, RBTreeNode, RBTreeNodeReservation},
     sync::{
         atomic::{Atomic, Relaxed},
-        new_spinlock, Arc, SpinLock,
+        Arc, UniqueArc,
     },
 };
-use rrdma_abstractions::{process::current_thread, uapi};
+use rrdma_abstractions::{new_spinlock_bh, sync::SpinLockBh, uapi};
 use rrdma_mgmt::snoop::{self as protocol, Entry, Registration};
 use rrdma_wire::{
     mad::{RmppHeader, PERMISSIVE_LID},
@@ -98,21 +101,25 @@ pub trait Snooper: Send + Sync {
     /// Called on the MAD layer's thread, under a spinlock, so it must not block. No two calls
     /// overlap, on any port.
     ///
-    /// It may drop a [`Snoop`] of the same QP, its own included: that snooper is not called again,
-    /// and is itself dropped, under the same spinlock, when this MAD has been shown to all.
+    /// It may drop any [`Snoop`], its own included, or any [`Agent`](super::Agent). That one's
+    /// callback is not called again, and is dropped later by the same thread, which may then sleep.
+    /// The other calls of the MAD layer would have to sleep, and refuse a snooper.
     fn snoop(&self, mad: &Snooped<'_>);
 }
 
-/// Keeps a snooper registered. Dropping it never sleeps, unless the snooper's own `drop` does.
+/// Keeps a snooper registered. Dropping it never sleeps, unless the snooper's own `drop` does, so
+/// a softirq may do that.
 ///
 /// Once it has been dropped, no call of the snooper is running, other than one that dropped it,
 /// and none will start. It may outlive its device.
 pub struct Snoop {
-    _registration: Registration<Primitives, Arc<List>>,
+    registration: Arc<Registration<Primitives, Arc<List>>>,
+    callbacks: Arc<Callbacks>,
+    later: DropReservation,
 }
 
 impl Snoop {
-    /// Shows `snooper` each MAD whose completion is handled from now on.
+    /// Shows `snooper` each MAD whose completion is handled from now on. A snooper gets `EDEADLK`.
     pub fn new(
         device: &Device,
         port: u8,
@@ -120,12 +127,31 @@ impl Snoop {
         directions: Directions,
         snooper: Arc<dyn Snooper>,
     ) -> Result<Self> {
-        let list = device.management(port)?.service(qp).snoopers.0.clone();
+        let service = device.management(port)?.service(qp);
+        service.callbacks.check_may_sleep()?;
         let entry = Arc::new(Entry::new((directions, snooper)), GFP_KERNEL_ACCOUNT)?;
         let node = RBTreeNodeReservation::new(GFP_KERNEL_ACCOUNT)?;
+        let later = DropReservation::new()?;
+        // Everything is allocated first, so that a snooper that is refused has been shown nothing.
+        let room = UniqueArc::new_uninit(GFP_KERNEL_ACCOUNT)?;
+        let list = service.snoopers.0.clone();
         Ok(Self {
-            _registration: Registration::new(list, node, entry).map_err(|_| EDEADLK)?,
+            registration: room.write(Registration::new(list, node, entry)).into(),
+            callbacks: service.callbacks.clone(),
+            later,
         })
+    }
+}
+
+impl Drop for Snoop {
+    fn drop(&mut self) {
+        // A snooper holds its list's lock, and so can take neither that nor another list's. Nor need
+        // it wait, since no other snooper is running.
+        if self.callbacks.is_in_snooper() {
+            self.registration.mute();
+            self.callbacks
+                .drop_later(&mut self.later, self.registration.clone());
+        }
     }
 }
 
@@ -134,12 +160,20 @@ pub(super) struct Snoopers(Arc<List>);
 
 impl Snoopers {
     pub(super) fn new() -> Result<Self> {
-        let lock = KBox::pin_init(new_spinlock!(Entries(RBTree::new())), GFP_KERNEL)?;
+        let lock = KBox::pin_init(new_spinlock_bh!(Entries(RBTree::new())), GFP_KERNEL)?;
         Ok(Self(Arc::new(List::new(Lock(lock)), GFP_KERNEL)?))
     }
 
     /// Shows a MAD that went to `peer`, or came from it.
-    pub(super) fn show(&self, port: &Port, qp: Qp, mad: &[u8], peer: &Address, passage: Passage) {
+    pub(super) fn show(
+        &self,
+        callbacks: &Callbacks,
+        port: &Port,
+        qp: Qp,
+        mad: &[u8],
+        peer: &Address,
+        passage: Passage,
+    ) {
         if self.0.is_empty() {
             return;
         }
@@ -174,7 +208,7 @@ impl Snoopers {
         };
         self.0.dispatch(|(directions, snooper)| {
             if directions.contains(passage.direction) {
-                snooper.snoop(&snooped);
+                callbacks.snooping(|| snooper.snoop(&snooped));
             }
         });
     }
@@ -191,10 +225,6 @@ impl protocol::Primitives for Primitives {
     type Shared = Shared;
     type Entries = Entries;
     type Lock = Lock;
-
-    fn current_thread() -> usize {
-        current_thread()
-    }
 }
 
 struct Word(Atomic<usize>);
@@ -213,9 +243,7 @@ impl protocol::Word for Word {
     }
 }
 
-/// A holder of a spinlock is an RCU reader. So a module whose snooper has dropped its own
-/// registration is not freed before that call has returned.
-struct Lock(Pin<KBox<SpinLock<Entries>>>);
+struct Lock(Pin<KBox<SpinLockBh<Entries>>>);
 
 impl protocol::Lock<Entries> for Lock {
     fn with<R>(&self, locked: impl FnOnce(&mut Entries) -> R) -> R {
@@ -237,7 +265,7 @@ impl protocol::Entries<Shared> for Entries {
         self.0.remove_node(&key)
     }
 
-    fn visit(&self, mut visitor: impl FnMut(usize, &Shared)) {
-        self.0.iter().for_each(|(&key, value)| visitor(key, value));
+    fn visit(&self, visitor: impl FnMut(&Shared)) {
+        self.0.values().for_each(visitor);
     }
 }
