@@ -22,6 +22,9 @@ rrdma_sample_verbs-y := samples/rust/verbs.o
 obj-m += rrdma_bench_ceiling.o
 rrdma_bench_ceiling-y := tools/bench/ceiling.o
 
+obj-m += rrdma_selftest.o
+rrdma_selftest-y := tools/testing/selftests/rdma/module/lib.o
+
 # $(call crate,NAME,ROOT,DEPENDENCIES,FLAGS): ROOT.rs is the crate rrdma_NAME.
 define crate
 crate_$(1) := $(2)
@@ -47,6 +50,7 @@ $(eval $(call crate,ibloop,drivers/infiniband/sw/ibloop/lib,abstractions wire mg
 $(eval $(call crate,sample_snooper,samples/rust/snooper,wire core,$(safe)))
 $(eval $(call crate,sample_verbs,samples/rust/verbs,abstractions wire core,$(safe)))
 $(eval $(call crate,bench_ceiling,tools/bench/ceiling,abstractions,$(safe)))
+$(eval $(call crate,selftest,tools/testing/selftests/rdma/module/lib,abstractions wire core,$(safe)))
 
 # Bindings. libclang needs only the flags that change what the headers mean.
 bindgen_c_flags = $(filter -I% -D% -U% -std=% -nostdinc -m64 -funsigned-char -fshort-wchar \

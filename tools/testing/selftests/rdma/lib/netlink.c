@@ -74,14 +74,18 @@ void nl_put_string(uint16_t type, const char *text)
 	nl_put(type, text, strlen(text) + 1);
 }
 
-int nl_ask(void)
+void nl_submit(void)
+{
+	CHECK_EQ(send(fd, &request, request.header.nlmsg_len, 0), request.header.nlmsg_len);
+}
+
+int nl_collect(void)
 {
 	static union buffer reply;
 	struct nlmsghdr *message;
 	int error = -1, length;
 
 	answer.header.nlmsg_len = 0;
-	CHECK_EQ(send(fd, &request, request.header.nlmsg_len, 0), request.header.nlmsg_len);
 	/* The kernel answers within the calls, so an empty socket means that it has finished. */
 	while ((length = recv(fd, &reply, sizeof(reply), MSG_DONTWAIT)) > 0) {
 		for (message = &reply.header; NLMSG_OK(message, (unsigned int)length) && length > 0;
@@ -96,6 +100,12 @@ int nl_ask(void)
 	}
 	CHECK_GE(error, 0);
 	return error;
+}
+
+int nl_ask(void)
+{
+	nl_submit();
+	return nl_collect();
 }
 
 bool nl_explained(void)

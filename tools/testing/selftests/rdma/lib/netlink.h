@@ -19,7 +19,10 @@ struct nlattr *nl_put(uint16_t type, const void *value, size_t size);
 struct nlattr *nl_put_u32(uint16_t type, uint32_t value);
 void nl_put_string(uint16_t type, const char *text);
 
-/* Sends the request, and returns the errno that ends the answer. */
+void nl_submit(void);
+/* Reads the answer, and returns the errno that ends it. */
+int nl_collect(void);
+/* nl_submit(), then nl_collect(). */
 int nl_ask(void);
 /* Whether that errno came with a message. */
 bool nl_explained(void);

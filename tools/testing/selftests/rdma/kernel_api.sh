@@ -1,0 +1,46 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# What safe kernel code can do with the API. The cases are in module/.
+# shellcheck source=tools/testing/selftests/rdma/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+tear_down() { [[ ! -d /sys/module/rrdma_selftest ]] || rmmod rrdma_selftest; }
+
+set_up() {
+	veth_pair
+	modprobe rrdma_ibloop
+}
+
+# load CASE
+load() {
+	tear_down
+	modprobe rrdma_selftest case="$1" || fail "$(dmesg | grep rrdma_selftest:)"
+}
+
+open_file() {
+	local file
+	load 1
+	mknod "$scratch/node" c "$(awk '$2 == "rrdma_selftest" { print $1 }' /proc/devices)" 0
+	exec {file}<"$scratch/node"
+	refused 'in use' rmmod rrdma_selftest
+	exec {file}<&-
+	rmmod rrdma_selftest
+}
+
+dumps() { load 1 && parked_dumps; }
+
+straggler() {
+	load 7
+	rmmod rrdma_selftest
+	matches "$(dmesg | grep rrdma_selftest: | tail -n 1)" 'has outlasted'
+}
+
+add_case "an open file holds the module that registered it" open_file
+add_suite "unfinished dumps" dumps
+add_case "an agent cannot cancel another's send" load 6
+add_case "a snooper drops Snoops of any QP, whose destructors sleep" load 2
+add_case "a snooper is refused what would sleep, and drops an agent" load 3
+add_case "a handler sends, cancels, registers and drops its agent" load 4
+add_case "a handler waits for a lock that a sender holds" load 5
+add_case "unloading waits for a handler that has dropped its agent" straggler
+run_cases set_up
