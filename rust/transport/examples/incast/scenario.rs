@@ -77,7 +77,7 @@ pub(crate) const DATA_CENTRE: Scenario = Scenario {
     access_rate: 100_000_000_000,
     delay: 10 * MICROSECOND,
     jitter: 10 * MICROSECOND,
-    timeout: 10,
+    timeout: 11,
     delay_target: Some(200),
     capacity: 2048,
     marking: 100..1000,
