@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The RDMA CM's addresses: who may bind what, and which listener a request finds. */
+#include <rdma/rdma_verbs.h>
 #include <sched.h>
 
 #include "lib/cm.h"
@@ -170,6 +171,55 @@ static void multicast(void)
 	CHECK_EQ(rdma_destroy_id(id), 0);
 }
 
+/* A UD QP that has joined the group, with room for one datagram. */
+struct member {
+	struct rdma_cm_id *id;
+	struct rdma_ud_param group;
+	struct ibv_mr *mr;
+	uint8_t buffer[sizeof(struct ibv_grh) + 8];
+};
+
+static void join_as(struct member *member, const char *netns, const char *host, uint32_t flags)
+{
+	struct ibv_qp_init_attr qp = { .qp_type = IBV_QPT_UD, .cap = { 1, 1, 1, 1 }, .sq_sig_all = 1 };
+	struct rdma_cm_join_mc_attr_ex join = {
+		.comp_mask = RDMA_CM_JOIN_MC_ATTR_ADDRESS | RDMA_CM_JOIN_MC_ATTR_JOIN_FLAGS,
+		.join_flags = flags,
+	};
+	struct rdma_cm_id *id = member->id = new_id(netns, RDMA_PS_UDP);
+
+	CHECK_EQ(bind_to(id, host, 0), 0);
+	CHECK_EQ(rdma_create_qp(id, NULL, &qp), 0);
+	CHECK(member->mr = rdma_reg_msgs(id, member->buffer, sizeof(member->buffer)));
+	CHECK_EQ(rdma_post_recv(id, NULL, member->buffer, sizeof(member->buffer), member->mr), 0);
+	join.addr = address("239.1.2.5", 0);
+	CHECK_EQ(rdma_join_multicast_ex(id, &join, NULL), 0);
+	member->group = EXPECT(id, MULTICAST_JOIN, 0).cm.param.ud;
+}
+
+static void send_only(void)
+{
+	struct member sender, silent, full;
+	struct ibv_ah *ah;
+	struct ibv_wc wc;
+
+	join_as(&sender, "a", "192.0.2.1", RDMA_MC_JOIN_FLAG_SENDONLY_FULLMEMBER);
+	join_as(&silent, "b", SERVER, RDMA_MC_JOIN_FLAG_SENDONLY_FULLMEMBER);
+	sh("! ip -n b maddress show dev vb | grep -qF 239.1.2.5");
+	join_as(&full, "b", SERVER, RDMA_MC_JOIN_FLAG_FULLMEMBER);
+	sh("ip -n b maddress show dev vb | grep -qF 239.1.2.5");
+
+	CHECK(ah = ibv_create_ah(sender.id->pd, &sender.group.ah_attr));
+	CHECK_EQ(rdma_post_ud_send(sender.id, NULL, sender.buffer, 8, sender.mr, 0, ah,
+				   sender.group.qp_num), 0);
+	WAIT_FOR(ibv_poll_cq(full.id->recv_cq, 1, &wc) == 1);
+	CHECK_EQ(wc.status, IBV_WC_SUCCESS);
+	/* The other members of a group would get their copies at about the same time. */
+	usleep(100000);
+	CHECK_EQ(ibv_poll_cq(silent.id->recv_cq, 1, &wc), 0);
+	CHECK_EQ(ibv_poll_cq(sender.id->recv_cq, 1, &wc), 0);
+}
+
 int main(void)
 {
 	/* The library looks for devices once, and the cases inherit that. */
@@ -184,5 +234,6 @@ int main(void)
 			route->netns, route->to, route->from ? "connects" : "refused");
 	add_case(link_local, "link-local addresses");
 	add_case(multicast, "joining and leaving a group");
+	add_case(send_only, "a send-only member sends to its group, and receives nothing");
 	return run_cases();
 }
