@@ -4,6 +4,7 @@
 
 mod attributes;
 mod counters;
+mod description;
 mod gids;
 mod name;
 mod port;
@@ -13,6 +14,7 @@ mod status;
 mod tracker;
 
 pub use attributes::{DeviceAttributes, Limits, OnDemand, UserAbi};
+pub(crate) use description::Description;
 pub use gids::{GidEntry, GID_TABLE_LEN};
 pub use name::DeviceName;
 pub use port::{Port, PortEvent};
@@ -32,7 +34,7 @@ use kernel::{
     prelude::*,
     sync::{
         atomic::{Atomic, Relaxed},
-        new_spinlock, Arc, SpinLock,
+        new_mutex, new_spinlock, Arc, Mutex, SpinLock,
     },
 };
 use rrdma_abstractions::{
@@ -68,6 +70,8 @@ type Clients = Tracker<Arc<dyn Client>>;
 pub struct Device {
     #[pin]
     name: SpinLock<DeviceName>,
+    #[pin]
+    description: Mutex<Description>,
     /// The id of the only namespace that sees it, or 0 if all do.
     confinement: Atomic<usize>,
     index: u32,
@@ -269,6 +273,7 @@ impl Registration {
             provider <- Gate::new::<core::convert::Infallible>(provider),
             cgroup <- Gate::new::<core::convert::Infallible>(Account::new(name.as_cstr(), index)?),
             name <- new_spinlock!(name),
+            description <- new_mutex!(Description::new(attributes.description.as_bytes())),
             confinement: Atomic::new(0),
             index,
             minor,

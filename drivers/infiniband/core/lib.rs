@@ -11,7 +11,7 @@
 //! 1. The link drivers, whose lock covers making and deleting links; or a snoop stream's attachment.
 //! 2. The registry's devices.
 //! 3. A port's audience, then a device's clients.
-//! 4. A context's objects, a `umad` file's agents, or the CM's table.
+//! 4. A context's objects, a `umad` file's agents, the CM's table, or a device's description.
 //! 5. The MAD layer's callbacks, then a management QP's service.
 //! 6. A device's trackers.
 //! 7. A QP's attributes, then a device's groups of QPs; or a flow's meter.

@@ -125,6 +125,9 @@ pub trait SubnetAgent {
 
     /// Sets the capability that says that a subnet manager runs on `port`.
     fn set_is_sm(&self, port: u8, is_sm: bool);
+
+    /// Sets the NodeDescription that it answers with.
+    fn set_description(&self, description: &[u8]);
 }
 
 /// What a completion queue is made from.

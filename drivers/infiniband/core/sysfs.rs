@@ -4,7 +4,7 @@
 
 use crate::{
     clock,
-    device::{Device, Port, PortStatus},
+    device::{Description, Device, Fabric, Port, PortStatus},
     provider::CounterKind,
     registry::Registry,
 };
@@ -18,6 +18,24 @@ use rrdma_mgmt::pma::Snapshot;
 /// Anyone may use the verbs, within their own limits on memory.
 const VERBS_MODE: u16 = 0o666;
 
+/// The standard counters that no driver keeps. Monitors expect their files, which read 0 on C rxe too.
+const UNCOUNTED: [&str; 14] = [
+    "symbol_error",
+    "link_error_recovery",
+    "port_rcv_remote_physical_errors",
+    "port_rcv_switch_relay_errors",
+    "port_xmit_constraint_errors",
+    "port_rcv_constraint_errors",
+    "local_link_integrity_errors",
+    "excessive_buffer_overrun_errors",
+    "VL15_dropped",
+    "port_xmit_wait",
+    "unicast_xmit_packets",
+    "unicast_rcv_packets",
+    "multicast_xmit_packets",
+    "multicast_rcv_packets",
+];
+
 /// Makes a device's own directory.
 pub(crate) fn directory(
     class: &Arc<Class>,
@@ -26,6 +44,8 @@ pub(crate) fn directory(
 ) -> Result<Directory> {
     let mut top = class.device_in(home, fmt!("{}", device.name().as_str()), None)?;
     add_identity(&mut top, device)?;
+    add_description(&mut top, device)?;
+    add_parent(&mut top, device)?;
     clock::add_files(&mut top, device)?;
     let ports = top.directory(fmt!("ports"))?;
     for port in device.ports() {
@@ -83,6 +103,26 @@ fn add_identity(directory: &mut Directory, device: &Device) -> Result {
         })?;
     }
     Ok(())
+}
+
+fn add_description(directory: &mut Directory, device: &Arc<Device>) -> Result {
+    let (shown, stored) = (device.clone(), device.clone());
+    directory.writable_file(
+        fmt!("node_desc"),
+        move |text| shown.description().show(text),
+        move |bytes| stored.set_description(Description::new(bytes)),
+    )
+}
+
+/// Names a link's network device. rdma-core's udev rules know soft-RoCE by this file.
+fn add_parent(directory: &mut Directory, device: &Device) -> Result {
+    let Some(port) = device.ports().iter().find(|port| port.is_roce()).cloned() else {
+        return Ok(());
+    };
+    directory.file(fmt!("parent"), move |text| match port.status().fabric {
+        Fabric::Ethernet { name, .. } => Ok(text.write_fmt(fmt!("{}", name.as_cstr()))?),
+        Fabric::InfiniBand(_) => Err(ENODEV),
+    })
 }
 
 fn add_status(directory: &mut Directory, port: &Arc<Port>) -> Result {
@@ -215,6 +255,9 @@ fn add_counters(directory: &mut Directory, device: &Arc<Device>, port: &Arc<Port
         counters.file(fmt!("{name}"), move |text| {
             Ok(write!(text, "{}", select(device.port_counters(&port)?))?)
         })?;
+    }
+    for name in UNCOUNTED {
+        add_constant(counters, name, "0")?;
     }
 
     let counters = directory.directory(fmt!("hw_counters"))?;

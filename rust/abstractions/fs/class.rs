@@ -5,7 +5,13 @@
 use super::sysfs::{Attribute, Directory, Parent};
 use crate::net::NamespaceTag;
 use core::ptr::{self, NonNull};
-use kernel::{error::to_result, fmt, prelude::*, sync::Arc};
+use kernel::{
+    error::to_result,
+    fmt,
+    prelude::*,
+    str::CString,
+    sync::{new_mutex, Arc, Mutex},
+};
 use rrdma_sys as sys;
 
 /// A major and a minor.
@@ -51,15 +57,20 @@ impl Class {
         Ok(Arc::new(this, GFP_KERNEL)?)
     }
 
-    /// Creates a class whose devices are each in one network namespace. Only a sysfs that was
-    /// mounted there shows them, and a name need only be unique there.
-    pub fn per_namespace(name: &'static CStr) -> Result<Arc<Self>> {
-        let class = sys::class {
-            // SAFETY: Only returns the address of a constant.
-            ns_type: unsafe { sys::net_ns_type() },
-            namespace: Some(namespace),
+    /// Creates a class whose devices give their names in their uevents, as `NAME`.
+    ///
+    /// With `per_namespace`, each is in one network namespace. Only a sysfs that was mounted there
+    /// shows it, and its name need only be unique there.
+    pub fn with_names(name: &'static CStr, per_namespace: bool) -> Result<Arc<Self>> {
+        let mut class = sys::class {
+            dev_uevent: Some(add_name),
             ..Default::default()
         };
+        if per_namespace {
+            // SAFETY: Only returns the address of a constant.
+            class.ns_type = unsafe { sys::net_ns_type() };
+            class.namespace = Some(namespace);
+        }
         Ok(Arc::new(Self::register(name, class)?, GFP_KERNEL)?)
     }
 
@@ -97,11 +108,13 @@ impl Class {
         name: fmt::Arguments<'_>,
         node: Option<(DeviceNumber, u16)>,
     ) -> Result<Directory> {
-        let name = kernel::str::CString::try_from_fmt(name)?;
+        let name = CString::try_from_fmt(name)?;
+        let copy = KBox::pin_init(new_mutex!(name.to_cstring()?), GFP_KERNEL)?;
         let (DeviceNumber(number), mode) = node.unwrap_or((DeviceNumber(0), 0));
         let whole = init!(Device {
             raw <- pin_init::init_zeroed(),
             mode,
+            name: copy,
             namespace: namespace.clone(),
         });
         let whole = KBox::leak(KBox::<Device>::init(whole, GFP_KERNEL)?);
@@ -143,7 +156,36 @@ impl Drop for Class {
 struct Device {
     raw: sys::device,
     mode: u16,
+    /// For uevents. The kobject's own name is freed by a rename, even while `uevent` is being read.
+    name: Pin<KBox<Mutex<CString>>>,
     namespace: NamespaceTag,
+}
+
+/// # Safety
+///
+/// `device` must be a registered device of a [`Class`], that nobody else is renaming.
+pub(super) unsafe fn rename(device: *mut sys::device, name: &CStr) -> Result {
+    // SAFETY: The device begins a `Device`.
+    let copy = unsafe { &(*device.cast::<Device>()).name };
+    // The rename sends a uevent, which must have the new name, and which takes the lock.
+    let new = name.to_cstring()?;
+    let old = core::mem::replace(&mut *copy.lock(), new);
+    // SAFETY: By the caller's guarantee. The name is copied.
+    to_result(unsafe { sys::device_rename(device, name.as_char_ptr()) })
+        .inspect_err(|_| *copy.lock() = old)
+}
+
+/// # Safety
+///
+/// Only the driver core may call this, for a device of a [`Class`].
+unsafe extern "C" fn add_name(
+    device: *const sys::device,
+    event: *mut sys::kobj_uevent_env,
+) -> c_int {
+    // SAFETY: The device begins a `Device`.
+    let name = unsafe { &(*device.cast::<Device>()).name }.lock();
+    // SAFETY: The event is ours to add to, and the format takes one string.
+    unsafe { sys::add_uevent_var(event, c"NAME=%s".as_char_ptr(), name.as_char_ptr()) }
 }
 
 /// # Safety

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Read-only sysfs files that show what a closure writes.
+//! sysfs files that show what a closure writes, and may give what is written to another.
 
-use super::Class;
+use super::{class, Class};
 use core::ptr::{self, NonNull};
 use kernel::{
     error::{from_result, to_result},
@@ -16,8 +16,27 @@ use kernel::{
 use rrdma_sys as sys;
 
 /// Writes the contents of a file, without the final newline.
-pub(super) trait Show: Fn(&mut dyn fmt::Write) -> Result + Send + Sync + 'static {}
-impl<F: Fn(&mut dyn fmt::Write) -> Result + Send + Sync + 'static> Show for F {}
+pub(super) trait Show: Send + Sync + 'static {
+    fn show(&self, text: &mut dyn fmt::Write) -> Result;
+}
+
+impl<F: Fn(&mut dyn fmt::Write) -> Result + Send + Sync + 'static> Show for F {
+    fn show(&self, text: &mut dyn fmt::Write) -> Result {
+        self(text)
+    }
+}
+
+/// The closures of a file that can be written.
+struct Writable<F, S> {
+    show: F,
+    store: S,
+}
+
+impl<F: Show, S: Send + Sync + 'static> Show for Writable<F, S> {
+    fn show(&self, text: &mut dyn fmt::Write) -> Result {
+        self.show.show(text)
+    }
+}
 
 /// A file's contents are asked for through its parent's kind of attribute.
 #[repr(C)]
@@ -98,7 +117,7 @@ unsafe extern "C" fn show_const<F: Show, P, A>(
     };
     from_result(|| {
         let mut text = Formatter::new(page);
-        (this.show)(&mut text)?;
+        this.show.show(&mut text)?;
         fmt::Write::write_char(&mut text, '\n')?;
         Ok(text.bytes_written() as isize)
     })
@@ -116,7 +135,25 @@ unsafe extern "C" fn show_mut<F: Show, P, A>(
     unsafe { show_const::<F, _, _>(parent, attribute, page) }
 }
 
-/// A directory with all that is below it. Dropping it waits for reads in progress.
+/// # Safety
+///
+/// `attribute` must begin a live `Attribute<Writable<F, S>>`, and `bytes` point to `len` bytes that
+/// do not change during the call.
+unsafe extern "C" fn store<F: Show, S: Fn(&[u8]) -> Result + Send + Sync + 'static>(
+    _: *mut sys::device,
+    attribute: *mut sys::device_attribute,
+    bytes: *const c_char,
+    len: usize,
+) -> isize {
+    // SAFETY: By the caller's guarantee.
+    let (this, bytes) = unsafe {
+        let bytes = core::slice::from_raw_parts(bytes, len);
+        (&*attribute.cast::<Attribute<Writable<F, S>>>(), bytes)
+    };
+    from_result(|| (this.show.store)(bytes).map(|()| len as isize))
+}
+
+/// A directory with all that is below it. Dropping it waits for reads and writes in progress.
 ///
 /// # Invariants
 ///
@@ -163,6 +200,23 @@ impl Directory {
         self.add(Attribute::new(parent, name, show)?)
     }
 
+    /// Adds a file that root can also write, at most a page at a time. `EINVAL` unless this is a
+    /// device's own directory.
+    pub fn writable_file<F, S>(&mut self, name: fmt::Arguments<'_>, show: F, store: S) -> Result
+    where
+        F: Fn(&mut dyn fmt::Write) -> Result + Send + Sync + 'static,
+        S: Fn(&[u8]) -> Result + Send + Sync + 'static,
+    {
+        self.device().ok_or(EINVAL)?;
+        let file = Attribute::new(Parent::Device, name, Writable { show, store })?;
+        // SAFETY: Nobody else sees the attribute yet. It is a device's, and of the type that
+        // `store` is told.
+        let raw = unsafe { &mut (*file.raw.get()).device };
+        raw.attr.mode = 0o644;
+        raw.__bindgen_anon_2.store = Some(self::store::<F, S>);
+        self.add(file)
+    }
+
     /// The file must have been made for this kind of parent.
     fn add(&mut self, file: KBox<Attribute>) -> Result {
         self.files.push(file, GFP_KERNEL)?;
@@ -195,8 +249,8 @@ impl Directory {
     /// Renames a device.
     pub fn rename(&mut self, name: &CStr) -> Result {
         let device = self.device().ok_or(EINVAL)?;
-        // SAFETY: The device is registered, the name is copied, and `&mut` keeps renames apart.
-        to_result(unsafe { sys::device_rename(device, name.as_char_ptr()) })
+        // SAFETY: The device is registered and of a `Class`, and `&mut` keeps renames apart.
+        unsafe { class::rename(device, name) }
     }
 
     /// Tells udev of a device, now that its files are there.
@@ -215,7 +269,7 @@ impl Drop for Directory {
     fn drop(&mut self) {
         self.children.clear();
         for file in &self.files {
-            // SAFETY: The file is in this directory. Afterwards no read is using it.
+            // SAFETY: The file is in this directory. Afterwards no call is using it.
             unsafe { sys::sysfs_remove_file_ns(self.kobject.as_ptr(), file.as_ptr(), ptr::null()) };
         }
         match self.device() {

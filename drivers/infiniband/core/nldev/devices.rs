@@ -31,6 +31,11 @@ pub(super) fn describe(device: &Arc<Device>, to: &mut Messages<'_>) -> Result {
             uapi::RDMA_NLDEV_ATTR_DEV_NODE_TYPE,
             uapi::RDMA_NODE_IB_CA as u8,
         )?;
+        let origin = match attributes.is_named_by_user {
+            true => uapi::RDMA_NAME_ASSIGN_TYPE_USER,
+            false => uapi::RDMA_NAME_ASSIGN_TYPE_UNKNOWN,
+        };
+        message.put(uapi::RDMA_NLDEV_ATTR_NAME_ASSIGN_TYPE, origin as u8)?;
         let is_roce = device.ports().iter().all(|port| port.is_roce());
         message.string(
             uapi::RDMA_NLDEV_ATTR_DEV_PROTOCOL,

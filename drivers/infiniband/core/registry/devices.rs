@@ -41,7 +41,7 @@ impl Devices {
     pub(super) fn new() -> Result<Self> {
         Ok(Self {
             list: KVec::new(),
-            class: Some(Class::new(CLASS, None)?),
+            class: Some(Class::with_names(CLASS, false)?),
             is_exclusive: false,
             next_index: 0,
         })
@@ -207,10 +207,9 @@ impl Devices {
     }
 
     fn class(&mut self) -> Result<&Arc<Class>> {
-        let class = match (self.class.take(), self.is_exclusive) {
-            (Some(class), _) => class,
-            (None, true) => Class::per_namespace(CLASS)?,
-            (None, false) => Class::new(CLASS, None)?,
+        let class = match self.class.take() {
+            Some(class) => class,
+            None => Class::with_names(CLASS, self.is_exclusive)?,
         };
         Ok(self.class.insert(class))
     }

@@ -266,6 +266,10 @@ impl Cable {
         self.publish();
     }
 
+    pub(crate) fn set_description(&self, side: Side, description: &[u8]) {
+        self.with(side, |end, _| end.sma.set_description(description));
+    }
+
     /// Tells the core what the agents have made of the ports.
     fn publish(&self) {
         let _publishing = self.publishing.lock();

@@ -46,6 +46,8 @@ pub(crate) fn register(cable: &Arc<Cable>, side: Side) -> Result<Registration> {
     let [high, middle, low] = identity.vendor_id;
     let attributes = DeviceAttributes {
         node_guid: identity.node_guid,
+        description: side.name().to_str()?,
+        is_named_by_user: false,
         vendor_id: u32::from_be_bytes([0, high, middle, low]),
         capabilities: (uapi::IB_UVERBS_DEVICE_PORT_ACTIVE_EVENT
             | uapi::IB_UVERBS_DEVICE_SYS_IMAGE_GUID) as u64,
@@ -112,5 +114,9 @@ impl SubnetAgent for Device {
 
     fn set_is_sm(&self, _port: u8, is_sm: bool) {
         self.cable.set_is_sm(self.side, is_sm);
+    }
+
+    fn set_description(&self, description: &[u8]) {
+        self.cable.set_description(self.side, description);
     }
 }

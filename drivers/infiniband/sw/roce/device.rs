@@ -132,6 +132,8 @@ impl LinkDriver for Driver {
         };
         let attributes = DeviceAttributes {
             node_guid: new.node_guid,
+            description: "rxe",
+            is_named_by_user: true,
             vendor_id: NO_VENDOR,
             capabilities: CAPABILITIES,
             user_abi: Some(self.abi),
