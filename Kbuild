@@ -10,10 +10,21 @@ obj-m += rrdma_core.o
 rrdma_core-y := $(addsuffix .o,$(core_crates)) rust/sys/helpers.o rust/sys/exports.o
 
 obj-m += rrdma_roce.o
-rrdma_roce-y := drivers/infiniband/sw/roce/lib.o
+rrdma_roce-y := drivers/infiniband/sw/roce/lib.o drivers/infiniband/sw/roce/lib.require.o
 
 obj-m += rrdma_ibloop.o
 rrdma_ibloop-y := drivers/infiniband/sw/ibloop/lib.o
+
+# These have the names of the C stack's modules, and load ours.
+compat := drivers/infiniband/compat
+obj-m += ib_core.o ib_uverbs.o ib_umad.o ib_cm.o rdma_cm.o rdma_ucm.o rdma_rxe.o
+ib_core-y := $(compat)/ib_core.o $(compat)/ib_core.require.o
+ib_uverbs-y := $(compat)/ib_uverbs.o $(compat)/ib_uverbs.require.o
+ib_umad-y := $(compat)/ib_umad.o
+ib_cm-y := $(compat)/ib_cm.o $(compat)/ib_cm.require.o
+rdma_cm-y := $(compat)/rdma_cm.o $(compat)/rdma_cm.require.o
+rdma_ucm-y := $(compat)/rdma_ucm.o
+rdma_rxe-y := $(compat)/rdma_rxe.o
 
 obj-m += rrdma_sample_snooper.o rrdma_sample_verbs.o
 rrdma_sample_snooper-y := samples/rust/snooper.o
@@ -47,6 +58,13 @@ $(eval $(call crate,clock,rust/clock/src/lib,,$(safe)))
 $(eval $(call crate,core,drivers/infiniband/core/lib,abstractions wire transport mgmt clock,$(safe)))
 $(eval $(call crate,roce,drivers/infiniband/sw/roce/lib,abstractions wire transport core,$(safe)))
 $(eval $(call crate,ibloop,drivers/infiniband/sw/ibloop/lib,abstractions wire mgmt core,$(safe)))
+$(eval $(call crate,ib_core,$(compat)/ib_core,core,$(safe)))
+$(eval $(call crate,ib_uverbs,$(compat)/ib_uverbs,ib_core,$(safe)))
+$(eval $(call crate,ib_umad,$(compat)/ib_umad,ib_core,$(safe)))
+$(eval $(call crate,ib_cm,$(compat)/ib_cm,ib_core,$(safe)))
+$(eval $(call crate,rdma_cm,$(compat)/rdma_cm,ib_cm,$(safe)))
+$(eval $(call crate,rdma_ucm,$(compat)/rdma_ucm,ib_uverbs rdma_cm,$(safe)))
+$(eval $(call crate,rdma_rxe,$(compat)/rdma_rxe,abstractions core roce ib_core,$(safe)))
 $(eval $(call crate,sample_snooper,samples/rust/snooper,wire core,$(safe)))
 $(eval $(call crate,sample_verbs,samples/rust/verbs,abstractions wire core,$(safe)))
 $(eval $(call crate,bench_ceiling,tools/bench/ceiling,abstractions,$(safe)))
@@ -81,6 +99,16 @@ $(obj)/rust/sys/exports_generated.h: $(patsubst %,$(obj)/%.o,$(core_crates) rust
 	$(call if_changed,exports)
 $(obj)/rust/sys/exports.o: $(obj)/rust/sys/exports_generated.h
 CFLAGS_rust/sys/exports.o := -I$(obj)/rust/sys
+
+# depmod knows a dependency only by a symbol. ROOT.require.o exports the `require` of ROOT.rs.
+quiet_cmd_require = EXPORTS $@
+      cmd_require = $(NM) -p --defined-only $< | awk '$$2 == "T" && $$3 ~ /^_R.*7require$$/ \
+	{ print "$(pound)include <linux/export.h>\nextern int " $$3 ";\nEXPORT_SYMBOL_GPL(" $$3 ");" }' > $@
+
+required := $(foreach name,roce ib_core ib_uverbs ib_cm rdma_cm,$(crate_$(name)).require.c)
+$(addprefix $(obj)/,$(required)): $(obj)/%.require.c: $(obj)/%.o FORCE
+	$(call if_changed,require)
+targets += $(required)
 
 # With RRDMA_DOC set, the crates that other modules use are documented there.
 quiet_cmd_rustdoc = RUSTDOC $<

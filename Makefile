@@ -151,8 +151,8 @@ root-lint-host: root-rdma-core
 root-lint-kernel:
 	echo "rrdma: clippy on the kernel crates"
 	$(call kbuild,clippy) CLIPPY=1 KRUSTFLAGS='-Dwarnings -Copt-level=0' \
-		$(patsubst %.rs,%.o,$(wildcard drivers/infiniband/sw/*/lib.rs samples/rust/*.rs tools/bench/*.rs)) \
-		$(selftests)/module/lib.o
+		$(patsubst %.rs,%.o,$(wildcard $(addprefix drivers/infiniband/,sw/*/lib.rs compat/*.rs) \
+		samples/rust/*.rs tools/bench/*.rs)) $(selftests)/module/lib.o
 
 root-host-tests: root-rdma-core
 	cargo test --locked

@@ -40,6 +40,8 @@ mod user;
 mod uverbs;
 pub mod verbs;
 
+pub use registry::delete_links_of;
+
 use kernel::prelude::*;
 use rrdma_abstractions::{
     netlink::{Family, Protocol},
@@ -52,7 +54,15 @@ module! {
     authors: ["The rrdma developers"],
     description: "RDMA core in Rust, in place of ib_core",
     license: "GPL",
+    // The kernel asks for this when a `NETLINK_RDMA` socket is opened.
+    alias: ["net-pf-16-proto-20"],
 }
+
+/// A module that calls this depends on this one. It does nothing else.
+#[inline(never)]
+pub fn require() {}
+
+const THIS_MODULE: &ThisModule = kernel::module::this_module::<Core>();
 
 /// The fields go in the reverse order of their creation.
 struct Core {

@@ -4,7 +4,12 @@
 
 mod devices;
 
-use crate::{cm, device::Device, link::Links, ucma, umad, uverbs, verbs};
+use crate::{
+    cm,
+    device::Device,
+    link::{self, Links},
+    ucma, umad, uverbs, verbs,
+};
 use devices::Devices;
 use kernel::{
     prelude::*,
@@ -100,5 +105,25 @@ impl Registry {
             *at = device.index().saturating_add(1);
         }
         Ok(())
+    }
+}
+
+/// Deletes the links, in every namespace, that user space knows by this `RDMA_DRIVER_*` number.
+pub fn delete_links_of(driver_id: u32) {
+    let Some(registry) = REGISTRY.get() else {
+        return;
+    };
+    let next = |from: u32| {
+        let is_wanted = |device: &&Arc<Device>| {
+            let abi = device.attributes().user_abi;
+            device.index() >= from && abi.is_some_and(|abi| abi.driver_id == driver_id)
+        };
+        registry.devices().iter().find(is_wanted).cloned()
+    };
+    let mut from = 0;
+    while let Some(device) = next(from) {
+        from = device.index().saturating_add(1);
+        // This fails only for a device that is no link, or that someone else has just deleted.
+        let _ = link::delete(&device);
     }
 }

@@ -42,8 +42,12 @@ module! {
     authors: ["The rrdma developers"],
     description: "Soft-RoCEv2 for rrdma",
     license: "GPL",
-    alias: ["rrdma-link-rxe", "rrdma-link-rrdma"],
+    alias: ["rrdma-link-rrdma"],
 }
+
+/// A module that calls this depends on this one. It does nothing else.
+#[inline(never)]
+pub fn require() {}
 
 struct SoftRoce {
     _rxe: LinkType,

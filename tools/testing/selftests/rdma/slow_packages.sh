@@ -5,6 +5,10 @@
 . "$(dirname "$0")/lib.sh"
 
 release=$(uname -r)
+# rdma-core's boot units ask for the first two. The rest is what they and nvme-rdma need.
+kernel_users=(kernel/drivers/infiniband/ulp/iser kernel/net/sunrpc/{xprtrdma,sunrpc.ko.xz}
+	kernel/drivers/scsi/{libiscsi,scsi_{transport_iscsi,mod,common}}.ko.xz
+	kernel/drivers/nvme/{common,host/nvme-{rdma,fabrics,core}.ko.xz})
 
 # An overlay does not show what is mounted on its lower layer, and so none of the guest's additions.
 clean_system() {
@@ -22,8 +26,10 @@ clean_system() {
 	# Indexing all of the kernel's modules would take minutes.
 	mkdir "/usr/lib/modules/$release"
 	(cd "$kernel" && cp -r --parents -t "/usr/lib/modules/$release" kernel/drivers/net/veth.ko* \
-		kernel/drivers/infiniband/{core,sw/rxe} kernel/net/ipv?/*udp_tunnel.ko* kernel/fs/configfs)
-	touch "/usr/lib/modules/$release"/modules.{order,builtin,builtin.modinfo}
+		kernel/drivers/infiniband/{core,sw/rxe} kernel/net/ipv?/*udp_tunnel.ko* kernel/fs/configfs \
+		"${kernel_users[@]}")
+	touch "/usr/lib/modules/$release"/modules.{builtin,builtin.modinfo}
+	(cd "/usr/lib/modules/$release" && find kernel -name '*.ko*' | sed 's/\.xz$//' >modules.order)
 	depmod
 	! modinfo rrdma_core && ! type rrdma
 }
@@ -38,8 +44,71 @@ installing() {
 	matches "$(zcat /usr/share/man/man8/rrdma.8.gz)" '\.TH RRDMA'
 	# Nothing is loaded yet: asking for a link brings in the modules.
 	veth_pair
-	[[ -d /sys/module/rrdma_roce && ! -d /sys/module/ib_core ]]
-	refused 'rrdma replaces ib_core' modprobe rdma_rxe
+	[[ -d /sys/module/rrdma_roce && -d /sys/module/rdma_rxe ]]
+}
+
+# start_unit INSTANCE: what systemd does for rdma-load-modules@INSTANCE.service.
+start_unit() {
+	local command
+	read -ra command < <(sed -n "s/%I/$1/; s/^ExecStart=//p" /usr/lib/systemd/system/rdma-load-modules@.service)
+	SYSTEMD_LOG_TARGET=console "${command[@]}" 2>&1
+}
+
+has_description() { [[ $(</sys/class/infiniband/rxe0/node_desc) == "$1" ]]; }
+
+# A script for rxe, and then what udev and systemd do about the new device.
+booting() {
+	local properties log
+	remove_network
+	modprobe -r rdma_rxe rrdma_core
+	[[ ! -d /sys/module/rrdma_core ]]
+	hostname first
+	SYSTEMD_LOG_TARGET=console SYSTEMD_LOG_LEVEL=warning /usr/lib/systemd/systemd-udevd &>"$scratch/udevd" &
+	wait_until udevadm control --ping
+
+	modprobe rdma_rxe
+	ip -batch - <<-EOT
+		link add v0 type veth peer v1
+		address add 203.0.113.1/24 dev v0
+		link set v0 up
+		link set v1 up
+	EOT
+	rdma link add rxe0 type rxe netdev v0
+	udevadm settle
+	properties=$(udevadm info /sys/class/infiniband/rxe0)
+	matches "$properties" NAME=rxe0 ID_RDMA_ROCE=1 'SYSTEMD_WANTS=.*rdma-ndd.service' \
+		'SYSTEMD_WANTS=.*rdma-hw.target' 'SYSTEMD_WANTS=.*rdma-load-modules@roce.service'
+
+	log=$(start_unit roce)
+	equal "$log" ''
+	log=$(start_unit rdma)
+	matches "$log" "Inserted module 'ib_uverbs'" "Inserted module 'rdma_ucm'"
+	# The unit succeeds, but it also asks for two kernel users of the C stack.
+	equal "$(grep -v '^Inserted' <<<"$log" | cut -d"'" -f2 | sort -u | xargs)" 'ib_iser rpcrdma'
+	rdma-ndd --foreground &
+	wait_until has_description 'first rxe0'
+
+	gid_index rxe0 203.0.113.1 >/dev/null
+	"${limit[@]}" rping -s -V -C 3 &
+	wait_until has_listener rxe0
+	matches "$("${limit[@]}" rping -c -a 203.0.113.1 -v -V -C 3)" rdma-ping-2
+	matches "$(rrdma dev show rxe0)" negotiate
+
+	ip link delete v0
+	udevadm settle
+	udevadm control --exit
+	equal "$(<"$scratch/udevd")" ''
+}
+
+c_names() {
+	local name
+	for name in rdma_rxe rdma_ucm rdma_cm ib_cm ib_umad ib_uverbs ib_core; do
+		modprobe "$name"
+		matches "$(modinfo -n "$name")" /updates/
+	done
+	refused 'Unknown symbol' modprobe nvme-rdma
+	veth_pair
+	ping
 }
 
 ping() {
@@ -83,8 +152,8 @@ completion() {
 removing() {
 	remove_network
 	matches "$(dpkg -r rrdma rrdma-provider "rrdma-modules-$release")" 'can load again' 'still loaded'
-	rmmod rrdma_roce rrdma_core
-	equal "$(find /usr/lib/{modules,modprobe.d} /etc/libibverbs.d -name '*rrdma*')" ''
+	rmmod rdma_{rxe,ucm,cm} ib_{cm,umad,uverbs,core} rrdma_{roce,core}
+	equal "$(find /usr/lib/modules /etc/libibverbs.d -name '*rrdma*' -o -path '*/updates/*')" ''
 	veth_pair
 	modprobe rdma_ucm
 	[[ -d /sys/module/rdma_rxe && ! -d /sys/module/rrdma_core ]]
@@ -92,6 +161,8 @@ removing() {
 }
 
 add_case "installing, and adding a link" installing
+add_case "rdma-core's udev rules and boot units" booting
+add_case "the C stack's module names load rrdma, and its kernel users fail" c_names
 add_case "rping, under rrdma mad dump" snooped_ping
 add_case "a link of type rrdma" provider
 add_case "completion" completion
