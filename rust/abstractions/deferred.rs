@@ -162,7 +162,10 @@ impl<T: Work> Deferred<T> {
     /// Likewise, on the given CPU if its queue is a [`WorkQueue::softirq`] and it is not queued yet.
     #[inline]
     pub fn schedule_on(&self, cpu: CpuId) {
-        // SAFETY: As in `schedule`, and a `CpuId` is below `nr_cpu_ids`.
+        if !is_online(cpu) {
+            return self.schedule();
+        }
+        // SAFETY: As in `schedule`, and a CPU that has been online has its worker pools.
         unsafe { sys::queue_work_on(cpu.into(), self.queue(), self.work.get()) };
     }
 

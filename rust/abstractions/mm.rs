@@ -13,6 +13,7 @@ mod shared;
 mod watch;
 
 pub use cgroup::MemoryCgroup;
+pub(crate) use mapping::abandon;
 pub use mapping::Mapping;
 pub use on_demand::OnDemandMemory;
 pub use pages::Pages;

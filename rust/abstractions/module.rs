@@ -1,6 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! Keeping a module loaded while its code can run.
+//!
+//! Two things are beyond the types, here as in the `kernel` crate:
+//!
+//! - `'static` means "until the module is unloaded". A trait object or a function pointer that a
+//!   module hands to another must be taken back by its exit function, or be behind an
+//!   [`UnloadBarrier`].
+//! - The kernel frees a module whose initialisation fails, whoever holds it. So a module does what
+//!   is likely to fail before it offers anything that a process could open.
 
 use kernel::{error::to_result, prelude::*, sync::Arc, types::Opaque};
 use rrdma_sys as sys;

@@ -14,7 +14,7 @@ pub use parse::AttributeList;
 pub use request::{Refusal, Request};
 pub use sockets::multicast;
 
-use crate::{module::INSTANTIATING_MODULE, net::Namespace, sync::Publication};
+use crate::{module::INSTANTIATING_MODULE, sync::Publication};
 use core::{
     marker::PhantomData,
     ptr::{self, NonNull},
@@ -42,7 +42,11 @@ pub trait Handler: 'static {
     fn dump(request: &Request<'_>, at: &mut Cursor, to: &mut Messages<'_>) -> Result<(), Refusal>;
 
     /// A [`Protocol`] is leaving a namespace, because that is ending or it is being dropped.
-    fn left(_namespace: &Namespace) {}
+    ///
+    /// The argument is a [`Namespace::id`]: the namespace itself may be only partly there.
+    ///
+    /// [`Namespace::id`]: crate::net::Namespace::id
+    fn left(_namespace: usize) {}
 }
 
 /// Owns the protocol. Each open socket keeps loaded the module that registered it.
@@ -103,8 +107,7 @@ impl<H: Handler> Protocol<H> {
     /// Only the kernel may call this, as the per-namespace `exit`.
     unsafe extern "C" fn close(net: *mut sys::net) {
         sockets::remove(net);
-        // SAFETY: The namespace is valid until all of these callbacks have run.
-        H::left(unsafe { Namespace::from_raw(net) });
+        H::left(net.addr());
     }
 
     /// # Safety

@@ -124,8 +124,8 @@ impl Device {
         *self.name.lock() = name;
     }
 
-    pub(crate) fn is_visible_from(&self, namespace: &Namespace) -> bool {
-        [0, namespace.id()].contains(&self.confinement.load(Relaxed))
+    pub(crate) fn is_visible_from(&self, namespace: usize) -> bool {
+        [0, namespace].contains(&self.confinement.load(Relaxed))
     }
 
     /// The registry keeps the tag for as long as this holds.

@@ -17,7 +17,6 @@ use crate::{
 };
 use kernel::{prelude::*, sync::Arc};
 use rrdma_abstractions::{
-    net::Namespace,
     netlink::{Attributes, Cursor, Handler, Messages, Refusal, Request},
     uapi,
 };
@@ -97,7 +96,7 @@ impl Handler for Nldev {
         }
     }
 
-    fn left(namespace: &Namespace) {
+    fn left(namespace: usize) {
         if let Ok(registry) = Registry::get() {
             registry.devices().evacuate(namespace);
         }

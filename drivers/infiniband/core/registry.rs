@@ -89,7 +89,7 @@ impl Registry {
         let devices = registry.devices();
         let found = devices
             .iter()
-            .find(|device| device.is_visible_from(namespace) && wanted(device));
+            .find(|device| device.is_visible_from(namespace.id()) && wanted(device));
         found.cloned()
     }
 

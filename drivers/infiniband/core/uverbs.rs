@@ -45,7 +45,7 @@ impl FileType for Files {
         if !file
             .context
             .device
-            .is_visible_from(&*NamespaceRef::current()?)
+            .is_visible_from(NamespaceRef::current()?.id())
         {
             return Err(ENXIO);
         }

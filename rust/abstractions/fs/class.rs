@@ -165,6 +165,11 @@ struct Device {
 ///
 /// `device` must be a registered device of a [`Class`], that nobody else is renaming.
 pub(super) unsafe fn rename(device: *mut sys::device, name: &CStr) -> Result {
+    // `devnode` reads the name that a rename frees.
+    // SAFETY: The device is alive, and its number never changes.
+    if unsafe { (*device).devt } != 0 {
+        return Err(EINVAL);
+    }
     // SAFETY: The device begins a `Device`.
     let copy = unsafe { &(*device.cast::<Device>()).name };
     // The rename sends a uevent, which must have the new name, and which takes the lock.

@@ -3,7 +3,7 @@
 //! Open files whose operations are written in Rust.
 
 use super::{DeviceNumber, Fasync};
-use crate::{mm::Mapping, module::INSTANTIATING_MODULE};
+use crate::{mm::{abandon, Mapping}, module::INSTANTIATING_MODULE};
 use core::{any::Any, marker::PhantomData, ptr::NonNull};
 use kernel::{
     error::{from_err_ptr, from_result, to_result},
@@ -33,6 +33,8 @@ pub fn may_block(file: &File) -> bool {
 }
 
 /// An open file: a stream with no position. It is dropped on the last close.
+///
+/// It keeps loaded only the module of its [`FileType`], and those that that module is linked to.
 pub trait FileOps: Send + Sync + 'static {
     /// Lets [`with_file`] find the concrete type.
     fn as_any(&self) -> &dyn Any;
@@ -195,7 +197,8 @@ unsafe extern "C" fn ioctl(file: *mut sys::file, command: c_uint, argument: c_ul
 unsafe extern "C" fn mmap(file: *mut sys::file, vma: *mut sys::vm_area_struct) -> c_int {
     // SAFETY: The VFS keeps the file open during the call, and is setting the VMA up.
     let ((this, _), vma) = unsafe { (Private::of(file), VmaNew::from_raw(vma)) };
-    from_result(|| this.ops.mmap(Mapping(vma)).map(|()| 0))
+    let result = this.ops.mmap(Mapping(vma)).inspect_err(|_| abandon(vma));
+    from_result(|| result.map(|()| 0))
 }
 
 /// # Safety

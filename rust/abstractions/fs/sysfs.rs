@@ -246,7 +246,7 @@ impl Directory {
         Some(unsafe { kernel::container_of!(self.kobject.as_ptr(), sys::device, kobj) })
     }
 
-    /// Renames a device.
+    /// Renames a device that has no node.
     pub fn rename(&mut self, name: &CStr) -> Result {
         let device = self.device().ok_or(EINVAL)?;
         // SAFETY: The device is registered and of a `Class`, and `&mut` keeps renames apart.

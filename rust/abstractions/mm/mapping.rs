@@ -48,7 +48,7 @@ impl Mapping<'_> {
     }
 
     /// Maps the memory, or its beginning, and keeps it until it is unmapped. The mapping must be a
-    /// shared one, and the `mmap` call must succeed if this does.
+    /// shared one.
     pub fn map(self, memory: Arc<SharedMemory>) -> Result {
         let (page, Self(vma)) = (self.first_page(), self);
         let len = vma.end().saturating_sub(vma.start());
@@ -79,6 +79,19 @@ impl Mapping<'_> {
             (*vma.as_ptr()).vm_ops = ptr::from_ref(OPERATIONS);
         }
         Ok(())
+    }
+}
+
+/// Undoes [`Mapping::map`], if that has succeeded. The memory manager closes no VMA whose `mmap`
+/// operation has failed.
+pub(crate) fn abandon(vma: &VmaNew) {
+    let vma = vma.as_ptr();
+    // SAFETY: The VMA is being set up by this thread. Only `map` gives it private data.
+    unsafe {
+        if !(*vma).vm_private_data.is_null() {
+            close(vma);
+            (*vma).vm_private_data = ptr::null_mut();
+        }
     }
 }
 

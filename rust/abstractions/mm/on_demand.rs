@@ -178,6 +178,11 @@ impl OnDemandMemory {
     /// What is resident can be accessed at once.
     pub fn new(address: usize, len: usize, writable: bool) -> Result<Self> {
         let extent = Extent::new(address, len, writable)?;
+        // A fault would drop the tag bits of a pointer, and the notifier would not.
+        // SAFETY: Only computes.
+        if address.saturating_add(len) > unsafe { sys::task_size_max() } {
+            return Err(EFAULT);
+        }
         let (first, count) = (address / PAGE_SIZE, extent.page_count());
         let mut pages = KVVec::with_capacity(count, GFP_KERNEL_ACCOUNT | __GFP_NOWARN)?;
         for step in steps(0..count, PAGES_PER_STEP) {

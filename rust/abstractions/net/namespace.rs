@@ -158,6 +158,12 @@ impl NamespaceTag {
         unsafe { sys::check_net(net).then(|| Namespace::from_raw(net)) }.ok_or(ENODEV)
     }
 
+    /// Its loopback device, likewise.
+    pub(super) fn loopback<'a>(&'a self, rcu: &'a rcu::Guard) -> Result<&'a NetDevice> {
+        // SAFETY: A namespace keeps that device until it is taken apart.
+        unsafe { NetDevice::from_raw(sys::net_loopback_dev(self.get(rcu)?.as_ptr())) }.ok_or(ENODEV)
+    }
+
     /// The same as [`Namespace::id`].
     pub fn id(&self) -> usize {
         self.0.addr().get()

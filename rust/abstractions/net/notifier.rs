@@ -115,6 +115,8 @@ impl<O: Observer> Notifier<O> {
     ) -> c_int {
         let change = match u32::try_from(event) {
             Ok(sys::NETDEV_UNREGISTER) => Change::Unregister,
+            // The device is not registered, so nobody may take a reference to it.
+            Ok(sys::NETDEV_POST_INIT | sys::NETDEV_PRE_UNINIT) => return sys::NOTIFY_DONE as c_int,
             _ => Change::Other,
         };
         // SAFETY: That chain runs under the RTNL, and passes a device that is valid meanwhile.

@@ -10,7 +10,7 @@ use core::{
     net::{IpAddr, SocketAddr},
     ptr::NonNull,
 };
-use kernel::{error::from_err_ptr, prelude::*, sync::rcu};
+use kernel::{error::from_err_ptr, prelude::*, sync::{aref::ARef, rcu}};
 use rrdma_sys as sys;
 
 /// An Ethernet and an IPv4 header: the least that a tunnel puts in front of a packet.
@@ -29,7 +29,7 @@ pub struct RouteKey {
     pub traffic_class: u8,
 }
 
-/// A route that can be kept and used again.
+/// A route that can be kept and used again. The end of its namespace waits until it is dropped.
 ///
 /// # Invariants
 ///
@@ -39,6 +39,8 @@ pub struct Route {
     cookie: u32,
     source: IpAddr,
     pub(super) destination: IpAddr,
+    /// An IPv6 route points into its namespace, which is freed only after this has been released.
+    _loopback: ARef<NetDevice>,
 }
 
 // SAFETY: Routes are shared between CPUs by design.
@@ -48,7 +50,9 @@ impl Route {
     /// Looks a route up. Never sleeps.
     pub fn find(namespace: &NamespaceTag, key: &RouteKey) -> Result<Self> {
         let rcu = rcu::read_lock();
-        let (namespace, interface) = (namespace.get(&rcu)?, c_int::try_from(key.interface)?);
+        let (loopback, interface) = (namespace.loopback(&rcu)?, c_int::try_from(key.interface)?);
+        let namespace = namespace.get(&rcu)?;
+        let look_up = |interface| Self::look_up(namespace, loopback, interface, key);
         let is_scoped = match key.destination.ip() {
             IpAddr::V6(ip) if ip.is_unicast_link_local() => true,
             ip => ip.is_multicast(),
@@ -58,14 +62,14 @@ impl Route {
         if interface != 0 && !is_scoped {
             // SAFETY: The namespace is alive.
             let vrf = unsafe { sys::l3mdev_master_ifindex_by_index(namespace.as_ptr(), interface) };
-            if let Some(local) = Self::look_up(namespace, vrf, key).ok().filter(Self::is_local) {
+            if let Some(local) = look_up(vrf).ok().filter(Self::is_local) {
                 return Ok(local);
             }
         }
-        Self::look_up(namespace, interface, key)
+        look_up(interface)
     }
 
-    fn look_up(namespace: &Namespace, interface: c_int, key: &RouteKey) -> Result<Self> {
+    fn look_up(namespace: &Namespace, loopback: &NetDevice, interface: c_int, key: &RouteKey) -> Result<Self> {
         let (net, class, destination) =
             (namespace.as_ptr(), key.traffic_class, key.destination.ip());
         let (sport, dport) = (key.source.port().to_be(), key.destination.port().to_be());
@@ -99,6 +103,7 @@ impl Route {
             cookie,
             source,
             destination,
+            _loopback: loopback.into(),
         })
     }
 

@@ -2,14 +2,15 @@
 
 //! Sending with IP headers of the caller's own making, from a socket that owns the packets.
 
-use super::{batch::HEADROOM, skb::UDP_HEADER, Batch, NamespaceRef, Route};
-use crate::deferred::Wake;
+use super::{batch::HEADROOM, skb::UDP_HEADER, Batch, NamespaceRef, NetDevice, Route};
+use crate::deferred::{is_online, Wake};
 use core::ptr::{self, NonNull};
 use kernel::{
     cpu::CpuId,
     error::to_result,
     prelude::*,
     sync::{
+        aref::ARef,
         barrier::{smp_mb, Full},
         rcu, Arc,
     },
@@ -25,8 +26,8 @@ kernel::static_assert!(IPV6_HEADER + UDP_HEADER <= HEADROOM);
 /// their like. Those that are sent from another CPU meanwhile can overtake them.
 #[inline]
 pub fn has_backlog(cpu: CpuId) -> bool {
-    // SAFETY: A `CpuId` is below `nr_cpu_ids`.
-    unsafe { sys::backlog_is_scheduled(cpu.into()) }
+    // SAFETY: A CPU that has been online has its per-CPU data.
+    is_online(cpu) && unsafe { sys::backlog_is_scheduled(cpu.into()) }
 }
 
 /// The entry comes first, so that a pointer to it is a pointer to the whole.
@@ -49,6 +50,8 @@ struct Waiter {
 pub struct Socket {
     raw: NonNull<sys::socket>,
     waiter: Pin<KBox<Waiter>>,
+    /// For the socket's route: see [`Route`].
+    _loopback: ARef<NetDevice>,
 }
 
 // SAFETY: A socket can be used and released from any thread.
@@ -57,8 +60,9 @@ unsafe impl Send for Socket {}
 unsafe impl Sync for Socket {}
 
 impl Socket {
-    /// Makes one. It does not keep the namespace in use.
+    /// Makes one. It does not keep the namespace in use, but the end of that waits for it.
     pub fn new(namespace: &NamespaceRef, waker: Arc<dyn Wake>) -> Result<Self> {
+        let _loopback = namespace.loopback().ok_or(ENODEV)?.into();
         let room = KBox::new_uninit(GFP_KERNEL_ACCOUNT)?;
         let (family, datagram) = (sys::AF_INET as c_int, sys::sock_type_SOCK_DGRAM as c_int);
         let mut raw = ptr::null_mut();
@@ -79,7 +83,7 @@ impl Socket {
             sys::sk_set_sndbuf(sk, 0);
             sys::add_wait_queue(sys::sk_sleep(sk), waiter.entry.get());
         }
-        Ok(Self { raw, waiter })
+        Ok(Self { raw, waiter, _loopback })
     }
 
     /// How much memory its packets take up in this machine's queues.
@@ -214,9 +218,11 @@ impl Waiter {
 impl Drop for Socket {
     fn drop(&mut self) {
         // SAFETY: The waiter is on that queue, and the socket is ours. Packets that are still on
-        // their way keep what they need of it, which has no pointer to our code or data.
+        // their way keep what they need of it, which has no pointer to our code or data, nor
+        // a route that could outlive the namespace.
         unsafe {
             sys::remove_wait_queue(sys::sk_sleep(self.waiter.sk), self.waiter.entry.get());
+            sys::sk_dst_reset(self.waiter.sk);
             sys::sock_release(self.raw.as_ptr());
         }
     }

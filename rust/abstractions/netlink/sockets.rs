@@ -4,7 +4,6 @@
 
 use super::{Attributes, Messages};
 use crate::{
-    net::Namespace,
     sync::{Publication, Published},
 };
 use core::ptr::NonNull;
@@ -58,24 +57,25 @@ pub(super) fn remove(net: *mut sys::net) {
 }
 
 /// Sends a message of type `kind` to the members of `group`, in each namespace that `hears`.
-/// May sleep.
+/// That is given a [`Namespace::id`], since the namespace may be only partly there. May sleep.
 ///
 /// Members that miss it for want of memory find that out as they would an overrun.
+///
+/// [`Namespace::id`]: crate::net::Namespace::id
 pub fn multicast(
     group: u32,
     kind: u16,
-    hears: impl Fn(&Namespace) -> bool,
+    hears: impl Fn(usize) -> bool,
     fill: impl Fn(&mut Attributes<'_>) -> Result,
 ) {
     let Some(sockets) = SOCKETS.get() else {
         return;
     };
     for socket in sockets.lock().iter().map(|socket| socket.0.as_ptr()) {
-        // SAFETY: The lock keeps the socket and its namespace alive.
-        // The new skb is ours alone, and sending and
+        // SAFETY: The lock keeps the socket alive. The new skb is ours alone, and sending and
         // freeing both consume it; freeing also accepts null.
         unsafe {
-            let namespace = Namespace::from_raw(sys::sock_net(socket));
+            let namespace = sys::sock_net(socket).addr();
             if sys::netlink_has_listeners(socket, group) == 0 || !hears(namespace) {
                 continue;
             }

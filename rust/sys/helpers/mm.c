@@ -12,6 +12,7 @@ const gfp_t RRDMA_CONST___GFP_COMP = __GFP_COMP;
 const gfp_t RRDMA_CONST___GFP_NOMEMALLOC = __GFP_NOMEMALLOC;
 
 unsigned long rrdma_helper_rlimit_memlock(void) { return rlimit(RLIMIT_MEMLOCK); }
+unsigned long rrdma_helper_task_size_max(void) { return TASK_SIZE_MAX; }
 atomic64_t *rrdma_helper_mm_pinned_vm(struct mm_struct *mm) { return &mm->pinned_vm; }
 void *rrdma_helper_page_address(const struct page *page) { return page_address(page); }
 int rrdma_helper_page_ref_count(const struct page *page) { return page_ref_count(page); }

@@ -15,6 +15,12 @@ pub const MAX_RD_ATOMIC: u8 = 128;
 /// C rxe waits for one to two jiffies at least, which is 4 to 8 ms at the usual 250 Hz.
 const MIN_TIMEOUT: u8 = 11;
 
+/// Returns the time that a QP's `timeout` attribute stands for, unless that is infinite.
+#[inline]
+pub fn ack_timeout_nanos(timeout: u8) -> Option<u64> {
+    (timeout != 0).then(|| 4096 << timeout.clamp(MIN_TIMEOUT, 31))
+}
+
 /// The length of the longest message.
 pub const MAX_MESSAGE: u32 = 1 << 31;
 
@@ -101,7 +107,7 @@ impl RequesterConfig {
     /// Returns the ACK timeout in nanoseconds, unless it is infinite.
     #[inline]
     pub(crate) fn timeout_nanos(&self) -> Option<u64> {
-        (self.timeout != 0).then(|| 4096 << self.timeout.clamp(MIN_TIMEOUT, 31))
+        ack_timeout_nanos(self.timeout)
     }
 
     /// Returns how many probes may go unanswered. Each may take the place of a retry, and half of

@@ -172,7 +172,7 @@ impl Ports {
     }
 
     fn within<'a>(&'a self, namespace: &'a Namespace) -> impl Iterator<Item = &'a Arc<Station>> {
-        let is_visible = |station: &&Arc<Station>| station.device.is_visible_from(namespace);
+        let is_visible = |station: &&Arc<Station>| station.device.is_visible_from(namespace.id());
         let namespace = namespace.id();
         let from = move |device| {
             let key = *self.0.cursor_lower_bound(&(namespace, device))?.current().0;

@@ -4,7 +4,7 @@
 
 use super::{identify, COMMAND_BITS};
 use crate::device::{Device, Fabric, Port};
-use rrdma_abstractions::{net::Namespace, netlink::multicast, uapi};
+use rrdma_abstractions::{netlink::multicast, uapi};
 
 const KIND: u16 = ((uapi::RDMA_NL_NLDEV << COMMAND_BITS) | uapi::RDMA_NLDEV_CMD_MONITOR) as u16;
 
@@ -29,7 +29,7 @@ pub(crate) fn announce(device: &Device, event: Event<'_>) {
         Event::NetdevRename(port) => (uapi::RDMA_NETDEV_RENAME_EVENT, Some(port)),
     };
     let fabric = port.map(|port| port.status().fabric);
-    let hears = |namespace: &Namespace| device.is_visible_from(namespace);
+    let hears = |namespace| device.is_visible_from(namespace);
     multicast(uapi::RDMA_NL_GROUP_NOTIFY, KIND, hears, |message| {
         identify(message, device, port)?;
         if let Some(Fabric::Ethernet { interface, name }) = fabric {

@@ -174,9 +174,9 @@ impl Devices {
     }
 
     /// Takes the devices of a namespace that is ending to the initial one.
-    pub(crate) fn evacuate(&mut self, from: &Namespace) {
+    pub(crate) fn evacuate(&mut self, from: usize) {
         let home = NamespaceTag::initial();
-        let is_left = |entry: &&mut Entry| entry.home.id() == from.id() && from.id() != home.id();
+        let is_left = |entry: &&mut Entry| entry.home.id() == from && from != home.id();
         while let Some(entry) = self.list.iter_mut().find(is_left) {
             if !self.is_exclusive {
                 entry.home = home.clone();

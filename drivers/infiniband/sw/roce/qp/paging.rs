@@ -12,7 +12,7 @@ use core::ops::Range;
 use kernel::prelude::*;
 use rrdma_abstractions::deferred::now;
 use rrdma_core::verbs::{PageRequest, QpAttributes};
-use rrdma_transport::{Fault, Intent};
+use rrdma_transport::{ack_timeout_nanos, Fault, Intent};
 use rrdma_wire::Envelope;
 
 /// How much more of a message is brought in along with the page that it misses.
@@ -20,10 +20,6 @@ const READ_AHEAD: usize = 2 << 20;
 
 /// How many packets can wait for a page: a full window, and what a timeout sends again.
 const MAX_PARKED: usize = 256;
-
-/// The unit of the ACK timeout, and the least that is worth keeping requests for.
-const TIMEOUT_UNIT_NS: u64 = 4096;
-const LEAST_TIMEOUT_NS: u64 = 4_000_000;
 
 /// An access that found a page absent.
 #[derive(Clone, PartialEq, Eq)]
@@ -71,11 +67,10 @@ impl Paging {
     /// ever, or fail it at once. Its settings are unknown, so it is taken to have the same as this
     /// end. NAKs start when half of its retries have gone, unless it would not stand one.
     pub(super) fn configure(&mut self, attributes: &QpAttributes) {
-        let timeout = TIMEOUT_UNIT_NS.checked_shl(attributes.timeout.into());
         let tries = u64::from(attributes.retry_count).saturating_add(1);
-        self.longest = timeout
-            .filter(|_| attributes.timeout != 0 && attributes.rnr_retry != 0)
-            .map(|timeout| timeout.max(LEAST_TIMEOUT_NS).saturating_mul(tries) / 2);
+        self.longest = ack_timeout_nanos(attributes.timeout)
+            .filter(|_| attributes.rnr_retry != 0)
+            .map(|timeout| timeout.saturating_mul(tries) / 2);
     }
 
     #[inline]
