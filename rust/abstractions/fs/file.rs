@@ -3,7 +3,10 @@
 //! Open files whose operations are written in Rust.
 
 use super::{DeviceNumber, Fasync};
-use crate::{mm::{abandon, Mapping}, module::INSTANTIATING_MODULE};
+use crate::{
+    mm::{abandon, Mapping},
+    module::INSTANTIATING_MODULE,
+};
 use core::{any::Any, marker::PhantomData, ptr::NonNull};
 use kernel::{
     error::{from_err_ptr, from_result, to_result},

@@ -3,7 +3,11 @@
 //! Memory that is not pinned: a copy of part of a process's page tables, which follows them.
 
 use super::pages::{Extent, List, PageTable, Pages, PAGES_PER_STEP, READ_ONLY};
-use crate::{new_spinlock_bh, process::{cond_resched, is_killed}, sync::SpinLockBh};
+use crate::{
+    new_spinlock_bh,
+    process::{cond_resched, is_killed},
+    sync::SpinLockBh,
+};
 use core::{ops::Range, ptr};
 use kernel::{
     container_of,
@@ -135,12 +139,16 @@ impl Mirror {
             let got = match writable.then(|| get(sys::FOLL_WRITE)) {
                 Some(Ok(got @ 1..)) => got,
                 // One at a time, as the next may be writable.
-                Some(_) => (self.record(mm, next..next.wrapping_add(1), sys::FOLL_NOFAULT))
-                    .unwrap_or(0),
+                Some(_) => {
+                    (self.record(mm, next..next.wrapping_add(1), sys::FOLL_NOFAULT)).unwrap_or(0)
+                }
                 None => get(0).unwrap_or(0),
             };
             (next, skip) = match got {
-                0 => (next.saturating_add(skip), LONGEST_SKIP.min(skip.saturating_mul(2))),
+                0 => (
+                    next.saturating_add(skip),
+                    LONGEST_SKIP.min(skip.saturating_mul(2)),
+                ),
                 _ => (next.saturating_add(got), 1),
             };
             cond_resched();
@@ -241,7 +249,10 @@ impl OnDemandMemory {
         let flags = if writes { sys::FOLL_WRITE } else { 0 };
         for step in steps(self.extent.part(offset, len)?, PAGES_PER_FAULT) {
             let mut tries = (0..TRIES).map(|_| self.mirror.record(&mm, step.clone(), flags));
-            if tries.find_map(Result::ok).is_some_and(|got| got < step.len()) {
+            if tries
+                .find_map(Result::ok)
+                .is_some_and(|got| got < step.len())
+            {
                 return Err(EFAULT);
             }
         }

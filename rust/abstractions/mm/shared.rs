@@ -64,7 +64,11 @@ impl SharedMemory {
         // SAFETY: The page is alive. It is not from high memory, so it keeps this address.
         let first = unsafe { sys::page_address(first.as_ptr()) };
         let first = NonNull::new(first.cast()).ok_or(ENOMEM)?;
-        Ok(Self { pages, first, mappers: Mappers::new()? })
+        Ok(Self {
+            pages,
+            first,
+            mappers: Mappers::new()?,
+        })
     }
 
     /// The size in bytes, a whole number of pages.

@@ -10,7 +10,11 @@ use core::{
     net::{IpAddr, SocketAddr},
     ptr::NonNull,
 };
-use kernel::{error::from_err_ptr, prelude::*, sync::{aref::ARef, rcu}};
+use kernel::{
+    error::from_err_ptr,
+    prelude::*,
+    sync::{aref::ARef, rcu},
+};
 use rrdma_sys as sys;
 
 /// An Ethernet and an IPv4 header: the least that a tunnel puts in front of a packet.
@@ -69,7 +73,12 @@ impl Route {
         look_up(interface)
     }
 
-    fn look_up(namespace: &Namespace, loopback: &NetDevice, interface: c_int, key: &RouteKey) -> Result<Self> {
+    fn look_up(
+        namespace: &Namespace,
+        loopback: &NetDevice,
+        interface: c_int,
+        key: &RouteKey,
+    ) -> Result<Self> {
         let (net, class, destination) =
             (namespace.as_ptr(), key.traffic_class, key.destination.ip());
         let (sport, dport) = (key.source.port().to_be(), key.destination.port().to_be());

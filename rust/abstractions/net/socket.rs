@@ -83,7 +83,11 @@ impl Socket {
             sys::sk_set_sndbuf(sk, 0);
             sys::add_wait_queue(sys::sk_sleep(sk), waiter.entry.get());
         }
-        Ok(Self { raw, waiter, _loopback })
+        Ok(Self {
+            raw,
+            waiter,
+            _loopback,
+        })
     }
 
     /// How much memory its packets take up in this machine's queues.
@@ -145,7 +149,11 @@ impl Socket {
         let ipv6 = route.destination.is_ipv6();
         // The first byte has the version and, for IPv4, the length that the stack will trust.
         let (ip_header, protocol, is_plain) = match (ipv6, headers.first()) {
-            (true, first) => (IPV6_HEADER, sys::ETH_P_IPV6, matches!(first, Some(0x60..0x70))),
+            (true, first) => (
+                IPV6_HEADER,
+                sys::ETH_P_IPV6,
+                matches!(first, Some(0x60..0x70)),
+            ),
             (false, first) => (IPV4_HEADER, sys::ETH_P_IP, first == Some(&0x45)),
         };
         if !is_plain || headers.len() != ip_header.wrapping_add(UDP_HEADER) {

@@ -15,7 +15,12 @@ use core::{
     ptr::{self, NonNull},
     slice,
 };
-use kernel::{error::to_result, prelude::*, sync::{aref::ARef, Arc}, types::Opaque};
+use kernel::{
+    error::to_result,
+    prelude::*,
+    sync::{aref::ARef, Arc},
+    types::Opaque,
+};
 use rrdma_sys as sys;
 
 /// Datagrams that have arrived together.
@@ -267,7 +272,12 @@ impl<R: Receiver> Context<R> {
         // no reference to that is made.
         let (udp, gso_size, gso_type, whole) = unsafe {
             let (udp, shared) = (self.udp_header(skb)?, sys::skb_shinfo(skb));
-            (udp, (*shared).gso_size, (*shared).gso_type, (*skb).len as usize)
+            (
+                udp,
+                (*shared).gso_size,
+                (*shared).gso_type,
+                (*skb).len as usize,
+            )
         };
         let ip_header = self.family.header_len();
         let size = match gso_size {

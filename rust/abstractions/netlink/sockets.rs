@@ -3,9 +3,7 @@
 //! The kernel's `NETLINK_RDMA` sockets, one for each network namespace, and multicast over all.
 
 use super::{Attributes, Messages};
-use crate::{
-    sync::{Publication, Published},
-};
+use crate::sync::{Publication, Published};
 use core::ptr::NonNull;
 use kernel::{
     prelude::*,

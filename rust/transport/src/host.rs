@@ -8,7 +8,8 @@ use rrdma_wire::{Headers, Psn};
 
 use crate::congestion::Shared;
 use crate::{
-    Atomic, Bind, Completion, Fault, Intent, Origin, RecvRequest, Remote, SendRequest, Sge, Spans, Status,
+    Atomic, Bind, Completion, Fault, Intent, Origin, RecvRequest, Remote, SendRequest, Sge, Spans,
+    Status,
 };
 
 /// One QP's queues, memory and network.

@@ -46,8 +46,9 @@ mod work;
 pub use alarm::Alarm;
 pub use backpressure::Backpressure;
 pub use completion::{Completed, Completion, Source, Status};
-pub use config::{ack_timeout_nanos, 
-    Capacity, Path, RemoteAccess, RequesterConfig, ResponderConfig, MAX_MESSAGE, MAX_RD_ATOMIC,
+pub use config::{
+    ack_timeout_nanos, Capacity, Path, RemoteAccess, RequesterConfig, ResponderConfig, MAX_MESSAGE,
+    MAX_RD_ATOMIC,
 };
 pub use cork::{Cork, Doorbell};
 pub use host::{Counter, Event, Host, Outgoing, Payload, SendError, Shelf, Storage};

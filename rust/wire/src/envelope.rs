@@ -264,7 +264,11 @@ impl Envelope {
     /// field of `traffic_class` again.
     #[inline]
     pub fn set_ecn_capable(&mut self, capable: bool, traffic_class: u8) {
-        let field = if capable { ecn::CAPABLE } else { traffic_class & ecn::MASK };
+        let field = if capable {
+            ecn::CAPABLE
+        } else {
+            traffic_class & ecn::MASK
+        };
         let shift = self.ecn_shift();
         self.bytes[1] = (self.bytes[1] & !(ecn::MASK << shift)) | (field << shift);
     }

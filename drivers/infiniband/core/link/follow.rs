@@ -128,7 +128,12 @@ pub(super) fn refresh(rtnl: &Rtnl, all: &Links) -> Result {
     let netdev_at = |index: usize| Some(all.links.lock().get(index)?.netdev.clone());
     let mut outcome = Ok(());
     for (index, netdev) in (0..usize::MAX).map_while(netdev_at).enumerate() {
-        if all.links.lock().get(index).is_some_and(|link| link.is_orphaned) {
+        if all
+            .links
+            .lock()
+            .get(index)
+            .is_some_and(|link| link.is_orphaned)
+        {
             continue;
         }
         let (speed, links) = (netdev.speed(rtnl), all.links.lock());

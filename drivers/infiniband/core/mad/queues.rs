@@ -6,9 +6,9 @@ use super::{Address, GSI_QKEY};
 use crate::{
     device::{Device, Port},
     verbs::{
-        self, AddressRequest, Ah, Completed, Consumer, Cq, CqEvent, Destination, Listener,
-        Mr, Notify, Operation, Pd, Qp, QpCapacity, QpChange, QpEvent, QpSpec, QpState, QpType,
-        Right, SendWork, Status, WorkCompletion,
+        self, AddressRequest, Ah, Completed, Consumer, Cq, CqEvent, Destination, Listener, Mr,
+        Notify, Operation, Pd, Qp, QpCapacity, QpChange, QpEvent, QpSpec, QpState, QpType, Right,
+        SendWork, Status, WorkCompletion,
     },
 };
 use kernel::{prelude::*, sync::Arc};

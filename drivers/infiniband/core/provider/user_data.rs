@@ -142,11 +142,7 @@ pub(crate) struct Offer {
 
 impl Drop for Offer {
     fn drop(&mut self) {
-        let memory = self
-            .mappings
-            .offered
-            .lock()
-            .remove_node(&self.offset);
+        let memory = self.mappings.offered.lock().remove_node(&self.offset);
         drop(memory);
     }
 }

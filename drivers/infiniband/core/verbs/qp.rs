@@ -3,8 +3,8 @@
 //! Queue pairs.
 
 use super::{
-    until_resolved, CqRecord, Domain, Events, Hold, QpAttributes, QpChange, QpState, SendWork, Sge, SrqRecord,
-    Users,
+    until_resolved, CqRecord, Domain, Events, Hold, QpAttributes, QpChange, QpState, SendWork, Sge,
+    SrqRecord, Users,
 };
 use crate::{
     device::{Device, Limits, Tracked},

@@ -93,7 +93,12 @@ impl Cq {
 
     /// Adds a completion of `qp`, and raises the event that the queue is armed for. `interface` is
     /// that of [`WorkCompletion`].
-    pub(crate) fn push(&self, qp: Qpn, completion: &Completion, interface: u32) -> Result<(), Overflow> {
+    pub(crate) fn push(
+        &self,
+        qp: Qpn,
+        completion: &Completion,
+        interface: u32,
+    ) -> Result<(), Overflow> {
         let solicited = completion.solicited || completion.status != Status::Success;
 
         let mut inner = self.0.inner.lock();

@@ -86,10 +86,7 @@ impl Endpoints {
     }
 
     /// Has a link receive in its netdev's namespace, until the result is dropped.
-    pub(crate) fn attach(
-        self: &Arc<Self>,
-        link: &Arc<Link>,
-    ) -> Result<Attachment, Refusal> {
+    pub(crate) fn attach(self: &Arc<Self>, link: &Arc<Link>) -> Result<Attachment, Refusal> {
         let share = self.share(&link.namespace.upgrade()?)?;
         let entry = share
             .switch

@@ -3,11 +3,7 @@
 //! What the queue pairs of one device share.
 
 use crate::{
-    counters::Statistics,
-    destinations::Destinations,
-    multicast::Groups,
-    pools::Pools,
-    qp::Engine,
+    counters::Statistics, destinations::Destinations, multicast::Groups, pools::Pools, qp::Engine,
 };
 use kernel::{
     prelude::*,

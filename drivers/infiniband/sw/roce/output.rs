@@ -171,7 +171,10 @@ impl<'a> Output<'a> {
         }
         // The neighbour was known when the address was given, but the table may have forgotten
         // it. The stack then keeps some packets, and drops the oldest for more without a word.
-        let route = path.route(self.to.link).ok().filter(|route| !route.is_local());
+        let route = path
+            .route(self.to.link)
+            .ok()
+            .filter(|route| !route.is_local());
         match route.map(|route| route.neighbour()) {
             None => Ok(true),
             Some(Some(neighbour)) if neighbour.is_known() => Ok(true),

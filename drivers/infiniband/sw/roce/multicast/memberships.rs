@@ -33,7 +33,10 @@ fn complete(
     joined: &mut KVVec<Membership>,
 ) -> Result {
     for interface in interfaces {
-        if !joined.iter().any(|joined| ptr::eq(joined.device(), &**interface)) {
+        if !joined
+            .iter()
+            .any(|joined| ptr::eq(joined.device(), &**interface))
+        {
             joined.reserve(1, GFP_KERNEL_ACCOUNT)?;
             match Membership::join(rtnl, interface, group.to_ip()) {
                 Ok(membership) => joined.push_within_capacity(membership)?,
@@ -51,7 +54,10 @@ impl Memberships {
         if self.groups.get(&group.0).is_some() {
             return Ok(());
         }
-        let (node, mut joined) = (RBTreeNodeReservation::new(GFP_KERNEL_ACCOUNT)?, KVVec::new());
+        let (node, mut joined) = (
+            RBTreeNodeReservation::new(GFP_KERNEL_ACCOUNT)?,
+            KVVec::new(),
+        );
         let outcome = complete(rtnl, group, &self.interfaces, &mut joined)
             .and_then(|()| joined.first().map(drop).ok_or(EAFNOSUPPORT));
         self.groups.insert(node.into_node(group.0, joined));
@@ -66,7 +72,13 @@ impl Memberships {
 
     pub(super) fn set_interfaces(&mut self, rtnl: &Rtnl, new: &[ARef<NetDevice>]) -> Result {
         let address = |device: &ARef<NetDevice>| ptr::from_ref(&**device);
-        if !self.is_incomplete && self.interfaces.iter().map(address).eq(new.iter().map(address)) {
+        if !self.is_incomplete
+            && self
+                .interfaces
+                .iter()
+                .map(address)
+                .eq(new.iter().map(address))
+        {
             return Ok(());
         }
         self.is_incomplete = true;
@@ -74,7 +86,9 @@ impl Memberships {
         let mut outcome = Ok(self.interfaces.extend_from_slice(new, GFP_KERNEL)?);
         for (&group, joined) in self.groups.iter_mut() {
             joined.retain(|membership| {
-                let stays = new.iter().any(|device| ptr::eq(membership.device(), &**device));
+                let stays = new
+                    .iter()
+                    .any(|device| ptr::eq(membership.device(), &**device));
                 if !stays {
                     membership.leave(rtnl);
                 }
@@ -112,7 +126,9 @@ pub(super) fn echoes(interfaces: &[ARef<NetDevice>]) -> Result<KVec<(u32, bool)>
             found
         };
         for device in interfaces {
-            let mut sharers = interfaces.iter().filter(|other| wire(other) == wire(device));
+            let mut sharers = interfaces
+                .iter()
+                .filter(|other| wire(other) == wire(device));
             let heard = sharers.clone().find(has_address).or_else(|| sharers.next());
             if heard.is_some_and(|heard| heard.index() != device.index()) {
                 echoes.push((device.index(), ipv6), GFP_KERNEL)?;

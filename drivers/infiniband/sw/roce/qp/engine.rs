@@ -198,7 +198,8 @@ impl Engine {
     pub(super) fn open_socket(&self) -> Result {
         if self.socket.as_ref().is_none() {
             let namespace = self.link.namespace.upgrade()?;
-            self.socket.populate(Socket::new(&namespace, self.waker.clone())?);
+            self.socket
+                .populate(Socket::new(&namespace, self.waker.clone())?);
         }
         Ok(())
     }
@@ -373,7 +374,9 @@ impl Engine {
     }
 
     fn unarmed_watch(&self) -> Option<&Watch> {
-        self.receive_watch.as_ref().filter(|watch| !watch.is_armed())
+        self.receive_watch
+            .as_ref()
+            .filter(|watch| !watch.is_armed())
     }
 
     /// Does what is left over, in a softirq.
@@ -412,7 +415,10 @@ impl Work for Engine {
             watch.arm();
             state = this.state.lock();
         }
-        match state.requests_behind(this).or_else(|| state.responses_behind()) {
+        match state
+            .requests_behind(this)
+            .or_else(|| state.responses_behind())
+        {
             Some(cpu) => this.softirq.schedule_on(cpu),
             None => Self::finish(this, state),
         }

@@ -116,7 +116,10 @@ impl<'a> Turn<'a> {
 
     #[inline]
     fn complete(&mut self, cq: &Cq, completion: &Completion) {
-        if cq.push(self.engine.number, completion, self.interface).is_err() {
+        if cq
+            .push(self.engine.number, completion, self.interface)
+            .is_err()
+        {
             self.ledger().count(Counter::CqOverflow);
             self.overflowed = true;
         }
@@ -193,7 +196,13 @@ impl Host for Turn<'_> {
         self.output.add(
             path,
             headers.len().wrapping_add(len).wrapping_add(pad),
-            matches!(payload, Payload::Memory { intent: Intent::RemoteRead, .. }),
+            matches!(
+                payload,
+                Payload::Memory {
+                    intent: Intent::RemoteRead,
+                    ..
+                }
+            ),
             |packet| {
                 let (front, rest) = packet
                     .split_at_mut_checked(headers.len())
