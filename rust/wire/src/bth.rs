@@ -5,9 +5,6 @@
 use crate::reader::Reader;
 use crate::{Opcode, ParseError, Psn, Qpn};
 
-/// The length of a BTH.
-pub const BTH_LEN: usize = 12;
-
 // The second byte.
 const SOLICITED: u8 = 1 << 7;
 const PAD_SHIFT: u8 = 4;

@@ -5,6 +5,15 @@
 //! A packet is an [`Envelope`] (IP and UDP headers), a [`Bth`], the extension headers that its
 //! [`Opcode`] calls for, a payload padded to four bytes, and an [`Icrc`]. This crate reads and
 //! writes those. It keeps no state, and no input makes it panic.
+//!
+//! The modules form layers. None imports from a layer above its own, or in a circle.
+//!
+//! | Layer | Modules |
+//! |---|---|
+//! | Whole packets and MADs | `packet`, `headers`, `icrc`, [`mad`] |
+//! | Single headers | `bth`, `extension`, `feth`, `offer`, `envelope`, `grh` |
+//! | Field values | `opcode`, `part`, `number`, `gid`, `mtu` |
+//! | Parsing | `reader`, `error` |
 
 // Kbuild supplies `no_std` itself.
 #![cfg_attr(not(any(test, MODULE)), no_std)]
@@ -22,10 +31,12 @@
 
 mod bth;
 mod envelope;
+mod error;
 mod extension;
 mod feth;
 mod gid;
 mod grh;
+mod headers;
 mod icrc;
 pub mod mad;
 mod mtu;
@@ -33,17 +44,21 @@ mod number;
 mod offer;
 mod opcode;
 mod packet;
+mod part;
 mod reader;
 
-pub use bth::{pad_len, pkey_matches, Bth, BTH_LEN};
+pub use bth::{pad_len, pkey_matches, Bth};
 pub use envelope::{source_port, Envelope, Flow, UDP_PORT};
+pub use error::ParseError;
 pub use extension::{Aeth, AtomicEth, Deth, Nak, Reth, RnrTimer, Sack, Syndrome};
 pub use feth::Feth;
 pub use gid::Gid;
 pub use grh::Grh;
+pub use headers::{Headers, MAX_HEADERS_LEN};
 pub use icrc::{Crc32, Icrc, ICRC_LEN};
 pub use mtu::Mtu;
 pub use number::{Msn, Psn, Qpn};
 pub use offer::{Feature, Offer};
 pub use opcode::{Kind, Opcode, Position, Service};
-pub use packet::{Headers, Packet, ParseError, MAX_HEADERS_LEN, MAX_PACKET_LEN};
+pub use packet::{Packet, MAX_PACKET_LEN};
+pub use part::BTH_LEN;

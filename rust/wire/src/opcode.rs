@@ -2,6 +2,8 @@
 
 //! The opcode table: what each BTH opcode means, and which headers follow it.
 
+use crate::part;
+
 /// The transport service, which is the top three bits of an opcode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Service {
@@ -91,49 +93,6 @@ impl Position {
     #[inline]
     pub const fn ends(self) -> bool {
         matches!(self, Self::Last | Self::Only)
-    }
-}
-
-/// What can follow the BTH, in the order in which it does.
-pub(crate) mod part {
-    pub(crate) const DETH: u16 = 1 << 0;
-    pub(crate) const FETH: u16 = 1 << 1;
-    pub(crate) const RETH: u16 = 1 << 2;
-    pub(crate) const ATOMIC_ETH: u16 = 1 << 3;
-    pub(crate) const AETH: u16 = 1 << 4;
-    pub(crate) const ATOMIC_ACK_ETH: u16 = 1 << 5;
-    pub(crate) const IMM: u16 = 1 << 6;
-    pub(crate) const IETH: u16 = 1 << 7;
-    pub(crate) const SACK: u16 = 1 << 8;
-    pub(crate) const CNP: u16 = 1 << 9;
-    pub(crate) const PAYLOAD: u16 = 1 << 10;
-
-    /// The reserved bytes that follow the BTH of a CNP.
-    pub(crate) const CNP_LEN: usize = 16;
-
-    /// Returns the length of the BTH and of the headers among `parts`.
-    #[inline(always)]
-    pub(super) const fn headers_len(parts: u16) -> usize {
-        let mut headers: &[(u16, usize)] = &[
-            (DETH, 8),
-            (FETH, 4),
-            (RETH, 16),
-            (ATOMIC_ETH, 28),
-            (AETH, 4),
-            (ATOMIC_ACK_ETH, 8),
-            (IMM, 4),
-            (IETH, 4),
-            (SACK, 20),
-            (CNP, CNP_LEN),
-        ];
-        let mut total = crate::BTH_LEN;
-        while let [(part, len), rest @ ..] = headers {
-            if parts & *part != 0 {
-                total = total.wrapping_add(*len);
-            }
-            headers = rest;
-        }
-        total
     }
 }
 
