@@ -6,9 +6,6 @@ use rrdma_wire::{pad_len, Bth, Mtu, Opcode, Psn, Qpn};
 
 use crate::Features;
 
-/// The most READ and atomic requests that can be outstanding in each direction.
-pub const MAX_RD_ATOMIC: u8 = 128;
-
 /// The least `timeout` that is obeyed: 8.4 ms.
 ///
 /// Programs choose shorter ones for hardware, and a peer in software cannot answer within them.
@@ -20,9 +17,6 @@ const MIN_TIMEOUT: u8 = 11;
 pub fn ack_timeout_nanos(timeout: u8) -> Option<u64> {
     (timeout != 0).then(|| 4096 << timeout.clamp(MIN_TIMEOUT, 31))
 }
-
-/// The length of the longest message.
-pub const MAX_MESSAGE: u32 = 1 << 31;
 
 /// The sizes of a QP's queues.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -24,8 +24,8 @@ use self::dip::Dip;
 pub use self::dip::{Destination, Shared};
 use self::ldcp::Ldcp;
 pub(crate) use self::pacer::Pacer;
-use crate::requester::MAX_WINDOW;
-use crate::{Features, Instant, Storage};
+use crate::limits::MAX_WINDOW;
+use crate::{Features, Instant};
 
 const MICROSECOND: u64 = 1000;
 const SECOND: u64 = 1_000_000_000;
@@ -132,14 +132,14 @@ impl Flow {
 }
 
 /// The congestion control of one QP.
-pub(crate) struct Congestion<S: Storage> {
+pub(crate) struct Congestion<D> {
     config: Config,
     /// Whether the peer has agreed to report marks.
     feedback: bool,
     /// The algorithm that was chosen, or what stands in for it.
     running: Choice,
     control: Control,
-    shared: Option<S::Shared>,
+    shared: Option<D>,
     pub(crate) requests: Flow,
     pub(crate) responses: Flow,
     response_control: Dcqcn,
@@ -151,7 +151,7 @@ pub(crate) struct Congestion<S: Storage> {
     quiet_until: Instant,
 }
 
-impl<S: Storage> Congestion<S> {
+impl<D: Shared> Congestion<D> {
     pub(crate) fn new(config: Config) -> Self {
         let mut this = Self {
             config,
@@ -183,7 +183,7 @@ impl<S: Storage> Congestion<S> {
         self.choose();
     }
 
-    pub(crate) fn share(&mut self, shared: S::Shared) {
+    pub(crate) fn share(&mut self, shared: D) {
         self.shared = Some(shared);
         self.choose();
     }

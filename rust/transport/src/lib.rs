@@ -6,6 +6,18 @@
 //! requests, touches memory, and gives out packets and completions. It allocates only when it is
 //! created, leaves early packets to a [`Shelf`], and no packet or work request makes it panic.
 //! `Documentation/transport.md` describes its behaviour.
+//!
+//! The modules form layers. None imports from a layer above its own, or in a circle.
+//!
+//! | Layer | Modules |
+//! |---|---|
+//! | A QP of each service | `rc`, `uc`, `ud` |
+//! | The two halves of a QP | `requester`, `responder` |
+//! | Work in progress | `segment`, `send_queue`, `recv_queue`, `local` |
+//! | What the host provides | `host`, `storage` |
+//! | Attributes and what passes through the host | `config`, `work`, `outgoing` |
+//! | Algorithms that need no host | [`congestion`], `negotiation`, `alarm`, `backpressure`, `cork` |
+//! | Values | `memory`, `completion`, `event`, `counter`, `state`, `psn_set`, `time`, `limits` |
 
 // Kbuild supplies `no_std` itself.
 #![cfg_attr(not(any(test, MODULE)), no_std)]
@@ -27,10 +39,14 @@ mod completion;
 mod config;
 pub mod congestion;
 mod cork;
+mod counter;
+mod event;
 mod host;
+mod limits;
 mod local;
 mod memory;
 mod negotiation;
+mod outgoing;
 mod psn_set;
 mod rc;
 mod recv_queue;
@@ -38,6 +54,8 @@ mod requester;
 mod responder;
 mod segment;
 mod send_queue;
+mod state;
+mod storage;
 mod time;
 mod uc;
 mod ud;
@@ -47,14 +65,19 @@ pub use alarm::Alarm;
 pub use backpressure::Backpressure;
 pub use completion::{Completed, Completion, Source, Status};
 pub use config::{
-    ack_timeout_nanos, Capacity, Path, RemoteAccess, RequesterConfig, ResponderConfig, MAX_MESSAGE,
-    MAX_RD_ATOMIC,
+    ack_timeout_nanos, Capacity, Path, RemoteAccess, RequesterConfig, ResponderConfig,
 };
 pub use cork::{Cork, Doorbell};
-pub use host::{Counter, Event, Host, Outgoing, Payload, SendError, Shelf, Storage};
+pub use counter::Counter;
+pub use event::Event;
+pub use host::Host;
+pub use limits::{MAX_MESSAGE, MAX_RD_ATOMIC};
 pub use memory::{Atomic, Fault, Intent, Origin, Remote, Sge, Spans};
 pub use negotiation::Features;
-pub use rc::{Phase, Rc, WrongPhase};
+pub use outgoing::{Outgoing, Payload, SendError};
+pub use rc::Rc;
+pub use state::{Phase, WrongPhase};
+pub use storage::{Shelf, Storage};
 pub use time::Instant;
 pub use uc::Uc;
 pub use ud::{DatagramConfig, DatagramHost, Ud, CONTROLLED_QKEY};

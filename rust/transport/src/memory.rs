@@ -4,7 +4,7 @@
 
 use rrdma_wire::Reth;
 
-use crate::{Host, MAX_MESSAGE};
+use crate::MAX_MESSAGE;
 
 /// The size and the alignment of the word that an atomic works on.
 pub(crate) const ATOMIC_LEN: u32 = 8;
@@ -136,28 +136,6 @@ impl<'a> Spans<'a> {
     #[inline]
     pub(crate) fn bytes(&self) -> u32 {
         self.left
-    }
-
-    /// Checks that every piece may be accessed.
-    pub(crate) fn check(mut self, host: &mut impl Host, intent: Intent) -> Result<(), Fault> {
-        self.try_for_each(|span| host.check(span, intent))
-    }
-
-    /// Scatters `bytes` over the pieces of a local buffer.
-    pub(crate) fn fill(
-        self,
-        host: &mut impl Host,
-        intent: Intent,
-        mut bytes: &[u8],
-    ) -> Result<(), Fault> {
-        for span in self {
-            let (piece, rest) = bytes
-                .split_at_checked(span.len as usize)
-                .ok_or(Fault::Denied)?;
-            host.write(span.key, span.addr, intent, piece)?;
-            bytes = rest;
-        }
-        Ok(())
     }
 }
 

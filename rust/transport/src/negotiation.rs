@@ -7,7 +7,7 @@
 
 use rrdma_wire::{Bth, Feature, Kind, Offer, Packet, Psn};
 
-use crate::requester::MAX_WINDOW;
+use crate::limits::MAX_WINDOW;
 
 /// The most offers that are outstanding at a time.
 pub(crate) const MAX_OFFERS: usize = 2;

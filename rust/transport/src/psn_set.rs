@@ -8,7 +8,7 @@ use core::ops::{BitAnd, BitOr, BitOrAssign, Range};
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct PsnSet(pub(crate) u128);
 
-const _: () = assert!(u128::BITS == crate::requester::MAX_WINDOW);
+const _: () = assert!(u128::BITS == crate::limits::MAX_WINDOW);
 
 impl PsnSet {
     #[inline]

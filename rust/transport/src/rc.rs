@@ -2,45 +2,20 @@
 
 //! A reliable connection: the QP state machine around a requester and a responder.
 
-use rrdma_wire::{Bth, Headers, Kind, Opcode, Packet, Psn, Service};
+mod receive;
+mod transmit;
+
+use rrdma_wire::Psn;
 
 use crate::congestion::{Choice, Config, Congestion};
 use crate::negotiation::Negotiation;
 use crate::requester::{Kit, Requester, Scoreboard};
-use crate::responder::{Failed, Inbox, Responder};
+use crate::responder::{Inbox, Responder};
 use crate::send_queue::SendQueue;
 use crate::{
-    Capacity, Counter, Event, Features, Host, Instant, Outgoing, Path, RequesterConfig,
-    ResponderConfig, Status, Storage,
+    Capacity, Features, Host, Instant, Path, Phase, RequesterConfig, ResponderConfig, Status,
+    Storage, WrongPhase,
 };
-
-/// The most work requests flushed from each queue in one call. User space can post for ever.
-const FLUSH_BURST: u32 = 256;
-
-/// The state of a QP, as verbs name it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Phase {
-    /// RESET.
-    Reset,
-    /// INIT.
-    Init,
-    /// RTR.
-    ReadyToReceive,
-    /// RTS.
-    ReadyToSend,
-    /// SQD, with sends still under way.
-    Draining,
-    /// SQD, with none.
-    Drained,
-    /// SQE: an unreliable QP's send has failed. It still receives.
-    SendError,
-    /// ERR.
-    Error,
-}
-
-/// The QP's state does not allow the transition. Nothing has changed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct WrongPhase;
 
 // A QP spends its life in the largest variant, and a transition must not allocate.
 #[expect(clippy::large_enum_variant)]
@@ -51,7 +26,7 @@ enum State {
     Init,
     Receiving {
         responder: Responder,
-        /// Whether [`Event::Established`] has been raised.
+        /// Whether [`Established`](crate::Event::Established) has been raised.
         established: bool,
     },
     Connected {
@@ -228,7 +203,8 @@ impl<S: Storage> Rc<S> {
 
     /// Moves from RTS or SQD to SQD: sends that have started finish, and no others start.
     ///
-    /// [`Self::transmit`] sees when they have, and raises [`Event::SendQueueDrained`] if `notify`.
+    /// [`Self::transmit`] sees when they have. If `notify`, it then raises
+    /// [`SendQueueDrained`](crate::Event::SendQueueDrained).
     pub fn drain(&mut self, notify: bool) -> Result<(), WrongPhase> {
         self.requester().map(|requester| requester.drain(notify))
     }
@@ -243,203 +219,6 @@ impl<S: Storage> Rc<S> {
         if !self.has_failed() {
             self.enter_error(None);
         }
-    }
-
-    /// Takes a packet whose ICRC, P_Key and addresses the host has checked. It is `marked` if its
-    /// IP header says that it met congestion.
-    ///
-    /// This sends nothing. Call [`Self::transmit`] after each batch, so that one ACK covers it.
-    pub fn receive(
-        &mut self,
-        host: &mut impl Host,
-        now: Instant,
-        packet: &Packet<'_>,
-        marked: bool,
-    ) {
-        let opcode = packet.bth.opcode;
-        if opcode.service() != Service::Rc {
-            return host.count(Counter::InvalidRequest);
-        }
-        if opcode.kind() == Kind::Notification {
-            return self.take_notification(host);
-        }
-        if self.responder().is_some() {
-            self.kit.negotiation.observe(&packet.bth);
-            if marked || packet.bth.becn {
-                self.take_marks(host, now, &packet.bth, marked);
-            }
-        }
-        let responder = match (&mut self.state, opcode.kind().is_response()) {
-            (State::Connected { requester, .. }, true) => {
-                if let Err(status) = requester.receive(host, &mut self.kit, now, packet) {
-                    self.fail_send(host, status);
-                }
-                return;
-            }
-            (
-                State::Connected {
-                    responder,
-                    requester,
-                    ..
-                },
-                false,
-            ) => {
-                requester.on_peer_request();
-                responder
-            }
-            (
-                State::Receiving {
-                    responder,
-                    established,
-                },
-                false,
-            ) => {
-                if !*established {
-                    *established = true;
-                    host.raise(Event::Established);
-                }
-                responder
-            }
-            _ => return host.count(Counter::DroppedInState),
-        };
-        let Kit {
-            negotiation,
-            congestion,
-            ..
-        } = &mut self.kit;
-        if responder
-            .receive(host, &mut self.inbox, negotiation, packet)
-            .is_err()
-        {
-            return self.break_down();
-        }
-        congestion.agree(negotiation.agreed());
-        if marked && congestion.echoes() {
-            responder.echo_mark(packet);
-        }
-    }
-
-    fn take_notification(&mut self, host: &mut impl Host) {
-        if self.responder().is_none() {
-            return host.count(Counter::DroppedInState);
-        }
-        host.count(Counter::NotificationReceived);
-        self.kit.congestion.on_notification();
-    }
-
-    /// Only packets that carry data can be slowed down, so marks on the others are let be.
-    fn take_marks(&mut self, host: &mut impl Host, now: Instant, bth: &Bth, marked: bool) {
-        let congestion = &mut self.kit.congestion;
-        if marked {
-            host.count(Counter::Marked);
-        }
-        match bth.opcode.kind() {
-            Kind::Acknowledge | Kind::SelectiveAcknowledge if bth.becn => congestion.on_echo(),
-            Kind::ReadResponse if marked => congestion.on_marked_response(now),
-            kind if marked && !kind.is_response() => congestion.on_marked_request(now),
-            _ => {}
-        }
-    }
-
-    /// Returns whether the host was busy.
-    fn send_notification(&mut self, host: &mut impl Host) -> bool {
-        if let Some(responder) = self.responder() {
-            let mut headers = Headers::new(&Bth {
-                becn: true,
-                negotiates: false,
-                ..responder.path().bth(Opcode::NOTIFICATION, Psn::new(0), 0)
-            });
-            if host.send(Outgoing::bare(headers.notification())).is_err() {
-                return true;
-            }
-            host.count(Counter::NotificationSent);
-        }
-        self.kit.congestion.owes_notification = false;
-        false
-    }
-
-    /// Runs the timer, sends responses and requests, and flushes in the error state.
-    ///
-    /// The work of one call is bounded. Returns `true` if more is left, for which the host must
-    /// call again without waiting for a packet, a doorbell or the deadline.
-    pub fn transmit(&mut self, host: &mut impl Host, now: Instant) -> bool {
-        if self.kit.congestion.owes_notification && self.send_notification(host) {
-            return true;
-        }
-        let more = if matches!(
-            self.state,
-            State::Connected {
-                requester_first: true,
-                ..
-            }
-        ) {
-            let requests = self.send_requests(host, now);
-            self.send_responses(host, now) || requests
-        } else {
-            let responses = self.send_responses(host, now);
-            self.send_requests(host, now) || responses
-        };
-        match &mut self.state {
-            // While the host's budget is short the halves take turns, so that neither starves.
-            State::Connected {
-                requester_first, ..
-            } => {
-                *requester_first = more && !*requester_first;
-                more
-            }
-            State::Error { .. } => self.flush(host) || more,
-            State::Reset | State::Init | State::Receiving { .. } => more,
-        }
-    }
-
-    #[inline]
-    fn send_requests(&mut self, host: &mut impl Host, now: Instant) -> bool {
-        let State::Connected { requester, .. } = &mut self.state else {
-            return false;
-        };
-        if !requester.finds_work(host, &mut self.kit) {
-            return false;
-        }
-        requester
-            .transmit(host, &mut self.kit, now)
-            .unwrap_or_else(|status| {
-                self.fail_send(host, status);
-                false
-            })
-    }
-
-    #[inline]
-    fn send_responses(&mut self, host: &mut impl Host, now: Instant) -> bool {
-        let (State::Receiving { responder, .. }
-        | State::Connected { responder, .. }
-        | State::Error {
-            responder: Some(responder),
-        }) = &mut self.state
-        else {
-            return false;
-        };
-        let congestion = &mut self.kit.congestion;
-        if !responder.owes_verdict()
-            && !self.inbox.has_responses()
-            && congestion.responses.is_idle()
-        {
-            return false;
-        }
-        congestion.limit_responses(now, responder.path().mtu, self.inbox.has_responses());
-        responder
-            .transmit(host, &mut self.inbox, &mut congestion.responses.pacer, now)
-            .unwrap_or_else(|Failed| {
-                self.break_down();
-                // Its NAK has yet to leave.
-                true
-            })
-    }
-
-    /// Returns whether either queue may hold more.
-    fn flush(&mut self, host: &mut impl Host) -> bool {
-        let sends = (0..FLUSH_BURST).all(|_| self.kit.queue.flush_one(host));
-        let receives = (0..FLUSH_BURST).all(|_| self.inbox.receives.flush_one(host));
-        sends || receives
     }
 
     fn fail_send(&mut self, host: &mut impl Host, status: Status) {

@@ -2,39 +2,40 @@
 
 //! The requester: the half of a QP that sends requests and sees them through.
 //!
-//! This file has its state, its timer and the standard way of recovering from loss, which is to go
-//! back to the oldest unacknowledged packet. [`request`] sends, [`response`] takes the answers, and
-//! [`repair`] recovers selectively where the peer has agreed to that.
+//! This file has its state and its timer. [`request`] sends and [`response`] takes the answers.
+//! After a loss [`retry`] goes back to the oldest unacknowledged packet, and [`repair`] recovers
+//! selectively where the peer has agreed to that.
 
 mod fetches;
 mod patience;
 mod repair;
 mod request;
 mod response;
+mod retry;
 mod round_trip;
 mod scoreboard;
 mod stream;
 mod window;
 
-use rrdma_wire::{Feature, Psn, RnrTimer};
+use rrdma_wire::{Feature, Psn};
 
 use self::fetches::Fetches;
 use self::patience::Patience;
 pub(crate) use self::scoreboard::Scoreboard;
 use self::stream::Stream;
-pub(crate) use self::window::MAX_WINDOW;
 use self::window::{Growth, Window};
 use crate::congestion::Congestion;
+use crate::limits::MAX_WINDOW;
 use crate::negotiation::Negotiation;
 use crate::send_queue::SendQueue;
-use crate::{Counter, Event, Host, Instant, Path, Phase, RequesterConfig, Status, Storage};
+use crate::{Event, Host, Instant, Path, Phase, RequesterConfig, Status, Storage};
 
 /// The parts of a QP that the requester works with, and that exist in every state.
 pub(crate) struct Kit<S: Storage> {
     pub(crate) queue: SendQueue<S>,
     pub(crate) board: Scoreboard<S>,
     pub(crate) negotiation: Negotiation,
-    pub(crate) congestion: Congestion<S>,
+    pub(crate) congestion: Congestion<S::Shared>,
 }
 
 impl<S: Storage> Kit<S> {
@@ -246,92 +247,6 @@ impl Requester {
             self.early_retries = 0;
         }
         self.congestion_window = kit.congestion.limit_requests(now, self.path.mtu, news);
-    }
-
-    fn expire<S: Storage>(
-        &mut self,
-        host: &mut impl Host,
-        kit: &mut Kit<S>,
-        now: Instant,
-    ) -> Result<(), Status> {
-        if matches!(self.timer, Timer::Rnr { .. }) {
-            self.timer = Timer::Idle;
-            return Ok(());
-        }
-        // A silent peer is sent `retry_count` copies of the oldest packet, probes included. So for
-        // each probe one timeout passes in silence. Those alternate with the ones that retry, and
-        // are never the last: the connection survives as long an outage as it would with no probe.
-        let left = self.config.retry_count.saturating_sub(self.retries);
-        if self.early_retries != 0 && left != 0 && left % 2 == 0 {
-            self.early_retries = self.early_retries.saturating_sub(1);
-            self.retries = self.retries.saturating_add(1);
-            self.timer = Timer::Response { since: now };
-            return Ok(());
-        }
-        self.window.on_timeout();
-        self.retry(host, kit)
-    }
-
-    /// Handles a sign that packets from `unacked` on were lost, in either direction.
-    fn on_gap<S: Storage>(&mut self, host: &mut impl Host, kit: &mut Kit<S>) -> Result<(), Status> {
-        if self.recovering {
-            return Ok(());
-        }
-        self.window.on_gap();
-        self.retry(host, kit)
-    }
-
-    fn on_rnr_nak<S: Storage>(
-        &mut self,
-        host: &mut impl Host,
-        kit: &mut Kit<S>,
-        now: Instant,
-        wait: RnrTimer,
-    ) -> Result<(), Status> {
-        if matches!(self.timer, Timer::Rnr { .. }) {
-            return Ok(());
-        }
-        if self
-            .config
-            .rnr_limit()
-            .is_some_and(|limit| self.rnr_retries >= limit)
-        {
-            host.count(Counter::RnrRetryExceeded);
-            return Err(Status::RnrRetryExceeded);
-        }
-        self.rnr_retries = self.rnr_retries.saturating_add(1);
-        // The peer is there, so occasional losses during a long wait must not add up.
-        (self.retries, self.early_retries) = (0, 0);
-        self.go_back(host, kit);
-        self.timer = Timer::Rnr {
-            until: now.after(wait.nanos()),
-        };
-        Ok(())
-    }
-
-    fn retry<S: Storage>(&mut self, host: &mut impl Host, kit: &mut Kit<S>) -> Result<(), Status> {
-        if self.retries >= self.config.retry_count {
-            host.count(Counter::RetryExceeded);
-            return Err(Status::RetryExceeded);
-        }
-        self.retries = self.retries.saturating_add(1);
-        self.patience.on_loss();
-        kit.board.count_lost(1);
-        self.go_back(host, kit);
-        Ok(())
-    }
-
-    /// The timer stops until a response is asked for again, so a host that is short of buffers or
-    /// pages uses up no retries.
-    fn go_back<S: Storage>(&mut self, host: &mut impl Host, kit: &mut Kit<S>) {
-        host.count(Counter::Retry);
-        kit.queue.rewind();
-        kit.board.forget();
-        self.next = self.unacked;
-        self.asked = self.unacked;
-        self.timer = Timer::Idle;
-        self.recovering = true;
-        self.stream = Stream::default();
     }
 
     /// Records that a response has been asked for, which will cover the PSNs before `end`.

@@ -7,20 +7,22 @@
 //! overtaken a lost packet, and [`reply`] sends. [`unreliable`] takes the place of this file for UC, whose peer is told nothing.
 
 mod early;
+mod error;
 mod execute;
 mod placement;
 mod reply;
 mod resources;
 mod unreliable;
 
-use rrdma_wire::{Feature, Kind, Msn, Nak, Packet, Psn, RnrTimer, Syndrome};
+use rrdma_wire::{Feature, Kind, Msn, Nak, Packet, Psn, Syndrome};
 
 use self::early::Early;
+use self::error::Refusal;
 use self::execute::Message;
 use self::resources::Resources;
 use crate::negotiation::Negotiation;
 use crate::recv_queue::RecvQueue;
-use crate::{Counter, Event, Fault, Host, Path, ResponderConfig, Status, Storage};
+use crate::{Counter, Host, Path, ResponderConfig, Storage};
 
 /// The responder has met an error and reported it. The QP must enter the error state.
 pub(crate) struct Failed;
@@ -55,43 +57,6 @@ impl<S: Storage> Inbox<S> {
     #[inline]
     pub(crate) fn has_responses(&self) -> bool {
         self.resources.any_due()
-    }
-}
-
-/// Why the request packet that is next in sequence was not executed.
-#[derive(Clone, Copy)]
-enum Refusal {
-    /// No receive is posted.
-    NoReceive,
-    /// A page is absent.
-    NotResident,
-    /// It breaks the protocol, or asks for something that this QP does not offer.
-    Invalid,
-    /// Its R_Key does not permit it.
-    Access,
-    /// It does not fit the receive.
-    ReceiveTooShort,
-    /// The receive's L_Key does not permit it.
-    ReceiveDenied,
-    /// The receive's WQE is malformed.
-    ReceiveMalformed,
-}
-
-impl Refusal {
-    /// Classifies a fault in memory that the peer named.
-    fn remote(fault: Fault) -> Self {
-        match fault {
-            Fault::Denied => Self::Access,
-            Fault::NotResident => Self::NotResident,
-        }
-    }
-
-    /// Classifies a fault in the memory of a receive.
-    fn local(fault: Fault) -> Self {
-        match fault {
-            Fault::Denied => Self::ReceiveDenied,
-            Fault::NotResident => Self::NotResident,
-        }
     }
 }
 
@@ -278,53 +243,6 @@ impl Responder {
         {
             self.owe(host, resources, last, Syndrome::Ack);
         }
-    }
-
-    fn refuse<S: Storage>(
-        &mut self,
-        host: &mut impl Host,
-        receives: &mut RecvQueue<S>,
-        resources: &Resources<S>,
-        refusal: Refusal,
-    ) -> Result<(), Failed> {
-        let (nak, counter) = match refusal {
-            Refusal::NoReceive | Refusal::NotResident => {
-                if matches!(refusal, Refusal::NotResident) {
-                    host.count(Counter::NotResident);
-                }
-                host.count(Counter::RnrNakSent);
-                let wait = RnrTimer::new(self.config.min_rnr_timer);
-                self.nak(host, resources, Syndrome::RnrNak(wait));
-                return Ok(());
-            }
-            Refusal::Invalid => {
-                // The error is reported on the receive in use or, failing that, as an event.
-                if !receives.fail(host, Status::RemoteInvalidRequest) {
-                    host.raise(Event::RequestError);
-                }
-                (Nak::InvalidRequest, Counter::InvalidRequest)
-            }
-            Refusal::Access => {
-                host.raise(Event::AccessError);
-                (Nak::RemoteAccess, Counter::AccessViolation)
-            }
-            Refusal::ReceiveTooShort => {
-                receives.fail(host, Status::LocalLength);
-                (Nak::InvalidRequest, Counter::InvalidRequest)
-            }
-            Refusal::ReceiveDenied => {
-                receives.fail(host, Status::LocalProtection);
-                (Nak::RemoteOperation, Counter::AccessViolation)
-            }
-            Refusal::ReceiveMalformed => {
-                receives.fail(host, Status::LocalQpOperation);
-                host.raise(Event::Fatal);
-                (Nak::RemoteOperation, Counter::InvalidRequest)
-            }
-        };
-        host.count(counter);
-        self.nak(host, resources, Syndrome::Nak(nak));
-        Err(Failed)
     }
 
     fn nak<S: Storage>(&mut self, host: &mut impl Host, resources: &Resources<S>, why: Syndrome) {

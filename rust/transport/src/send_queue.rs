@@ -9,9 +9,9 @@ use core::ops::Range;
 
 use rrdma_wire::{Mtu, Offer, Psn};
 
+use crate::limits::MAX_WINDOW;
 use crate::memory::{total_len, ATOMIC_LEN};
 use crate::negotiation::{Negotiation, MAX_OFFERS};
-use crate::requester::MAX_WINDOW;
 use crate::{
     Capacity, Completed, Completion, Counter, Data, Host, Operation, SendRequest, Sge, Status,
     Storage, MAX_MESSAGE,

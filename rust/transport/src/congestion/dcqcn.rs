@@ -7,7 +7,7 @@
 //! is what makes their rates converge, and the same parameters suit links of any speed.
 
 use super::{scale, Algorithm, Limit, Signals, MICROSECOND, SECOND};
-use crate::requester::MAX_WINDOW;
+use crate::limits::MAX_WINDOW;
 use crate::Instant;
 
 /// The unit of `alpha`.

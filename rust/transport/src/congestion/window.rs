@@ -4,7 +4,7 @@
 //! share a path that holds a few dozen.
 
 use super::{scale, Limit, Signals, SECOND};
-use crate::requester::MAX_WINDOW;
+use crate::limits::MAX_WINDOW;
 
 /// The unit is a millionth of a packet.
 pub(super) const PACKET: u64 = 1_000_000;

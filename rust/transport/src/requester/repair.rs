@@ -9,7 +9,8 @@ use core::ops::Range;
 use rrdma_wire::{Kind, Packet, Psn, Sack};
 
 use super::request::Held;
-use super::{Kit, Requester, MAX_WINDOW};
+use super::{Kit, Requester};
+use crate::limits::MAX_WINDOW;
 use crate::psn_set::PsnSet;
 use crate::{
     Counter, Fault, Host, Instant, Intent, Operation, SendError, Shelf, Spans, Status, Storage,

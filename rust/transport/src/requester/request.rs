@@ -6,7 +6,8 @@ use core::ops::Range;
 
 use rrdma_wire::{AtomicEth, Bth, Headers, Offer, Opcode, Psn, Reth};
 
-use super::{Kit, Mode, Requester, Timer, MAX_WINDOW};
+use super::{Kit, Mode, Requester, Timer};
+use crate::limits::MAX_WINDOW;
 use crate::negotiation::Negotiation;
 use crate::segment::Segment;
 use crate::send_queue::{SendQueue, Work};

@@ -11,8 +11,8 @@ use core::ops::Range;
 use rrdma_wire::Psn;
 
 use super::round_trip::RoundTrip;
-use super::MAX_WINDOW;
 use crate::congestion::News;
+use crate::limits::MAX_WINDOW;
 use crate::psn_set::PsnSet;
 use crate::{Instant, Storage};
 

@@ -6,8 +6,7 @@
 //! retries run out. So the window follows loss as TCP's does. Where only the lost packet is sent
 //! again, the window loses only that packet, so that a link which drops a few at random stays full.
 
-/// The most PSNs that are ever outstanding.
-pub(crate) const MAX_WINDOW: u32 = 128;
+use crate::limits::MAX_WINDOW;
 
 /// A gap shrinks the window no further: with less, too few packets follow a loss to reveal it.
 const MIN_THRESHOLD: u32 = 4;

@@ -8,10 +8,10 @@ use rrdma_wire::{Kind, Packet, Position, Sack};
 
 use super::execute::Message;
 use super::{Inbox, Refusal, Responder};
+use crate::limits::MAX_WINDOW;
 use crate::negotiation::Negotiation;
 use crate::psn_set::PsnSet;
 use crate::recv_queue::RecvQueue;
-use crate::requester::MAX_WINDOW;
 use crate::{Counter, Host, Intent, Shelf, Storage};
 
 /// Offsets count from the PSN that the responder expects.

@@ -4,8 +4,8 @@
 
 use rrdma_wire::{Kind, Msn, Mtu, Packet, Position, Psn};
 
+use crate::limits::MAX_WINDOW;
 use crate::psn_set::PsnSet;
-use crate::requester::MAX_WINDOW;
 use crate::{Sge, Storage, MAX_RD_ATOMIC};
 
 const SLOTS: u32 = MAX_RD_ATOMIC as u32;

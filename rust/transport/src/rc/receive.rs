@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Passing an incoming packet to the requester, the responder or the congestion control.
+
+use rrdma_wire::{Bth, Kind, Packet, Service};
+
+use super::{Rc, State};
+use crate::requester::Kit;
+use crate::{Counter, Event, Host, Instant, Storage};
+
+impl<S: Storage> Rc<S> {
+    /// Takes a packet whose ICRC, P_Key and addresses the host has checked. It is `marked` if its
+    /// IP header says that it met congestion.
+    ///
+    /// This sends nothing. Call [`Self::transmit`] after each batch, so that one ACK covers it.
+    pub fn receive(
+        &mut self,
+        host: &mut impl Host,
+        now: Instant,
+        packet: &Packet<'_>,
+        marked: bool,
+    ) {
+        let opcode = packet.bth.opcode;
+        if opcode.service() != Service::Rc {
+            return host.count(Counter::InvalidRequest);
+        }
+        if opcode.kind() == Kind::Notification {
+            return self.take_notification(host);
+        }
+        if self.responder().is_some() {
+            self.kit.negotiation.observe(&packet.bth);
+            if marked || packet.bth.becn {
+                self.take_marks(host, now, &packet.bth, marked);
+            }
+        }
+        let responder = match (&mut self.state, opcode.kind().is_response()) {
+            (State::Connected { requester, .. }, true) => {
+                if let Err(status) = requester.receive(host, &mut self.kit, now, packet) {
+                    self.fail_send(host, status);
+                }
+                return;
+            }
+            (
+                State::Connected {
+                    responder,
+                    requester,
+                    ..
+                },
+                false,
+            ) => {
+                requester.on_peer_request();
+                responder
+            }
+            (
+                State::Receiving {
+                    responder,
+                    established,
+                },
+                false,
+            ) => {
+                if !*established {
+                    *established = true;
+                    host.raise(Event::Established);
+                }
+                responder
+            }
+            _ => return host.count(Counter::DroppedInState),
+        };
+        let Kit {
+            negotiation,
+            congestion,
+            ..
+        } = &mut self.kit;
+        if responder
+            .receive(host, &mut self.inbox, negotiation, packet)
+            .is_err()
+        {
+            return self.break_down();
+        }
+        congestion.agree(negotiation.agreed());
+        if marked && congestion.echoes() {
+            responder.echo_mark(packet);
+        }
+    }
+
+    fn take_notification(&mut self, host: &mut impl Host) {
+        if self.responder().is_none() {
+            return host.count(Counter::DroppedInState);
+        }
+        host.count(Counter::NotificationReceived);
+        self.kit.congestion.on_notification();
+    }
+
+    /// Only packets that carry data can be slowed down, so marks on the others are let be.
+    fn take_marks(&mut self, host: &mut impl Host, now: Instant, bth: &Bth, marked: bool) {
+        let congestion = &mut self.kit.congestion;
+        if marked {
+            host.count(Counter::Marked);
+        }
+        match bth.opcode.kind() {
+            Kind::Acknowledge | Kind::SelectiveAcknowledge if bth.becn => congestion.on_echo(),
+            Kind::ReadResponse if marked => congestion.on_marked_response(now),
+            kind if marked && !kind.is_response() => congestion.on_marked_request(now),
+            _ => {}
+        }
+    }
+}

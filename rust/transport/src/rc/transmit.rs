@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Sharing the host's budget among CNPs, responses and requests, and flushing after an error.
+
+use rrdma_wire::{Bth, Headers, Opcode, Psn};
+
+use super::{Rc, State};
+use crate::responder::Failed;
+use crate::{Counter, Host, Instant, Outgoing, Storage};
+
+/// The most work requests flushed from each queue in one call. User space can post for ever.
+const FLUSH_BURST: u32 = 256;
+
+impl<S: Storage> Rc<S> {
+    /// Runs the timer, sends responses and requests, and flushes in the error state.
+    ///
+    /// The work of one call is bounded. Returns `true` if more is left, for which the host must
+    /// call again without waiting for a packet, a doorbell or the deadline.
+    pub fn transmit(&mut self, host: &mut impl Host, now: Instant) -> bool {
+        if self.kit.congestion.owes_notification && self.send_notification(host) {
+            return true;
+        }
+        let more = if matches!(
+            self.state,
+            State::Connected {
+                requester_first: true,
+                ..
+            }
+        ) {
+            let requests = self.send_requests(host, now);
+            self.send_responses(host, now) || requests
+        } else {
+            let responses = self.send_responses(host, now);
+            self.send_requests(host, now) || responses
+        };
+        match &mut self.state {
+            // While the host's budget is short the halves take turns, so that neither starves.
+            State::Connected {
+                requester_first, ..
+            } => {
+                *requester_first = more && !*requester_first;
+                more
+            }
+            State::Error { .. } => self.flush(host) || more,
+            State::Reset | State::Init | State::Receiving { .. } => more,
+        }
+    }
+
+    #[inline]
+    fn send_requests(&mut self, host: &mut impl Host, now: Instant) -> bool {
+        let State::Connected { requester, .. } = &mut self.state else {
+            return false;
+        };
+        if !requester.finds_work(host, &mut self.kit) {
+            return false;
+        }
+        requester
+            .transmit(host, &mut self.kit, now)
+            .unwrap_or_else(|status| {
+                self.fail_send(host, status);
+                false
+            })
+    }
+
+    #[inline]
+    fn send_responses(&mut self, host: &mut impl Host, now: Instant) -> bool {
+        let (State::Receiving { responder, .. }
+        | State::Connected { responder, .. }
+        | State::Error {
+            responder: Some(responder),
+        }) = &mut self.state
+        else {
+            return false;
+        };
+        let congestion = &mut self.kit.congestion;
+        if !responder.owes_verdict()
+            && !self.inbox.has_responses()
+            && congestion.responses.is_idle()
+        {
+            return false;
+        }
+        congestion.limit_responses(now, responder.path().mtu, self.inbox.has_responses());
+        responder
+            .transmit(host, &mut self.inbox, &mut congestion.responses.pacer, now)
+            .unwrap_or_else(|Failed| {
+                self.break_down();
+                // Its NAK has yet to leave.
+                true
+            })
+    }
+
+    /// Returns whether either queue may hold more.
+    fn flush(&mut self, host: &mut impl Host) -> bool {
+        let sends = (0..FLUSH_BURST).all(|_| self.kit.queue.flush_one(host));
+        let receives = (0..FLUSH_BURST).all(|_| self.inbox.receives.flush_one(host));
+        sends || receives
+    }
+
+    /// Returns whether the host was busy.
+    fn send_notification(&mut self, host: &mut impl Host) -> bool {
+        if let Some(responder) = self.responder() {
+            let mut headers = Headers::new(&Bth {
+                becn: true,
+                negotiates: false,
+                ..responder.path().bth(Opcode::NOTIFICATION, Psn::new(0), 0)
+            });
+            if host.send(Outgoing::bare(headers.notification())).is_err() {
+                return true;
+            }
+            host.count(Counter::NotificationSent);
+        }
+        self.kit.congestion.owes_notification = false;
+        false
+    }
+}

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Go-back-N recovery after a timeout, a gap or an RNR NAK, and the two retry counts.
+
+use rrdma_wire::RnrTimer;
+
+use super::stream::Stream;
+use super::{Kit, Requester, Timer};
+use crate::{Counter, Host, Instant, Status, Storage};
+
+impl Requester {
+    pub(super) fn expire<S: Storage>(
+        &mut self,
+        host: &mut impl Host,
+        kit: &mut Kit<S>,
+        now: Instant,
+    ) -> Result<(), Status> {
+        if matches!(self.timer, Timer::Rnr { .. }) {
+            self.timer = Timer::Idle;
+            return Ok(());
+        }
+        // A silent peer is sent `retry_count` copies of the oldest packet, probes included. So for
+        // each probe one timeout passes in silence. Those alternate with the ones that retry, and
+        // are never the last: the connection survives as long an outage as it would with no probe.
+        let left = self.config.retry_count.saturating_sub(self.retries);
+        if self.early_retries != 0 && left != 0 && left % 2 == 0 {
+            self.early_retries = self.early_retries.saturating_sub(1);
+            self.retries = self.retries.saturating_add(1);
+            self.timer = Timer::Response { since: now };
+            return Ok(());
+        }
+        self.window.on_timeout();
+        self.retry(host, kit)
+    }
+
+    /// Handles a sign that packets from `unacked` on were lost, in either direction.
+    pub(super) fn on_gap<S: Storage>(
+        &mut self,
+        host: &mut impl Host,
+        kit: &mut Kit<S>,
+    ) -> Result<(), Status> {
+        if self.recovering {
+            return Ok(());
+        }
+        self.window.on_gap();
+        self.retry(host, kit)
+    }
+
+    pub(super) fn on_rnr_nak<S: Storage>(
+        &mut self,
+        host: &mut impl Host,
+        kit: &mut Kit<S>,
+        now: Instant,
+        wait: RnrTimer,
+    ) -> Result<(), Status> {
+        if matches!(self.timer, Timer::Rnr { .. }) {
+            return Ok(());
+        }
+        if self
+            .config
+            .rnr_limit()
+            .is_some_and(|limit| self.rnr_retries >= limit)
+        {
+            host.count(Counter::RnrRetryExceeded);
+            return Err(Status::RnrRetryExceeded);
+        }
+        self.rnr_retries = self.rnr_retries.saturating_add(1);
+        // The peer is there, so occasional losses during a long wait must not add up.
+        (self.retries, self.early_retries) = (0, 0);
+        self.go_back(host, kit);
+        self.timer = Timer::Rnr {
+            until: now.after(wait.nanos()),
+        };
+        Ok(())
+    }
+
+    fn retry<S: Storage>(&mut self, host: &mut impl Host, kit: &mut Kit<S>) -> Result<(), Status> {
+        if self.retries >= self.config.retry_count {
+            host.count(Counter::RetryExceeded);
+            return Err(Status::RetryExceeded);
+        }
+        self.retries = self.retries.saturating_add(1);
+        self.patience.on_loss();
+        kit.board.count_lost(1);
+        self.go_back(host, kit);
+        Ok(())
+    }
+
+    /// The timer stops until a response is asked for again, so a host that is short of buffers or
+    /// pages uses up no retries.
+    pub(super) fn go_back<S: Storage>(&mut self, host: &mut impl Host, kit: &mut Kit<S>) {
+        host.count(Counter::Retry);
+        kit.queue.rewind();
+        kit.board.forget();
+        self.next = self.unacked;
+        self.asked = self.unacked;
+        self.timer = Timer::Idle;
+        self.recovering = true;
+        self.stream = Stream::default();
+    }
+}

@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Why a request is not executed, and what RC then tells the peer and the consumer.
+
+use rrdma_wire::{Nak, RnrTimer, Syndrome};
+
+use super::resources::Resources;
+use super::{Failed, Responder};
+use crate::recv_queue::RecvQueue;
+use crate::{Counter, Event, Fault, Host, Status, Storage};
+
+/// Why the request packet that is next in sequence was not executed.
+#[derive(Clone, Copy)]
+pub(super) enum Refusal {
+    /// No receive is posted.
+    NoReceive,
+    /// A page is absent.
+    NotResident,
+    /// It breaks the protocol, or asks for something that this QP does not offer.
+    Invalid,
+    /// Its R_Key does not permit it.
+    Access,
+    /// It does not fit the receive.
+    ReceiveTooShort,
+    /// The receive's L_Key does not permit it.
+    ReceiveDenied,
+    /// The receive's WQE is malformed.
+    ReceiveMalformed,
+}
+
+impl Refusal {
+    /// Classifies a fault in memory that the peer named.
+    pub(super) fn remote(fault: Fault) -> Self {
+        match fault {
+            Fault::Denied => Self::Access,
+            Fault::NotResident => Self::NotResident,
+        }
+    }
+
+    /// Classifies a fault in the memory of a receive.
+    pub(super) fn local(fault: Fault) -> Self {
+        match fault {
+            Fault::Denied => Self::ReceiveDenied,
+            Fault::NotResident => Self::NotResident,
+        }
+    }
+}
+
+impl Responder {
+    pub(super) fn refuse<S: Storage>(
+        &mut self,
+        host: &mut impl Host,
+        receives: &mut RecvQueue<S>,
+        resources: &Resources<S>,
+        refusal: Refusal,
+    ) -> Result<(), Failed> {
+        let (nak, counter) = match refusal {
+            Refusal::NoReceive | Refusal::NotResident => {
+                if matches!(refusal, Refusal::NotResident) {
+                    host.count(Counter::NotResident);
+                }
+                host.count(Counter::RnrNakSent);
+                let wait = RnrTimer::new(self.config.min_rnr_timer);
+                self.nak(host, resources, Syndrome::RnrNak(wait));
+                return Ok(());
+            }
+            Refusal::Invalid => {
+                // The error is reported on the receive in use or, failing that, as an event.
+                if !receives.fail(host, Status::RemoteInvalidRequest) {
+                    host.raise(Event::RequestError);
+                }
+                (Nak::InvalidRequest, Counter::InvalidRequest)
+            }
+            Refusal::Access => {
+                host.raise(Event::AccessError);
+                (Nak::RemoteAccess, Counter::AccessViolation)
+            }
+            Refusal::ReceiveTooShort => {
+                receives.fail(host, Status::LocalLength);
+                (Nak::InvalidRequest, Counter::InvalidRequest)
+            }
+            Refusal::ReceiveDenied => {
+                receives.fail(host, Status::LocalProtection);
+                (Nak::RemoteOperation, Counter::AccessViolation)
+            }
+            Refusal::ReceiveMalformed => {
+                receives.fail(host, Status::LocalQpOperation);
+                host.raise(Event::Fatal);
+                (Nak::RemoteOperation, Counter::InvalidRequest)
+            }
+        };
+        host.count(counter);
+        self.nak(host, resources, Syndrome::Nak(nak));
+        Err(Failed)
+    }
+}

@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The containers that the host provides.
+
+use core::ops::{Deref, DerefMut};
+
+use rrdma_wire::Psn;
+
+use crate::congestion::Shared;
+
+/// The host's memory.
+pub trait Storage {
+    /// An owned slice.
+    type Slice<T: Send>: DerefMut<Target = [T]> + Send;
+    /// Where early packets wait.
+    type Shelf: Shelf;
+    /// What the QPs that lead to one address have in common.
+    type Shared: Shared;
+
+    /// Allocates `len` copies of `value`. Only the creation of a QP calls this.
+    fn slice<T: Clone + Send>(value: T, len: usize) -> Option<Self::Slice<T>>;
+}
+
+/// Copies of packets that came before their turn. Their PSNs are less than 128 apart.
+///
+/// A new shelf is empty, and dropping one discards what it holds.
+pub trait Shelf: Default + Send {
+    /// A packet, from its BTH to its pad.
+    type Copy: Deref<Target = [u8]>;
+
+    /// Keeps a copy, unless there is no room. A packet that finds none is sent again.
+    fn put(&mut self, psn: Psn, packet: &[u8]) -> bool;
+
+    /// Takes a copy out.
+    fn take(&mut self, psn: Psn) -> Option<Self::Copy>;
+}
