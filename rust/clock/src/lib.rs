@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! The arithmetic of a device's clock: an exact [`Period`], and a [`Widener`] for a counter that
-//! wraps.
+//! wraps. `widener` builds on `period`, which imports nothing.
 
 // Kbuild supplies `no_std` itself.
 #![cfg_attr(not(any(test, MODULE)), no_std)]

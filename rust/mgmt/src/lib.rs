@@ -7,6 +7,16 @@
 //! and [`snoop`]. Above it, [`cm`] sets connections up and takes them down.
 //! Every allocation may fail, and no MAD causes a panic.
 //! `Documentation/mad-transactions.md` describes the behaviour.
+//!
+//! The modules form layers. None imports from a layer above its own, or in a circle.
+//!
+//! | Layer | Modules |
+//! |---|---|
+//! | One QP's MAD layer | `engine` |
+//! | One send or transfer | `transaction`, `rmpp` |
+//! | Agents and the host | `agent`, `send`, `host` |
+//! | Protocols that need no engine | [`cm`], [`sma`], [`pma`], [`route`], [`snoop`] |
+//! | Values and helpers | `qp`, `counter`, `storage`, `fields`, `time`, [`limits`] |
 
 // Kbuild supplies `no_std` itself.
 #![cfg_attr(not(any(test, MODULE)), no_std)]
@@ -33,6 +43,7 @@ pub mod pma;
 mod qp;
 mod rmpp;
 pub mod route;
+mod send;
 pub mod sma;
 pub mod snoop;
 mod storage;
@@ -44,6 +55,6 @@ pub use counter::Counter;
 pub use engine::{Engine, Unsupported, Usage};
 pub use host::{Address, Bytes, Host, Marks, Message, Outcome, PostError, Ticket, Types};
 pub use qp::Qp;
+pub use send::{Outgoing, SendError, SendId};
 pub use storage::{Buffer, List, NoMemory, Storage};
 pub use time::Instant;
-pub use transaction::{Outgoing, SendError, SendId};
