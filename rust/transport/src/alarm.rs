@@ -26,7 +26,8 @@ pub struct Alarm {
 }
 
 impl Alarm {
-    /// Asks for a turn no later than `deadline`. Returns whether the host must set its timer to it.
+    /// Asks for the QP's task to run no later than `deadline`. Returns whether the host must set
+    /// its timer to it.
     #[inline]
     #[must_use]
     pub fn on_deadline(&mut self, now: Instant, deadline: Instant) -> bool {
@@ -53,7 +54,7 @@ impl Alarm {
         stop
     }
 
-    /// Records a turn that the timer may have caused. Returns whether its time has come.
+    /// Records a run of the task that the timer may have caused. Returns whether its time has come.
     pub fn on_waking(&mut self, now: Instant) -> bool {
         let expired = self.due.take_if(|due| *due <= now).is_some();
         if expired {

@@ -2,10 +2,10 @@
 
 //! Congestion control. `Documentation/congestion.md` describes the algorithms and their sources.
 //!
-//! Once a turn, an `Algorithm` is told what has happened, and gives a window and a rate. The
-//! requester keeps to the window, and a `Pacer` to the rate. A READ counts as the responses that
-//! it asks for, so a requester controls all the traffic that it causes. Responses are paced only
-//! for a requester that does not, and sends CNPs instead.
+//! Once in each run of the QP's task, an `Algorithm` is told what has happened, and gives a window
+//! and a rate. The requester keeps to the window, and a `Pacer` to the rate. A READ counts as the
+//! responses that it asks for, so a requester controls all the traffic that it causes. Responses
+//! are paced only for a requester that does not, and sends CNPs instead.
 
 mod config;
 mod dcqcn;
@@ -40,19 +40,20 @@ fn scale(value: u64, numerator: u64, denominator: u64) -> u64 {
     product.checked_div(denominator).unwrap_or(u64::MAX)
 }
 
-/// What a requester has learnt since its last turn. Times are in nanoseconds, and zero if unknown.
+/// What a requester has learnt from responses since the task last ran. Times are in nanoseconds,
+/// and zero if unknown.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct News {
+pub(crate) struct AckSample {
     /// Packets that got through.
     pub(crate) delivered: u32,
     /// Packets that did not.
     pub(crate) lost: u32,
     /// Packets that were in flight before that was known.
-    pub(crate) flight: u32,
+    pub(crate) in_flight: u32,
     /// The round trip of the latest to get through.
     pub(crate) rtt: u64,
     pub(crate) smoothed_rtt: u64,
-    pub(crate) least_rtt: u64,
+    pub(crate) min_rtt: u64,
 }
 
 /// All that an algorithm has to go by.
@@ -61,13 +62,13 @@ struct Signals<'a> {
     now: Instant,
     /// The bits in a full packet's payload.
     packet: u64,
-    news: News,
-    /// The bits of payload that have been paced since the last turn.
+    sample: AckSample,
+    /// The bits of payload that have been paced since the task last ran.
     sent: u64,
-    /// Whether the pacer held a packet back in that turn.
+    /// Whether the pacer held a packet back in that run.
     held: bool,
     /// Whether a CNP has arrived.
-    notified: bool,
+    cnp_received: bool,
     /// Whether the packets that were delivered had been marked.
     marked: bool,
 }
@@ -105,7 +106,7 @@ enum Control {
 #[derive(Default)]
 pub(crate) struct Flow {
     pub(crate) pacer: Pacer,
-    notified: bool,
+    cnp_received: bool,
     marked: bool,
 }
 
@@ -113,7 +114,7 @@ impl Flow {
     /// Returns whether there is no rate to keep up, and no reason to start one.
     #[inline]
     pub(crate) fn is_idle(&self) -> bool {
-        !self.notified && !self.marked && !self.pacer.is_pacing()
+        !self.cnp_received && !self.marked && !self.pacer.is_pacing()
     }
 
     #[inline]
@@ -122,10 +123,10 @@ impl Flow {
             config,
             now,
             packet: u64::from(mtu.bytes()).saturating_mul(8),
-            news: News::default(),
+            sample: AckSample::default(),
             sent: self.pacer.take_sent(),
             held: self.pacer.deadline().is_some(),
-            notified: core::mem::take(&mut self.notified),
+            cnp_received: core::mem::take(&mut self.cnp_received),
             marked: core::mem::take(&mut self.marked),
         }
     }
@@ -146,9 +147,9 @@ pub(crate) struct Congestion<D> {
     /// Until when a CNP may be about a response.
     responding_until: Instant,
     /// Whether the peer is owed a CNP.
-    pub(crate) owes_notification: bool,
+    pub(crate) cnp_pending: bool,
     /// When it may be owed another.
-    quiet_until: Instant,
+    next_cnp_at: Instant,
 }
 
 impl<D: Shared> Congestion<D> {
@@ -163,8 +164,8 @@ impl<D: Shared> Congestion<D> {
             responses: Flow::default(),
             response_control: Dcqcn::default(),
             responding_until: Instant(0),
-            owes_notification: false,
-            quiet_until: Instant(0),
+            cnp_pending: false,
+            next_cnp_at: Instant(0),
         };
         this.choose();
         this
@@ -243,9 +244,9 @@ impl<D: Shared> Congestion<D> {
         self.feedback
     }
 
-    pub(crate) fn on_notification(&mut self) {
-        self.requests.notified = true;
-        self.responses.notified = self.heeds_marks();
+    pub(crate) fn on_cnp(&mut self) {
+        self.requests.cnp_received = true;
+        self.responses.cnp_received = self.heeds_marks();
     }
 
     #[inline]
@@ -254,25 +255,25 @@ impl<D: Shared> Congestion<D> {
     }
 
     pub(crate) fn on_marked_request(&mut self, now: Instant) {
-        if now >= self.quiet_until {
-            self.owes_notification = true;
-            self.quiet_until = now.after(scale(self.config.cnp_interval.into(), MICROSECOND, 1));
+        if now >= self.next_cnp_at {
+            self.cnp_pending = true;
+            self.next_cnp_at = now.after(scale(self.config.cnp_interval.into(), MICROSECOND, 1));
         }
     }
 
     pub(crate) fn on_marked_response(&mut self, now: Instant) {
         if self.feedback && self.heeds_marks() {
-            (self.requests.notified, self.requests.marked) = (true, true);
+            (self.requests.cnp_received, self.requests.marked) = (true, true);
         } else {
             self.on_marked_request(now);
         }
     }
 
-    /// Sets the pace of requests for a turn, and returns their window.
+    /// Sets the pace of requests for one run of the task, and returns their window.
     #[inline]
-    pub(crate) fn limit_requests(&mut self, now: Instant, mtu: Mtu, news: News) -> u32 {
+    pub(crate) fn limit_requests(&mut self, now: Instant, mtu: Mtu, sample: AckSample) -> u32 {
         let signals = Signals {
-            news,
+            sample,
             ..self.requests.signals(&self.config, now, mtu)
         };
         let pacer = &mut self.requests.pacer;
@@ -287,7 +288,7 @@ impl<D: Shared> Congestion<D> {
         limit.window
     }
 
-    /// Sets the pace of responses for a turn, in which some are `due` or none is.
+    /// Sets the pace of responses for one run of the task, in which some are `due` or none is.
     #[inline]
     pub(crate) fn limit_responses(&mut self, now: Instant, mtu: Mtu, due: bool) {
         let flow = &mut self.responses;
@@ -295,8 +296,8 @@ impl<D: Shared> Congestion<D> {
         if due {
             self.responding_until = now.after(RESPONSE_LIFE);
         }
-        flow.notified &= now < self.responding_until;
-        if flow.notified || flow.pacer.is_pacing() {
+        flow.cnp_received &= now < self.responding_until;
+        if flow.cnp_received || flow.pacer.is_pacing() {
             let signals = flow.signals(&self.config, now, mtu);
             let limit = self.response_control.update(&signals);
             flow.pacer.begin(now, limit.rate, signals.packet);

@@ -13,9 +13,9 @@ use crate::Instant;
 const BATCH: u32 = 16;
 
 /// A doorbell sends a batch that is as old as this many lone sends.
-const RIPE: u64 = 4;
+const DOORBELL_AGE: u64 = 4;
 /// If none comes, the timer does at this age.
-const STALE: u64 = 8;
+const TIMER_AGE: u64 = 8;
 
 /// In nanoseconds. A send that takes longer has been interrupted.
 const MAX_COST: u64 = 250_000;
@@ -90,7 +90,8 @@ impl Cork {
     fn hold(&mut self, now: Instant, posted: u32) -> bool {
         if self.held == 0 {
             self.since = now;
-        } else if posted >= BATCH || now.since(self.since) >= self.cost.saturating_mul(RIPE) {
+        } else if posted >= BATCH || now.since(self.since) >= self.cost.saturating_mul(DOORBELL_AGE)
+        {
             self.needed = self.needed.saturating_sub(1).max(SHORTEST_RUN);
             return false;
         }
@@ -127,6 +128,6 @@ impl Cork {
     /// Returns when the sends that are held must leave.
     #[inline]
     pub fn deadline(&self) -> Option<Instant> {
-        (self.held != 0).then(|| self.since.after(self.cost.saturating_mul(STALE)))
+        (self.held != 0).then(|| self.since.after(self.cost.saturating_mul(TIMER_AGE)))
     }
 }

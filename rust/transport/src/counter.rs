@@ -49,7 +49,7 @@ pub enum Counter {
     SelectiveRetry,
     /// A duplicate request was sent, to find out whether the last ones have arrived.
     Probe,
-    /// An early packet was dropped, because there was no room to keep it.
+    /// An out-of-order packet was dropped, because there was no room to keep it.
     ShelfFull,
     /// A packet arrived with a congestion mark.
     Marked,

@@ -4,8 +4,8 @@
 //!
 //! An [`Rc`], a [`Uc`] or a [`Ud`] takes packets and the time. Through its [`Host`] it fetches work
 //! requests, touches memory, and gives out packets and completions. It allocates only when it is
-//! created, leaves early packets to a [`Shelf`], and no packet or work request makes it panic.
-//! `Documentation/transport.md` describes its behaviour.
+//! created, leaves out-of-order packets to a [`Shelf`], and no packet or work request makes it
+//! panic. `Documentation/transport.md` describes its behaviour.
 //!
 //! The modules form layers. None imports from a layer above its own, or in a circle.
 //!

@@ -14,7 +14,7 @@ pub(crate) const MAX_OFFERS: usize = 2;
 
 /// How many different packets in a row must say that the peer negotiates. Nothing protects that
 /// bit, and an offer is fatal to a QP that does not.
-const SIGHTINGS: u8 = 3;
+const FLAGGED_PACKETS: u8 = 3;
 
 /// A set of features.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -73,9 +73,10 @@ pub(crate) struct Negotiation {
     agreed: Features,
     /// Offers that have been made, and not answered.
     outstanding: u8,
-    sightings: u8,
+    /// How many different packets in a row have had the bit.
+    flagged: u8,
     /// The PSNs of the packets that were counted, and whether they were responses.
-    sighted: [(Psn, bool); SIGHTINGS as usize],
+    flagged_psns: [(Psn, bool); FLAGGED_PACKETS as usize],
 }
 
 impl Negotiation {
@@ -95,7 +96,7 @@ impl Negotiation {
     /// Returns whether the peer seems to negotiate, and not everything has been settled.
     #[inline]
     pub(crate) fn is_under_way(&self) -> bool {
-        self.outstanding != 0 || (self.sightings != 0 && !self.open.is_empty())
+        self.outstanding != 0 || (self.flagged != 0 && !self.open.is_empty())
     }
 
     /// Looks at any packet from the peer.
@@ -105,16 +106,16 @@ impl Negotiation {
             return;
         }
         if !bth.negotiates {
-            self.sightings = 0;
+            self.flagged = 0;
             return;
         }
-        // Copies of one damaged packet are one sighting.
+        // Copies of one damaged packet count once.
         let identity = (bth.psn, bth.opcode.kind().is_response());
-        let counted = self.sighted.split_at_mut_checked(self.sightings.into());
+        let counted = self.flagged_psns.split_at_mut_checked(self.flagged.into());
         if let Some((earlier, [slot, ..])) = counted {
             if !earlier.contains(&identity) {
                 *slot = identity;
-                self.sightings = self.sightings.saturating_add(1);
+                self.flagged = self.flagged.saturating_add(1);
             }
         }
     }
@@ -122,7 +123,7 @@ impl Negotiation {
     /// Returns whether it is time for [`Self::take_offers`].
     #[inline]
     pub(crate) fn has_offers(&self) -> bool {
-        !self.open.is_empty() && self.sightings == SIGHTINGS && self.outstanding == 0
+        !self.open.is_empty() && self.flagged == FLAGGED_PACKETS && self.outstanding == 0
     }
 
     /// Returns the next offers, each of which the caller must make.

@@ -9,8 +9,8 @@ use rrdma_wire::Psn;
 
 use crate::congestion::{Choice, Config, Congestion};
 use crate::negotiation::Negotiation;
-use crate::requester::{Kit, Requester, Scoreboard};
-use crate::responder::{Inbox, Responder};
+use crate::requester::{Requester, RequesterResources, Scoreboard};
+use crate::responder::{Responder, ResponderQueues};
 use crate::send_queue::SendQueue;
 use crate::{
     Capacity, Features, Host, Instant, Path, Phase, RequesterConfig, ResponderConfig, Status,
@@ -44,8 +44,8 @@ enum State {
 /// The transport of one RC QP.
 pub struct Rc<S: Storage> {
     state: State,
-    kit: Kit<S>,
-    inbox: Inbox<S>,
+    requester_resources: RequesterResources<S>,
+    responder_queues: ResponderQueues<S>,
 }
 
 impl<S: Storage> Rc<S> {
@@ -53,13 +53,13 @@ impl<S: Storage> Rc<S> {
     pub fn new(capacity: Capacity) -> Option<Self> {
         Some(Self {
             state: State::Reset,
-            kit: Kit {
+            requester_resources: RequesterResources {
                 queue: SendQueue::new(&capacity)?,
-                board: Scoreboard::new()?,
+                scoreboard: Scoreboard::new()?,
                 negotiation: Negotiation::default(),
                 congestion: Congestion::new(Config::default()),
             },
-            inbox: Inbox::new(capacity.recv_sges)?,
+            responder_queues: ResponderQueues::new(capacity.recv_sges)?,
         })
     }
 
@@ -95,10 +95,15 @@ impl<S: Storage> Rc<S> {
 
     /// Returns when [`Self::transmit`] must next be called, even if nothing else happens.
     pub fn deadline(&self) -> Option<Instant> {
-        let responses = self.kit.congestion.responses.pacer.deadline();
+        let responses = self
+            .requester_resources
+            .congestion
+            .responses
+            .pacer
+            .deadline();
         match &self.state {
             State::Connected { requester, .. } => {
-                Instant::first(requester.deadline(&self.kit), responses)
+                Instant::first(requester.deadline(&self.requester_resources), responses)
             }
             _ => responses,
         }
@@ -106,38 +111,39 @@ impl<S: Storage> Rc<S> {
 
     /// Returns the features that both ends have agreed to.
     pub fn agreed(&self) -> Features {
-        self.kit.negotiation.agreed()
+        self.requester_resources.negotiation.agreed()
     }
 
     /// Returns the congestion control that is at work. DCQCN stands in for one that cannot be.
     pub fn algorithm(&self) -> Choice {
-        self.kit.congestion.running()
+        self.requester_resources.congestion.running()
     }
 
     /// Returns whether the host is to send this QP's packets as ECN-capable.
     #[inline]
     pub fn is_ecn_capable(&self) -> bool {
-        self.kit.congestion.is_ecn_capable()
+        self.requester_resources.congestion.is_ecn_capable()
     }
 
     /// Changes the congestion control, in any state. Call [`Self::transmit`] afterwards.
     pub fn set_congestion(&mut self, config: Config) {
-        self.kit.congestion.configure(config);
+        self.requester_resources.congestion.configure(config);
     }
 
     /// Gives the QP the state of the address that it leads to, until it is reset.
     pub fn set_destination(&mut self, shared: S::Shared) {
-        self.kit.congestion.share(shared);
+        self.requester_resources.congestion.share(shared);
     }
 
     /// Moves to RESET, forgetting all fetched work without completing it.
     pub fn reset(&mut self) {
         self.state = State::Reset;
-        self.kit.queue.clear();
-        self.kit.board.clear();
-        self.kit.negotiation = Negotiation::default();
-        self.kit.congestion = Congestion::new(*self.kit.congestion.config());
-        self.inbox.clear();
+        self.requester_resources.queue.clear();
+        self.requester_resources.scoreboard.clear();
+        self.requester_resources.negotiation = Negotiation::default();
+        self.requester_resources.congestion =
+            Congestion::new(*self.requester_resources.congestion.config());
+        self.responder_queues.clear();
     }
 
     /// Moves from RESET or INIT to INIT.
@@ -159,7 +165,7 @@ impl<S: Storage> Rc<S> {
         let State::Init = self.state else {
             return Err(WrongPhase);
         };
-        self.kit.negotiation = Negotiation::new(path.features);
+        self.requester_resources.negotiation = Negotiation::new(path.features);
         let responder = Responder::new(path, psn, config);
         self.state = State::Receiving {
             responder,
@@ -173,7 +179,7 @@ impl<S: Storage> Rc<S> {
         let State::Receiving { responder, .. } = self.state else {
             return Err(WrongPhase);
         };
-        let window = self.kit.congestion.initial_window();
+        let window = self.requester_resources.congestion.initial_window();
         let requester = Requester::new(responder.path(), psn, config, window);
         self.state = State::Connected {
             responder,
@@ -222,12 +228,12 @@ impl<S: Storage> Rc<S> {
     }
 
     fn fail_send(&mut self, host: &mut impl Host, status: Status) {
-        self.kit.queue.fail(host, status);
-        self.break_down();
+        self.requester_resources.queue.fail(host, status);
+        self.fail_after_responses();
     }
 
     /// Enters the error state for a reason of the transport's own.
-    fn break_down(&mut self) {
+    fn fail_after_responses(&mut self) {
         if let Some(&responder) = self.responder() {
             self.enter_error(Some(responder));
         }
@@ -235,9 +241,9 @@ impl<S: Storage> Rc<S> {
 
     fn enter_error(&mut self, responder: Option<Responder>) {
         self.state = State::Error { responder };
-        self.kit.board.forget();
-        self.kit.congestion.responses = Default::default();
-        self.inbox.forget_early();
+        self.requester_resources.scoreboard.forget();
+        self.requester_resources.congestion.responses = Default::default();
+        self.responder_queues.clear_out_of_order();
     }
 
     fn responder(&self) -> Option<&Responder> {

@@ -35,7 +35,7 @@ impl<S: Storage> RecvQueue<S> {
     }
 
     /// Returns the current receive, fetching one if there is none.
-    pub(crate) fn claim(&mut self, host: &mut impl Host) -> Option<Receive> {
+    pub(crate) fn get_or_fetch(&mut self, host: &mut impl Host) -> Option<Receive> {
         if self.current.is_none() {
             let request = host.fetch_recv(&mut self.sges)?;
             let sges = request.count.and_then(|count| self.sges.get(..count));
@@ -69,7 +69,7 @@ impl<S: Storage> RecvQueue<S> {
     /// Flushes the oldest receive, fetched or not, and returns whether there was one.
     pub(crate) fn flush_one(&mut self, host: &mut impl Host) -> bool {
         if !host.shares_receives() {
-            return self.claim(host).is_some() && self.fail(host, Status::Flushed);
+            return self.get_or_fetch(host).is_some() && self.fail(host, Status::Flushed);
         }
         self.fail(host, Status::Flushed);
         if !core::mem::replace(&mut self.detached, true) {

@@ -3,24 +3,24 @@
 //! The requester: the half of a QP that sends requests and sees them through.
 //!
 //! This file has its state and its timer. [`request`] sends and [`response`] takes the answers.
-//! After a loss [`retry`] goes back to the oldest unacknowledged packet, and [`repair`] recovers
+//! After a loss [`retry`] goes back to the oldest unacknowledged packet, and [`selective`] recovers
 //! selectively where the peer has agreed to that.
 
-mod fetches;
-mod patience;
-mod repair;
+mod loss_timers;
+mod rd_atomic;
 mod request;
 mod response;
 mod retry;
-mod round_trip;
+mod rtt;
 mod scoreboard;
+mod selective;
 mod stream;
 mod window;
 
 use rrdma_wire::{Feature, Psn};
 
-use self::fetches::Fetches;
-use self::patience::Patience;
+use self::loss_timers::LossTimers;
+use self::rd_atomic::RdAtomics;
 pub(crate) use self::scoreboard::Scoreboard;
 use self::stream::Stream;
 use self::window::{Growth, Window};
@@ -31,14 +31,14 @@ use crate::send_queue::SendQueue;
 use crate::{Event, Host, Instant, Path, Phase, RequesterConfig, Status, Storage};
 
 /// The parts of a QP that the requester works with, and that exist in every state.
-pub(crate) struct Kit<S: Storage> {
+pub(crate) struct RequesterResources<S: Storage> {
     pub(crate) queue: SendQueue<S>,
-    pub(crate) board: Scoreboard<S>,
+    pub(crate) scoreboard: Scoreboard<S>,
     pub(crate) negotiation: Negotiation,
     pub(crate) congestion: Congestion<S::Shared>,
 }
 
-impl<S: Storage> Kit<S> {
+impl<S: Storage> RequesterResources<S> {
     #[inline]
     pub(crate) fn is_selective(&self) -> bool {
         self.negotiation.agreed().has(Feature::SELECTIVE)
@@ -82,27 +82,28 @@ pub(crate) struct Requester {
     /// The first PSN that has never been sent.
     unsent: Psn,
     /// The PSN after the last one that a response was asked for.
-    asked: Psn,
+    ack_req_end: Psn,
     window: Window,
-    /// The window of the congestion control, in this turn.
+    /// The window of the congestion control, in this run of the task.
     congestion_window: u32,
-    /// How many PSNs between `unacked` and `next` have arrived or been lost, in this turn.
-    landed: u32,
-    fetches: Fetches,
+    /// How many PSNs between `unacked` and `next` have arrived or been lost, in this run of the
+    /// task.
+    left_out: u32,
+    rd_atomics: RdAtomics,
     timer: Timer,
     /// Retries since the peer last showed that it is there.
     retries: u8,
     /// Probes that repeated the oldest packet with no answer, and that no timeout has made up for.
-    early_retries: u8,
+    probe_retries: u8,
     /// RNR retries since the last progress.
     rnr_retries: u8,
     /// Whether it has gone back since the last progress. Further signs of a gap are then echoes
     /// of the same loss.
     recovering: bool,
-    patience: Patience,
+    loss_timers: LossTimers,
     stream: Stream,
     /// When a packet that has been overtaken will be taken for lost.
-    suspicion: Option<Instant>,
+    reorder_timer: Option<Instant>,
     /// The responder's count of duplicates, as last heard.
     duplicates: u32,
 }
@@ -116,19 +117,19 @@ impl Requester {
             unacked: psn,
             next: psn,
             unsent: psn,
-            asked: psn,
+            ack_req_end: psn,
             window: Window::new(window),
             congestion_window: MAX_WINDOW,
-            landed: 0,
-            fetches: Fetches::default(),
+            left_out: 0,
+            rd_atomics: RdAtomics::default(),
             timer: Timer::Idle,
             retries: 0,
-            early_retries: 0,
+            probe_retries: 0,
             rnr_retries: 0,
             recovering: false,
-            patience: Patience::default(),
+            loss_timers: LossTimers::default(),
             stream: Stream::default(),
-            suspicion: None,
+            reorder_timer: None,
             duplicates: 0,
         }
     }
@@ -156,23 +157,23 @@ impl Requester {
     }
 
     #[inline]
-    pub(crate) fn deadline<S: Storage>(&self, kit: &Kit<S>) -> Option<Instant> {
-        let recovery = Instant::first(self.probe_at(kit), self.suspicion);
-        let pace = kit.congestion.requests.pacer.deadline();
-        let timer = self.timer_expires().or(self.reminder_at());
+    pub(crate) fn deadline<S: Storage>(&self, res: &RequesterResources<S>) -> Option<Instant> {
+        let recovery = Instant::first(self.probe_at(res), self.reorder_timer);
+        let pace = res.congestion.requests.pacer.deadline();
+        let timer = self.timer_expires().or(self.ack_probe_at());
         Instant::first(Instant::first(timer, recovery), pace)
     }
 
     #[inline]
-    fn probe_at<S: Storage>(&self, kit: &Kit<S>) -> Option<Instant> {
-        if !kit.is_selective() || !matches!(self.timer, Timer::Response { .. }) {
+    fn probe_at<S: Storage>(&self, res: &RequesterResources<S>) -> Option<Instant> {
+        if !res.is_selective() || !matches!(self.timer, Timer::Response { .. }) {
             return None;
         }
         // Once retries have begun, too few may be left to make up for a probe.
         if self.retries != 0 {
             return None;
         }
-        self.patience.probe_at(&kit.board.round_trip, &self.config)
+        self.loss_timers.probe_at(&res.scoreboard.rtt, &self.config)
     }
 
     #[inline]
@@ -187,15 +188,19 @@ impl Requester {
     /// Returns whether [`Self::transmit`] could have anything to do. It has not when the QP only
     /// answers its peer. If all is quiet, this looks for a new send.
     #[inline]
-    pub(crate) fn finds_work<S: Storage>(&self, host: &mut impl Host, kit: &mut Kit<S>) -> bool {
-        let is_quiet = kit.queue.is_empty()
+    pub(crate) fn finds_work<S: Storage>(
+        &self,
+        host: &mut impl Host,
+        res: &mut RequesterResources<S>,
+    ) -> bool {
+        let is_quiet = res.queue.is_empty()
             && self.mode == Mode::Running
-            && self.deadline(kit).is_none()
-            && !kit.board.has_news()
-            && kit.congestion.requests.is_idle();
-        let Kit {
+            && self.deadline(res).is_none()
+            && !res.scoreboard.has_sample()
+            && res.congestion.requests.is_idle();
+        let RequesterResources {
             queue, negotiation, ..
-        } = kit;
+        } = res;
         !is_quiet || self.refill(host, queue, negotiation).is_some()
     }
 
@@ -204,20 +209,21 @@ impl Requester {
     pub(crate) fn transmit<S: Storage>(
         &mut self,
         host: &mut impl Host,
-        kit: &mut Kit<S>,
+        res: &mut RequesterResources<S>,
         now: Instant,
     ) -> Result<bool, Status> {
         if self.timer_expires().is_some_and(|at| at <= now) {
-            self.expire(host, kit, now)?;
+            self.expire(host, res, now)?;
         }
-        self.take_stock(kit, now);
-        if self.probe_at(kit).is_some_and(|at| at <= now) {
-            self.probe(host, kit, now);
+        self.process_acks(res, now);
+        if self.probe_at(res).is_some_and(|at| at <= now) {
+            self.probe(host, res, now);
         }
         let paused = matches!(self.timer, Timer::Rnr { .. });
-        let busy = !paused && (self.send_requests(host, kit, now) || self.remind(host, kit, now));
+        let busy =
+            !paused && (self.send_requests(host, res, now) || self.send_ack_probe(host, res, now));
 
-        let oldest = kit.queue.oldest().map(|(work, _)| work);
+        let oldest = res.queue.oldest().map(|(work, _)| work);
         if let Some(status) = oldest.and_then(|work| work.error) {
             return Err(status);
         }
@@ -232,31 +238,34 @@ impl Requester {
         Ok(busy)
     }
 
-    /// Draws the conclusions from what has arrived since the last turn.
+    /// Finds losses, and updates the loss timers and the congestion control, once for all the
+    /// responses since the task last ran.
     #[inline]
-    fn take_stock<S: Storage>(&mut self, kit: &mut Kit<S>, now: Instant) {
-        self.suspicion = None;
-        if !kit.board.is_plain() {
-            self.find_losses(kit, now);
+    fn process_acks<S: Storage>(&mut self, res: &mut RequesterResources<S>, now: Instant) {
+        self.reorder_timer = None;
+        if !res.scoreboard.is_in_order() {
+            self.find_losses(res, now);
         }
         let sent = self.next.since(self.unacked);
-        self.landed = kit.board.landed(sent);
-        let news = kit.board.take_news(sent.saturating_sub(self.landed));
-        if news.delivered != 0 {
-            self.patience.on_delivery(&news, now);
-            self.early_retries = 0;
+        self.left_out = res.scoreboard.left_out(sent);
+        let sample = res
+            .scoreboard
+            .take_sample(sent.saturating_sub(self.left_out));
+        if sample.delivered != 0 {
+            self.loss_timers.on_delivery(&sample, now);
+            self.probe_retries = 0;
         }
-        self.congestion_window = kit.congestion.limit_requests(now, self.path.mtu, news);
+        self.congestion_window = res.congestion.limit_requests(now, self.path.mtu, sample);
     }
 
     /// Records that a response has been asked for, which will cover the PSNs before `end`.
     #[inline]
     fn await_response(&mut self, end: Psn, now: Instant) {
-        self.asked = end;
+        self.ack_req_end = end;
         if end == self.next {
-            self.stream.settle();
+            self.stream.on_covered();
         }
-        self.patience.on_asking(now);
+        self.loss_timers.on_ack_req(now);
         if self.timer == Timer::Idle {
             self.timer = Timer::Response { since: now };
         }
@@ -264,31 +273,31 @@ impl Requester {
 
     /// Records that everything before `psn` has arrived.
     #[inline]
-    fn progress<S: Storage>(&mut self, kit: &mut Kit<S>, psn: Psn, now: Instant) {
+    fn progress<S: Storage>(&mut self, res: &mut RequesterResources<S>, psn: Psn, now: Instant) {
         let packets = psn.since(self.unacked);
         if self.window.size() != MAX_WINDOW {
-            let growth = match kit.is_selective() {
+            let growth = match res.is_selective() {
                 true => Growth::Selective,
-                false if kit.negotiation.is_under_way() => Growth::Cautious,
+                false if res.negotiation.is_under_way() => Growth::Negotiating,
                 false => Growth::Standard,
             };
             self.window.on_progress(packets, growth);
         }
-        kit.board.advance(self.unacked, packets, now);
+        res.scoreboard.advance(self.unacked, packets, now);
         self.unacked = psn;
         // After going back, a late response can overtake the retransmission.
         if self.next.precedes(psn) {
             self.next = psn;
         }
         if self.next == psn {
-            self.stream.settle();
+            self.stream.on_covered();
         }
-        self.timer = if psn.precedes(self.asked) {
+        self.timer = if psn.precedes(self.ack_req_end) {
             Timer::Response { since: now }
         } else {
             Timer::Idle
         };
-        (self.retries, self.early_retries) = (0, 0);
+        (self.retries, self.probe_retries) = (0, 0);
         self.rnr_retries = 0;
         self.recovering = false;
     }

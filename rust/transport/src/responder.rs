@@ -3,22 +3,23 @@
 //! The responder: the half of a QP that executes the peer's requests, once each and in order.
 //!
 //! This file sorts packets by PSN and decides what the peer is told. [`execute`] checks and
-//! carries out a request, [`resources`] remembers READs and atomics, [`early`] keeps what has
-//! overtaken a lost packet, and [`reply`] sends. [`unreliable`] takes the place of this file for UC, whose peer is told nothing.
+//! carries out a request, [`resources`] remembers READs and atomics, [`out_of_order`] keeps what
+//! has overtaken a lost packet, and [`respond`] sends. [`unreliable`] takes the place of this file
+//! for UC, whose peer is told nothing.
 
-mod early;
 mod error;
 mod execute;
+mod out_of_order;
 mod placement;
-mod reply;
 mod resources;
+mod respond;
 mod unreliable;
 
 use rrdma_wire::{Feature, Kind, Msn, Nak, Packet, Psn, Syndrome};
 
-use self::early::Early;
-use self::error::Refusal;
+use self::error::ResponderError;
 use self::execute::Message;
+use self::out_of_order::OutOfOrder;
 use self::resources::Resources;
 use crate::negotiation::Negotiation;
 use crate::recv_queue::RecvQueue;
@@ -28,29 +29,29 @@ use crate::{Counter, Host, Path, ResponderConfig, Storage};
 pub(crate) struct Failed;
 
 /// The parts of a QP that the responder works with, and that exist in every state.
-pub(crate) struct Inbox<S: Storage> {
+pub(crate) struct ResponderQueues<S: Storage> {
     pub(crate) receives: RecvQueue<S>,
     resources: Resources<S>,
-    early: Early<S>,
+    out_of_order: OutOfOrder<S>,
 }
 
-impl<S: Storage> Inbox<S> {
+impl<S: Storage> ResponderQueues<S> {
     pub(crate) fn new(recv_sges: u32) -> Option<Self> {
         Some(Self {
             receives: RecvQueue::new(recv_sges)?,
             resources: Resources::new()?,
-            early: Early::default(),
+            out_of_order: OutOfOrder::default(),
         })
     }
 
     pub(crate) fn clear(&mut self) {
         self.receives.clear();
         self.resources.clear();
-        self.forget_early();
+        self.clear_out_of_order();
     }
 
-    pub(crate) fn forget_early(&mut self) {
-        self.early = Early::default();
+    pub(crate) fn clear_out_of_order(&mut self) {
+        self.out_of_order = OutOfOrder::default();
     }
 
     /// Returns whether responses to READs or atomics have yet to leave.
@@ -62,7 +63,7 @@ impl<S: Storage> Inbox<S> {
 
 /// An ACK or NAK that has yet to be sent.
 #[derive(Clone, Copy)]
-struct Verdict {
+struct PendingAck {
     psn: Psn,
     syndrome: Syndrome,
 }
@@ -77,11 +78,11 @@ pub(crate) struct Responder {
     /// The SEND or WRITE whose last packet has yet to come.
     message: Option<Message>,
     /// Acknowledgements are cumulative, so only the latest is kept.
-    verdict: Option<Verdict>,
+    pending_ack: Option<PendingAck>,
     /// Whether `expected` has had its NAK. Later packets are then dropped in silence.
-    nak_given: bool,
+    nak_outstanding: bool,
     /// Whether a selective ACK is to be sent, in place of a plain one if that is too.
-    owes_sack: bool,
+    sack_pending: bool,
     /// How many requests have arrived twice, wrapping.
     duplicates: u32,
     /// Whether the next ACK is to say that a request was marked.
@@ -96,9 +97,9 @@ impl Responder {
             expected: psn,
             msn: Msn::default(),
             message: None,
-            verdict: None,
-            nak_given: false,
-            owes_sack: false,
+            pending_ack: None,
+            nak_outstanding: false,
+            sack_pending: false,
             duplicates: 0,
             echo: false,
         }
@@ -114,48 +115,49 @@ impl Responder {
 
     /// Returns whether an ACK or a NAK has yet to leave.
     #[inline]
-    pub(crate) fn owes_verdict(&self) -> bool {
-        self.verdict.is_some() || self.owes_sack
+    pub(crate) fn has_pending_ack(&self) -> bool {
+        self.pending_ack.is_some() || self.sack_pending
     }
 
     pub(crate) fn receive<S: Storage>(
         &mut self,
         host: &mut impl Host,
-        inbox: &mut Inbox<S>,
+        queues: &mut ResponderQueues<S>,
         negotiation: &mut Negotiation,
         packet: &Packet<'_>,
     ) -> Result<(), Failed> {
         let psn = packet.bth.psn;
         let selective = negotiation.agreed().has(Feature::SELECTIVE);
         if psn == self.expected {
-            let mut outcome = self.take(host, inbox, negotiation, packet);
+            let mut outcome = self.take(host, queues, negotiation, packet);
             let mut from = psn;
             while outcome.is_ok()
-                && !inbox.early.is_empty()
-                && inbox.early.advance(self.expected.since(from))
+                && !queues.out_of_order.is_empty()
+                && queues.out_of_order.advance(self.expected.since(from))
             {
                 from = self.expected;
-                outcome = self.execute_early(host, inbox, negotiation);
+                outcome = self.execute_out_of_order(host, queues, negotiation);
             }
-            if matches!(outcome, Err(Refusal::NotResident)) && host.postpone() {
+            if matches!(outcome, Err(ResponderError::NotResident)) && host.postpone() {
                 host.count(Counter::NotResident);
-                // The host has only the packet in hand. One that came early must be sent again.
+                // The host has only the packet in hand. One that came out of order must be sent
+                // again.
                 if self.expected != psn {
-                    inbox.forget_early();
-                    self.nak(host, &inbox.resources, Syndrome::Nak(Nak::Sequence));
+                    queues.clear_out_of_order();
+                    self.nak(host, &queues.resources, Syndrome::Nak(Nak::Sequence));
                 }
-            } else if let Err(refusal) = outcome {
+            } else if let Err(error) = outcome {
                 // The requester will go back, if it goes on at all.
-                inbox.forget_early();
-                return self.refuse(host, &mut inbox.receives, &inbox.resources, refusal);
+                queues.clear_out_of_order();
+                return self.on_error(host, &mut queues.receives, &queues.resources, error);
             }
         } else if psn.precedes(self.expected) {
             host.count(Counter::DuplicateRequest);
-            self.on_duplicate(host, &mut inbox.resources, packet, selective);
+            self.on_duplicate(host, &mut queues.resources, packet, selective);
         } else {
             host.count(Counter::OutOfSequenceRequest);
-            if !(self.nak_given || (selective && self.keep(host, inbox, packet))) {
-                self.nak(host, &inbox.resources, Syndrome::Nak(Nak::Sequence));
+            if !(self.nak_outstanding || (selective && self.keep(host, queues, packet))) {
+                self.nak(host, &queues.resources, Syndrome::Nak(Nak::Sequence));
             }
         }
         Ok(())
@@ -168,7 +170,7 @@ impl Responder {
         }
         self.echo = true;
         if packet.bth.psn.next() == self.expected {
-            self.verdict.get_or_insert(Verdict {
+            self.pending_ack.get_or_insert(PendingAck {
                 psn: packet.bth.psn,
                 syndrome: Syndrome::Ack,
             });
@@ -180,23 +182,23 @@ impl Responder {
     fn take<S: Storage>(
         &mut self,
         host: &mut impl Host,
-        Inbox {
+        ResponderQueues {
             receives,
             resources,
             ..
-        }: &mut Inbox<S>,
+        }: &mut ResponderQueues<S>,
         negotiation: &mut Negotiation,
         packet: &Packet<'_>,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), ResponderError> {
         self.execute(host, receives, resources, negotiation, packet)?;
         self.on_executed(host, resources, packet);
         Ok(())
     }
 
     /// Tells a selective requester that it sent a packet again for nothing.
-    fn on_repeat(&mut self) {
+    fn report_duplicate(&mut self) {
         self.duplicates = self.duplicates.wrapping_add(1);
-        self.owes_sack = true;
+        self.sack_pending = true;
     }
 
     fn on_executed<S: Storage>(
@@ -208,12 +210,12 @@ impl Responder {
         if packet.bth.opcode.position().ends() {
             self.msn = self.msn.next();
         }
-        self.nak_given = false;
+        self.nak_outstanding = false;
         if !matches!(packet.bth.opcode.kind(), Kind::Send | Kind::Write) {
             // The response to a READ or atomic acknowledges everything before it.
-            self.verdict = None;
-        } else if packet.bth.ack_request || self.verdict.is_some() {
-            self.owe(host, resources, packet.bth.psn, Syndrome::Ack);
+            self.pending_ack = None;
+        } else if packet.bth.ack_request || self.pending_ack.is_some() {
+            self.schedule_ack(host, resources, packet.bth.psn, Syndrome::Ack);
         }
     }
 
@@ -230,7 +232,7 @@ impl Responder {
             return;
         }
         if selective {
-            return self.on_repeat();
+            return self.report_duplicate();
         }
         // Acknowledge as much as possible, but stop short of a later READ or atomic: an ACK past
         // it is an implied NAK, and rxe takes an ACK with its PSN for its response.
@@ -238,28 +240,28 @@ impl Responder {
             .first_between(packet.bth.psn, self.expected)
             .previous();
         if self
-            .verdict
-            .is_none_or(|verdict| verdict.psn.precedes(last))
+            .pending_ack
+            .is_none_or(|pending_ack| pending_ack.psn.precedes(last))
         {
-            self.owe(host, resources, last, Syndrome::Ack);
+            self.schedule_ack(host, resources, last, Syndrome::Ack);
         }
     }
 
     fn nak<S: Storage>(&mut self, host: &mut impl Host, resources: &Resources<S>, why: Syndrome) {
-        self.nak_given = true;
-        self.owe(host, resources, self.expected, why);
+        self.nak_outstanding = true;
+        self.schedule_ack(host, resources, self.expected, why);
     }
 
-    fn owe<S: Storage>(
+    fn schedule_ack<S: Storage>(
         &mut self,
         host: &mut impl Host,
         resources: &Resources<S>,
         psn: Psn,
         syndrome: Syndrome,
     ) {
-        if self.verdict.is_none() && resources.any_due() {
+        if self.pending_ack.is_none() && resources.any_due() {
             host.count(Counter::AckDeferred);
         }
-        self.verdict = Some(Verdict { psn, syndrome });
+        self.pending_ack = Some(PendingAck { psn, syndrome });
     }
 }

@@ -92,7 +92,9 @@ fn validate(request: &SendRequest, sges: &[Sge]) -> Result<u32, Status> {
         (operation, _) if operation.is_local() => Some(0),
         (Operation::Flush { how, .. }, _) if how.is_valid() => Some(0),
         (Operation::Flush { .. }, _) => return Err(Status::LocalQpOperation),
-        (operation, Data::Inline { .. }) if operation.fetches() && !operation.is_confirmed() => {
+        (operation, Data::Inline { .. })
+            if operation.is_rd_atomic() && !operation.has_empty_response() =>
+        {
             return Err(Status::LocalQpOperation)
         }
         (_, Data::Inline { len, .. }) => (len <= MAX_MESSAGE).then_some(len),
@@ -175,8 +177,8 @@ impl<S: Storage> SendQueue<S> {
     }
 
     /// Records a local error in the current send.
-    pub(crate) fn condemn(&mut self, status: Status) {
-        self.condemn_at(self.cursor, status);
+    pub(crate) fn set_error(&mut self, status: Status) {
+        self.set_error_at(self.cursor, status);
     }
 
     /// Returns the index of the send that an outstanding PSN belongs to.
@@ -189,7 +191,7 @@ impl<S: Storage> SendQueue<S> {
     }
 
     /// Records a local error in the send with this index.
-    pub(crate) fn condemn_at(&mut self, index: usize, status: Status) {
+    pub(crate) fn set_error_at(&mut self, index: usize, status: Status) {
         let slot = self.slot(index);
         if let Some(work) = self.works.get_mut(slot) {
             work.error = Some(status);

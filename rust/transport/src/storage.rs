@@ -12,7 +12,7 @@ use crate::congestion::Shared;
 pub trait Storage {
     /// An owned slice.
     type Slice<T: Send>: DerefMut<Target = [T]> + Send;
-    /// Where early packets wait.
+    /// The out-of-order queue.
     type Shelf: Shelf;
     /// What the QPs that lead to one address have in common.
     type Shared: Shared;
@@ -21,9 +21,9 @@ pub trait Storage {
     fn slice<T: Clone + Send>(value: T, len: usize) -> Option<Self::Slice<T>>;
 }
 
-/// Copies of packets that came before their turn. Their PSNs are less than 128 apart.
+/// Copies of packets that came out of order. Their PSNs are less than 128 apart.
 ///
-/// A new shelf is empty, and dropping one discards what it holds.
+/// A new queue is empty, and dropping one discards what it holds.
 pub trait Shelf: Default + Send {
     /// A packet, from its BTH to its pad.
     type Copy: Deref<Target = [u8]>;

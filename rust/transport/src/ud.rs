@@ -148,7 +148,7 @@ impl<S: Storage> Ud<S> {
         if deth.qkey != self.config.qkey {
             return host.count(Counter::BadQkey);
         }
-        let Some(receive) = self.receives.claim(host) else {
+        let Some(receive) = self.receives.get_or_fetch(host) else {
             return host.count(Counter::NoReceive);
         };
         let Some(room) = receive.room else {

@@ -112,15 +112,15 @@ pub enum Operation {
 impl Operation {
     /// Returns whether it has a response of its own, for which an ACK cannot stand in.
     #[inline]
-    pub(crate) fn fetches(&self) -> bool {
+    pub(crate) fn is_rd_atomic(&self) -> bool {
         matches!(self, Self::Read { .. } | Self::Negotiate(_))
             || self.is_atomic()
-            || self.is_confirmed()
+            || self.has_empty_response()
     }
 
     /// Returns whether its response is that of a READ of no bytes.
     #[inline]
-    pub(crate) fn is_confirmed(&self) -> bool {
+    pub(crate) fn has_empty_response(&self) -> bool {
         matches!(self, Self::Flush { .. } | Self::AtomicWrite { .. })
     }
 

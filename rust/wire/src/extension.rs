@@ -77,14 +77,14 @@ pub struct Sack {
     /// How many SEND and WRITE packets have ever arrived twice, wrapping.
     pub duplicates: u32,
     /// Bit n is set if the responder has the request for the PSN n later.
-    pub early: u128,
+    pub out_of_order: u128,
 }
 
 impl Sack {
     pub(crate) fn read(reader: &mut Reader<'_>) -> Result<Self, ParseError> {
         Ok(Self {
             duplicates: reader.u32()?,
-            early: u128::from_be_bytes(reader.bytes()?),
+            out_of_order: u128::from_be_bytes(reader.bytes()?),
         })
     }
 }
@@ -92,7 +92,7 @@ impl Sack {
 /// The ACK extended transport header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Aeth {
-    /// The responder's verdict.
+    /// Whether it is an ACK or a NAK, and which.
     pub syndrome: Syndrome,
     /// How many messages the responder has completed.
     pub msn: Msn,

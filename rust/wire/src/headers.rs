@@ -115,7 +115,7 @@ impl Headers {
     pub fn sack(&mut self, sack: Sack) -> &mut Self {
         if self.opcode.has(part::SACK) {
             self.put(sack.duplicates.to_be_bytes());
-            self.put(sack.early.to_be_bytes());
+            self.put(sack.out_of_order.to_be_bytes());
         }
         self
     }

@@ -38,7 +38,7 @@ pub enum Kind {
     Acknowledge,
     /// The result of an atomic.
     AtomicAcknowledge,
-    /// An ACK that also lists early packets. Only a peer that has agreed to them gets one.
+    /// An ACK that also lists out-of-order packets. Only a peer that has agreed to them gets one.
     SelectiveAcknowledge,
     /// A congestion notification packet (CNP).
     Notification,

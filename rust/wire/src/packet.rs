@@ -12,8 +12,8 @@ const MAX_PAYLOAD_LEN: usize = Mtu::Bytes4096.bytes() as usize;
 /// No UDP payload is longer than this.
 pub const MAX_PACKET_LEN: usize = MAX_HEADERS_LEN + MAX_PAYLOAD_LEN + ICRC_LEN;
 
-/// A well-formed packet. It has exactly the extension headers that its opcode calls for, and each is
-/// decoded when it is asked for.
+/// A well-formed packet. It has exactly the extension headers that its opcode calls for, and each
+/// is decoded when it is asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Packet<'a> {
     /// The base transport header.
@@ -62,7 +62,7 @@ impl Packet<'_> {
         AtomicEth::read(&mut self.header(part::ATOMIC_ETH)?).ok()
     }
 
-    /// Returns the verdict in a response.
+    /// Returns the ACK or NAK in a response.
     #[inline]
     pub fn aeth(&self) -> Option<Aeth> {
         Aeth::read(&mut self.header(part::AETH)?).ok()
@@ -86,7 +86,7 @@ impl Packet<'_> {
         self.header(part::IETH)?.u32().ok()
     }
 
-    /// Returns the early packets that a selective ACK lists.
+    /// Returns the out-of-order packets that a selective ACK lists.
     #[inline]
     pub fn sack(&self) -> Option<Sack> {
         Sack::read(&mut self.header(part::SACK)?).ok()

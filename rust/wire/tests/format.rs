@@ -252,7 +252,7 @@ fn every_header_is_found_where_it_was_put() {
     };
     let sack = Sack {
         duplicates: 7,
-        early: (1 << 127) | 2,
+        out_of_order: (1 << 127) | 2,
     };
     let template = Packet::parse(&[0; BTH_LEN]).unwrap().bth;
     let opcodes: Vec<_> = (0..=u8::MAX).filter_map(Opcode::from_code).collect();

@@ -2,7 +2,7 @@
 
 //! DCQCN: a CNP cuts the rate, which then returns towards a target that slowly rises.
 //!
-//! Time passes in periods, which each turn catches up with, so the algorithm needs no timer. A
+//! Time passes in periods, which each update catches up with, so the algorithm needs no timer. A
 //! period is as long as a congested round trip. The QPs behind a queue thus share one clock, which
 //! is what makes their rates converge, and the same parameters suit links of any speed.
 
@@ -16,7 +16,7 @@ const ONE: u64 = 1 << 16;
 /// With no round trip to go by, a period is the time that this many packets take.
 const PERIOD_PACKETS: u64 = 8;
 
-/// The most periods that one turn catches up with.
+/// The most periods that one update catches up with.
 const CATCH_UP: u64 = 16;
 
 /// After this many packets with no CNP the link has room to spare, and steps get longer.
@@ -38,16 +38,16 @@ pub(super) struct Dcqcn {
     /// Whether the rate has held a packet back in it.
     held: bool,
     /// Whether it has had a CNP, which came too soon after a cut for another.
-    notified: bool,
+    cnp_received: bool,
     /// Periods, and bits sent, since the last cut.
-    calm: u32,
+    periods_since_cut: u32,
     sent: u64,
 }
 
 impl Algorithm for Dcqcn {
     #[inline]
     fn update(&mut self, signals: &Signals<'_>) -> Limit {
-        match (self.rate, signals.notified) {
+        match (self.rate, signals.cnp_received) {
             (0, false) => Limit::OPEN,
             _ => self.adjust(signals),
         }
@@ -65,7 +65,7 @@ impl Dcqcn {
         let periods = scale(signals.now.since(self.began), 1, self.period);
         if self.rate == 0 {
             self.start(signals);
-        } else if periods != 0 && self.notified {
+        } else if periods != 0 && self.cnp_received {
             self.cut(signals);
         } else {
             (0..periods.min(CATCH_UP)).for_each(|_| self.recover(signals));
@@ -73,12 +73,12 @@ impl Dcqcn {
                 self.began = self.began.after(self.period.saturating_mul(periods));
                 self.held = false;
             }
-            self.notified |= signals.notified;
-            if self.notified && self.calm != 0 {
+            self.cnp_received |= signals.cnp_received;
+            if self.cnp_received && self.periods_since_cut != 0 {
                 self.cut(signals);
             }
         }
-        if self.calm >= FORGET_PERIODS || self.rate >= max_rate(signals) {
+        if self.periods_since_cut >= FORGET_PERIODS || self.rate >= max_rate(signals) {
             *self = Self::default();
             return Limit::OPEN;
         }
@@ -94,10 +94,10 @@ impl Dcqcn {
 
     /// Software has no line rate to start from, so this starts from the rate that it had.
     fn start(&mut self, signals: &Signals<'_>) {
-        let flight = signals
+        let in_flight = signals
             .packet
-            .saturating_mul(signals.news.flight.max(1).into());
-        self.rate = scale(flight, SECOND, signals.news.smoothed_rtt).min(max_rate(signals));
+            .saturating_mul(signals.sample.in_flight.max(1).into());
+        self.rate = scale(in_flight, SECOND, signals.sample.smoothed_rtt).min(max_rate(signals));
         self.alpha = ONE;
         self.cut(signals);
     }
@@ -106,7 +106,7 @@ impl Dcqcn {
         &mut self,
         Signals {
             config,
-            news,
+            sample,
             now,
             packet,
             ..
@@ -121,11 +121,11 @@ impl Dcqcn {
             1000,
         );
         // Cuts in a row drain one queue, and say little about the rate that suits the link.
-        let kept = match self.calm {
+        let kept = match self.periods_since_cut {
             0 => scale(self.target.saturating_sub(self.rate), 3, 4),
             _ => 0,
         };
-        let period = match news.smoothed_rtt {
+        let period = match sample.smoothed_rtt {
             0 => scale(packet.saturating_mul(PERIOD_PACKETS), SECOND, self.rate),
             rtt => rtt,
         };
@@ -143,12 +143,12 @@ impl Dcqcn {
     fn recover(&mut self, Signals { config, packet, .. }: &Signals<'_>) {
         let decay = scale(self.alpha, config.dcqcn_gain.into(), 1000);
         self.alpha = self.alpha.saturating_sub(decay);
-        self.calm = self.calm.saturating_add(1);
+        self.periods_since_cut = self.periods_since_cut.saturating_add(1);
         // That a rate which was not used met no congestion says nothing about a higher one.
         if !self.held {
             return;
         }
-        if self.calm > config.dcqcn_recovery {
+        if self.periods_since_cut > config.dcqcn_recovery {
             let step = scale(*packet, SECOND, self.period);
             let step = scale(step, config.dcqcn_increase.into(), 1000);
             let steps =

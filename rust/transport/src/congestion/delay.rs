@@ -27,10 +27,10 @@ impl Delay {
     ///
     /// The shortest one seen is a last resort. A QP that starts behind a standing queue would take
     /// that queue for the path, and crowd out those that know better.
-    fn target(&self, Signals { config, news, .. }: &Signals<'_>) -> u64 {
+    fn target(&self, Signals { config, sample, .. }: &Signals<'_>) -> u64 {
         let set = scale(config.delay_target.into(), MICROSECOND, 1);
-        let set = match self.cuts >= CUTS_TO_DRAIN || news.least_rtt / 2 > set {
-            true => set.max(news.least_rtt),
+        let set = match self.cuts >= CUTS_TO_DRAIN || sample.min_rtt / 2 > set {
+            true => set.max(sample.min_rtt),
             false => set,
         };
         match self.learnt {
@@ -39,8 +39,8 @@ impl Delay {
         }
     }
 
-    fn cut(&mut self, excess: u64, flight: u32) {
-        self.window.trim(flight);
+    fn cut(&mut self, excess: u64, in_flight: u32) {
+        self.window.trim(in_flight);
         let kept = PACKET.saturating_sub(excess.clamp(PACKET / 4, PACKET / 2));
         self.window.0 = scale(self.window.0, kept, PACKET).max(LEAST_WINDOW);
         self.cuts = self.cuts.saturating_add(1);
@@ -56,33 +56,36 @@ impl Delay {
 impl Algorithm for Delay {
     fn update(&mut self, signals: &Signals<'_>) -> Limit {
         let Signals {
-            config, news, now, ..
+            config,
+            sample,
+            now,
+            ..
         } = signals;
-        let rtt = news.smoothed_rtt.max(news.rtt);
-        if news.lost != 0 {
-            self.learnt = (rtt / 2).max(scale(news.least_rtt, 3, 4));
+        let rtt = sample.smoothed_rtt.max(sample.rtt);
+        if sample.lost != 0 {
+            self.learnt = (rtt / 2).max(scale(sample.min_rtt, 3, 4));
         }
-        if news.rtt != 0 || news.lost != 0 {
+        if sample.rtt != 0 || sample.lost != 0 {
             // The share of the round trip, and so of the window, that is spent over the target.
             let excess = scale(
-                news.rtt.saturating_sub(self.target(signals)),
+                sample.rtt.saturating_sub(self.target(signals)),
                 PACKET,
-                news.rtt.max(1),
+                sample.rtt.max(1),
             );
             let allowed = scale(
                 millipackets(config.delay_backlog),
                 self.window.0.min(PACKET),
                 PACKET,
             );
-            if news.lost == 0 && scale(self.window.0, excess, PACKET) <= allowed {
+            if sample.lost == 0 && scale(self.window.0, excess, PACKET) <= allowed {
                 let step = scale(
                     millipackets(config.delay_increase),
                     self.window.0.min(PACKET),
                     PACKET,
                 );
-                self.window.grow(step, news.delivered);
+                self.window.grow(step, sample.delivered);
             } else if *now >= self.settled {
-                self.cut(excess, news.flight);
+                self.cut(excess, sample.in_flight);
                 self.settled = now.after(rtt);
             }
         }

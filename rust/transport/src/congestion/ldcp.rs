@@ -25,7 +25,7 @@ impl Ldcp {
         &mut self,
         Signals {
             config,
-            news,
+            sample,
             marked,
             ..
         }: &Signals<'_>,
@@ -33,11 +33,11 @@ impl Ldcp {
         let window = &mut self.window;
         let gamma = millipackets(config.ldcp_gamma);
         match (marked, window.0 >= PACKET) {
-            (false, true) => window.grow(millipackets(config.ldcp_alpha), news.delivered),
-            (false, false) => window.grow(gamma, news.delivered),
+            (false, true) => window.grow(millipackets(config.ldcp_alpha), sample.delivered),
+            (false, false) => window.grow(gamma, sample.delivered),
             (true, true) => {
-                window.trim(news.flight);
-                let cut = millipackets(config.ldcp_beta).saturating_mul(news.delivered.into());
+                window.trim(sample.in_flight);
+                let cut = millipackets(config.ldcp_beta).saturating_mul(sample.delivered.into());
                 window.0 = window.0.saturating_sub(cut).max(window.0 / 2);
             }
             (true, false) => window.0 = (window.0 / 2).max(gamma),

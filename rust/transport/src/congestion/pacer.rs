@@ -20,7 +20,7 @@ pub(crate) struct Pacer {
     due: Instant,
     /// Bits that the algorithm has not been told of.
     sent: u64,
-    /// Whether a packet was held back in this turn.
+    /// Whether a packet was held back in this run of the task.
     holding: bool,
 }
 
@@ -31,7 +31,7 @@ pub(super) fn earliest(now: Instant, rate: u64, packet: u64) -> Instant {
 }
 
 impl Pacer {
-    /// Starts a turn, whose full packets have `packet` bits.
+    /// Starts a run of the task, whose full packets have `packet` bits.
     #[inline]
     pub(super) fn begin(&mut self, now: Instant, rate: u64, packet: u64) {
         (self.rate, self.holding) = (rate, false);

@@ -40,16 +40,16 @@ impl Window {
     }
 
     /// Gives up the part that is not in use, so that a cut takes effect at once.
-    pub(super) fn trim(&mut self, flight: u32) {
+    pub(super) fn trim(&mut self, in_flight: u32) {
         self.0 = self
             .0
-            .min(PACKET.saturating_mul(u64::from(flight).saturating_add(1)));
+            .min(PACKET.saturating_mul(u64::from(in_flight).saturating_add(1)));
     }
 
     /// Below one packet, the window is a rate: less than a packet each round trip.
     #[inline]
     pub(super) fn limit(&self, signals: &Signals<'_>) -> Limit {
-        match (self.0 / PACKET, signals.news.smoothed_rtt) {
+        match (self.0 / PACKET, signals.sample.smoothed_rtt) {
             (0, rtt @ 1..) => Limit {
                 window: 1,
                 rate: scale(scale(signals.packet, SECOND, rtt), self.0, PACKET).max(1),

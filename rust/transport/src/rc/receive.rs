@@ -5,7 +5,7 @@
 use rrdma_wire::{Bth, Kind, Packet, Service};
 
 use super::{Rc, State};
-use crate::requester::Kit;
+use crate::requester::RequesterResources;
 use crate::{Counter, Event, Host, Instant, Storage};
 
 impl<S: Storage> Rc<S> {
@@ -25,17 +25,19 @@ impl<S: Storage> Rc<S> {
             return host.count(Counter::InvalidRequest);
         }
         if opcode.kind() == Kind::Notification {
-            return self.take_notification(host);
+            return self.receive_cnp(host);
         }
         if self.responder().is_some() {
-            self.kit.negotiation.observe(&packet.bth);
+            self.requester_resources.negotiation.observe(&packet.bth);
             if marked || packet.bth.becn {
                 self.take_marks(host, now, &packet.bth, marked);
             }
         }
         let responder = match (&mut self.state, opcode.kind().is_response()) {
             (State::Connected { requester, .. }, true) => {
-                if let Err(status) = requester.receive(host, &mut self.kit, now, packet) {
+                if let Err(status) =
+                    requester.receive(host, &mut self.requester_resources, now, packet)
+                {
                     self.fail_send(host, status);
                 }
                 return;
@@ -66,16 +68,16 @@ impl<S: Storage> Rc<S> {
             }
             _ => return host.count(Counter::DroppedInState),
         };
-        let Kit {
+        let RequesterResources {
             negotiation,
             congestion,
             ..
-        } = &mut self.kit;
+        } = &mut self.requester_resources;
         if responder
-            .receive(host, &mut self.inbox, negotiation, packet)
+            .receive(host, &mut self.responder_queues, negotiation, packet)
             .is_err()
         {
-            return self.break_down();
+            return self.fail_after_responses();
         }
         congestion.agree(negotiation.agreed());
         if marked && congestion.echoes() {
@@ -83,17 +85,17 @@ impl<S: Storage> Rc<S> {
         }
     }
 
-    fn take_notification(&mut self, host: &mut impl Host) {
+    fn receive_cnp(&mut self, host: &mut impl Host) {
         if self.responder().is_none() {
             return host.count(Counter::DroppedInState);
         }
         host.count(Counter::NotificationReceived);
-        self.kit.congestion.on_notification();
+        self.requester_resources.congestion.on_cnp();
     }
 
     /// Only packets that carry data can be slowed down, so marks on the others are let be.
     fn take_marks(&mut self, host: &mut impl Host, now: Instant, bth: &Bth, marked: bool) {
-        let congestion = &mut self.kit.congestion;
+        let congestion = &mut self.requester_resources.congestion;
         if marked {
             host.count(Counter::Marked);
         }

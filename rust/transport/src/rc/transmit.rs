@@ -17,7 +17,7 @@ impl<S: Storage> Rc<S> {
     /// The work of one call is bounded. Returns `true` if more is left, for which the host must
     /// call again without waiting for a packet, a doorbell or the deadline.
     pub fn transmit(&mut self, host: &mut impl Host, now: Instant) -> bool {
-        if self.kit.congestion.owes_notification && self.send_notification(host) {
+        if self.requester_resources.congestion.cnp_pending && self.send_cnp(host) {
             return true;
         }
         let more = if matches!(
@@ -51,11 +51,11 @@ impl<S: Storage> Rc<S> {
         let State::Connected { requester, .. } = &mut self.state else {
             return false;
         };
-        if !requester.finds_work(host, &mut self.kit) {
+        if !requester.finds_work(host, &mut self.requester_resources) {
             return false;
         }
         requester
-            .transmit(host, &mut self.kit, now)
+            .transmit(host, &mut self.requester_resources, now)
             .unwrap_or_else(|status| {
                 self.fail_send(host, status);
                 false
@@ -72,18 +72,27 @@ impl<S: Storage> Rc<S> {
         else {
             return false;
         };
-        let congestion = &mut self.kit.congestion;
-        if !responder.owes_verdict()
-            && !self.inbox.has_responses()
+        let congestion = &mut self.requester_resources.congestion;
+        if !responder.has_pending_ack()
+            && !self.responder_queues.has_responses()
             && congestion.responses.is_idle()
         {
             return false;
         }
-        congestion.limit_responses(now, responder.path().mtu, self.inbox.has_responses());
+        congestion.limit_responses(
+            now,
+            responder.path().mtu,
+            self.responder_queues.has_responses(),
+        );
         responder
-            .transmit(host, &mut self.inbox, &mut congestion.responses.pacer, now)
+            .transmit(
+                host,
+                &mut self.responder_queues,
+                &mut congestion.responses.pacer,
+                now,
+            )
             .unwrap_or_else(|Failed| {
-                self.break_down();
+                self.fail_after_responses();
                 // Its NAK has yet to leave.
                 true
             })
@@ -91,13 +100,13 @@ impl<S: Storage> Rc<S> {
 
     /// Returns whether either queue may hold more.
     fn flush(&mut self, host: &mut impl Host) -> bool {
-        let sends = (0..FLUSH_BURST).all(|_| self.kit.queue.flush_one(host));
-        let receives = (0..FLUSH_BURST).all(|_| self.inbox.receives.flush_one(host));
+        let sends = (0..FLUSH_BURST).all(|_| self.requester_resources.queue.flush_one(host));
+        let receives = (0..FLUSH_BURST).all(|_| self.responder_queues.receives.flush_one(host));
         sends || receives
     }
 
     /// Returns whether the host was busy.
-    fn send_notification(&mut self, host: &mut impl Host) -> bool {
+    fn send_cnp(&mut self, host: &mut impl Host) -> bool {
         if let Some(responder) = self.responder() {
             let mut headers = Headers::new(&Bth {
                 becn: true,
@@ -109,7 +118,7 @@ impl<S: Storage> Rc<S> {
             }
             host.count(Counter::NotificationSent);
         }
-        self.kit.congestion.owes_notification = false;
+        self.requester_resources.congestion.cnp_pending = false;
         false
     }
 }

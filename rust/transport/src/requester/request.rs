@@ -6,7 +6,7 @@ use core::ops::Range;
 
 use rrdma_wire::{AtomicEth, Bth, Headers, Offer, Opcode, Psn, Reth};
 
-use super::{Kit, Mode, Requester, Timer};
+use super::{Mode, Requester, RequesterResources, Timer};
 use crate::limits::MAX_WINDOW;
 use crate::negotiation::Negotiation;
 use crate::segment::Segment;
@@ -24,32 +24,32 @@ struct Sent {
     /// The PSN after those that it takes.
     end: Psn,
     /// Whether the responder must answer it.
-    asks: bool,
+    ack_req: bool,
 }
 
 /// Why the next request packet has not left.
-pub(super) enum Held {
+pub(super) enum Blocked {
     /// It must wait for responses or the pacer, or for the send queue to be resumed.
     Waiting,
     /// The send can never be carried out.
-    Impossible(Status),
+    Error(Status),
     /// There is no packet: the work is carried out at this end.
     Local,
     Host(SendError),
 }
 
-impl<E: Into<SendError>> From<E> for Held {
+impl<E: Into<SendError>> From<E> for Blocked {
     fn from(error: E) -> Self {
         Self::Host(error.into())
     }
 }
 
 /// Returns whether the host must call again for a packet that has to wait.
-fn is_busy(host: &mut impl Host, held: &Held) -> bool {
-    if let Held::Host(SendError::Fault(Fault::NotResident)) = held {
+fn is_busy(host: &mut impl Host, blocked: &Blocked) -> bool {
+    if let Blocked::Host(SendError::Fault(Fault::NotResident)) = blocked {
         host.count(Counter::NotResident);
     }
-    matches!(held, Held::Host(SendError::Busy))
+    matches!(blocked, Blocked::Host(SendError::Busy))
 }
 
 impl Requester {
@@ -57,20 +57,20 @@ impl Requester {
     pub(super) fn send_requests<S: Storage>(
         &mut self,
         host: &mut impl Host,
-        kit: &mut Kit<S>,
+        res: &mut RequesterResources<S>,
         now: Instant,
     ) -> bool {
-        if !kit.board.is_plain() {
-            if let Err(held) = self.send_repairs(host, kit, now) {
-                return is_busy(host, &held);
+        if !res.scoreboard.is_in_order() {
+            if let Err(blocked) = self.retransmit_lost(host, res, now) {
+                return is_busy(host, &blocked);
             }
         }
-        let Kit {
+        let RequesterResources {
             queue,
-            board,
+            scoreboard,
             negotiation,
             congestion,
-        } = kit;
+        } = res;
         let pacer = &mut congestion.requests.pacer;
         let mut local_left = LOCAL_BURST;
         while self.room() != 0 {
@@ -83,13 +83,18 @@ impl Requester {
             if !pacer.admits(now) {
                 break;
             }
-            match self.send_next(host, work, sges, self.asks(work, queue.slots(), now)) {
+            match self.send_next(
+                host,
+                work,
+                sges,
+                self.needs_ack_req(work, queue.slots(), now),
+            ) {
                 Ok(sent) => {
                     let packets = sent.end.since(self.next);
                     pacer.charge(|| work.extent(self.path.mtu, self.next, packets).1);
-                    board.stamp(self.next, sent.end, now);
+                    scoreboard.on_sent(self.next, sent.end, now);
                     if self.next != self.unsent {
-                        board.mark_resent(
+                        scoreboard.mark_resent(
                             self.next.since(self.unacked)..sent.end.since(self.unacked),
                         );
                     }
@@ -101,7 +106,7 @@ impl Requester {
                 }
                 // It waits for the earlier sends to complete. So it is never undone by going back,
                 // nor carried out behind a send that fails.
-                Err(Held::Local) if self.unacked == self.next => {
+                Err(Blocked::Local) if self.unacked == self.next => {
                     let Some(left) = local_left.checked_sub(1) else {
                         return true;
                     };
@@ -111,14 +116,14 @@ impl Requester {
                             queue.retire(host, Status::Success);
                             continue;
                         }
-                        status => queue.condemn(status),
+                        status => queue.set_error(status),
                     }
                 }
-                Err(Held::Impossible(status)) => queue.condemn(status),
-                Err(Held::Host(SendError::Fault(Fault::Denied))) => {
-                    queue.condemn(Status::LocalProtection);
+                Err(Blocked::Error(status)) => queue.set_error(status),
+                Err(Blocked::Host(SendError::Fault(Fault::Denied))) => {
+                    queue.set_error(Status::LocalProtection);
                 }
-                Err(held) => return is_busy(host, &held),
+                Err(blocked) => return is_busy(host, &blocked),
             }
             break;
         }
@@ -148,10 +153,10 @@ impl Requester {
     /// Returns how many more fit there.
     #[inline]
     pub(super) fn allowance(&self) -> u32 {
-        let flight = self.next.since(self.unacked).saturating_sub(self.landed);
+        let in_flight = self.next.since(self.unacked).saturating_sub(self.left_out);
         // The window may have shrunk over packets that nobody was asked to acknowledge.
         let least = u32::from(self.timer == Timer::Idle);
-        self.limit().saturating_sub(flight).max(least)
+        self.limit().saturating_sub(in_flight).max(least)
     }
 
     /// Returns how many more PSNs may be used.
@@ -165,18 +170,18 @@ impl Requester {
     fn record(&mut self, sent: &Sent, work: &Work, now: Instant) {
         if self.next == self.unsent {
             self.unsent = sent.end;
-            if work.request.operation.fetches() {
+            if work.request.operation.is_rd_atomic() {
                 let psns = self.next..sent.end;
-                self.fetches.push(self.unacked, psns, work.is_offer());
+                self.rd_atomics.push(self.unacked, psns, work.is_offer());
             }
         }
         self.next = sent.end;
-        if work.request.operation.fetches() {
+        if work.request.operation.is_rd_atomic() {
             self.stream.interrupt();
         } else if sent.end == work.end {
             self.stream.on_message(now);
         }
-        if sent.asks {
+        if sent.ack_req {
             self.await_response(sent.end, now);
         }
     }
@@ -184,18 +189,18 @@ impl Requester {
     /// Decides whether the SEND or WRITE packet that is next asks for an ACK. The send queue has
     /// `slots` entries.
     #[inline]
-    fn asks(&self, work: &Work, slots: u32, now: Instant) -> bool {
+    fn needs_ack_req(&self, work: &Work, slots: u32, now: Instant) -> bool {
         let end = self.next.next();
-        let unasked = end.since(self.asked);
+        let uncovered = end.since(self.ack_req_end);
         // Often enough that an ACK can be lost without a stall.
-        if self.room() == 1 || unasked >= self.limit() / 4 {
+        if self.room() == 1 || uncovered >= self.limit() / 4 {
             return true;
         }
         let can_wait = || {
             !work.request.signaled
-                && unasked < slots / 4
+                && uncovered < slots / 4
                 && self.stream.is_running(now)
-                && !self.patience.is_wary()
+                && !self.loss_timers.has_recent_loss()
         };
         end == work.end && !can_wait()
     }
@@ -205,23 +210,23 @@ impl Requester {
         host: &mut impl Host,
         work: &Work,
         sges: &[Sge],
-        asks: bool,
-    ) -> Result<Sent, Held> {
+        ack_req: bool,
+    ) -> Result<Sent, Blocked> {
         if let Some(status) = work.error {
-            return Err(Held::Impossible(status));
+            return Err(Blocked::Error(status));
         }
-        let fenced = work.request.fence && !self.fetches.is_empty();
+        let fenced = work.request.fence && !self.rd_atomics.is_empty();
         if work.first == self.unsent && (fenced || self.mode != Mode::Running) {
-            return Err(Held::Waiting);
+            return Err(Blocked::Waiting);
         }
-        let (end, asks) = match work.request.operation {
-            Operation::Bind(_) | Operation::Invalidate { .. } => return Err(Held::Local),
+        let (end, ack_req) = match work.request.operation {
+            Operation::Bind(_) | Operation::Invalidate { .. } => return Err(Blocked::Local),
             Operation::Negotiate(_) => (work.end, true),
-            operation if operation.fetches() => (self.admit_fetch(work)?, true),
-            _ => (self.next.next(), asks),
+            operation if operation.is_rd_atomic() => (self.admit_rd_atomic(work)?, true),
+            _ => (self.next.next(), ack_req),
         };
-        self.send_packet(host, work, sges, self.next..end, asks)?;
-        Ok(Sent { end, asks })
+        self.send_packet(host, work, sges, self.next..end, ack_req)?;
+        Ok(Sent { end, ack_req })
     }
 
     /// Sends the request packet that takes some PSNs of a send. Only a READ takes more than one.
@@ -232,8 +237,8 @@ impl Requester {
         work: &Work,
         sges: &[Sge],
         psns: Range<Psn>,
-        asks: bool,
-    ) -> Result<(), Held> {
+        ack_req: bool,
+    ) -> Result<(), Blocked> {
         let segment = Segment {
             path: &self.path,
             work,
@@ -241,8 +246,8 @@ impl Requester {
             psn: psns.start,
         };
         match segment.opcode() {
-            Some(opcode) => Ok(segment.send(host, opcode, asks)?),
-            None => send_fetch(host, &segment, psns.end),
+            Some(opcode) => Ok(segment.send(host, opcode, ack_req)?),
+            None => send_rd_atomic(host, &segment, psns.end),
         }
     }
 
@@ -250,13 +255,15 @@ impl Requester {
     ///
     /// A responder sends all that it is asked for at once, so asking for a long READ in parts is
     /// the only way to keep its responses within the window.
-    fn admit_fetch(&self, work: &Work) -> Result<Psn, Held> {
-        let end = match self.fetches.end_of(self.next) {
+    fn admit_rd_atomic(&self, work: &Work) -> Result<Psn, Blocked> {
+        let end = match self.rd_atomics.end_of(self.next) {
             Some(end) => end,
             None if self.config.max_rd_atomic == 0 => {
-                return Err(Held::Impossible(Status::LocalQpOperation))
+                return Err(Blocked::Error(Status::LocalQpOperation))
             }
-            None if !self.fetches.has_room(self.config.max_rd_atomic) => return Err(Held::Waiting),
+            None if !self.rd_atomics.has_room(self.config.max_rd_atomic) => {
+                return Err(Blocked::Waiting)
+            }
             None => {
                 let most = self
                     .window
@@ -267,14 +274,14 @@ impl Requester {
         };
         // With nothing outstanding the window would never grow to fit.
         if end.since(self.next) > self.room() && self.next != self.unacked {
-            return Err(Held::Waiting);
+            return Err(Blocked::Waiting);
         }
         Ok(end)
     }
 }
 
 /// Sends a request that has responses of its own, which stop short of `end`.
-fn send_fetch(host: &mut impl Host, segment: &Segment<'_>, end: Psn) -> Result<(), Held> {
+fn send_rd_atomic(host: &mut impl Host, segment: &Segment<'_>, end: Psn) -> Result<(), Blocked> {
     let &Segment {
         path,
         work,
@@ -312,7 +319,7 @@ fn send_fetch(host: &mut impl Host, segment: &Segment<'_>, end: Psn) -> Result<(
         Operation::AtomicWrite { .. } => {
             return Ok(segment.send(host, Opcode::ATOMIC_WRITE, true)?)
         }
-        _ => return Err(Held::Impossible(Status::LocalQpOperation)),
+        _ => return Err(Blocked::Error(Status::LocalQpOperation)),
     };
     let checked = if offset == 0 { work.len } else { len };
     Spans::new(sges, offset, checked).check(host, Intent::LocalWrite)?;

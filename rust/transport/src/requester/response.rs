@@ -4,14 +4,14 @@
 
 use rrdma_wire::{Feature, Kind, Nak, Offer, Packet, Psn, Syndrome};
 
-use super::{Kit, Requester};
+use super::{Requester, RequesterResources};
 use crate::{Counter, Fault, Host, Instant, Intent, Operation, Spans, Status, Storage};
 
 impl Requester {
     pub(crate) fn receive<S: Storage>(
         &mut self,
         host: &mut impl Host,
-        kit: &mut Kit<S>,
+        res: &mut RequesterResources<S>,
         now: Instant,
         packet: &Packet<'_>,
     ) -> Result<(), Status> {
@@ -19,14 +19,14 @@ impl Requester {
         if let Some(sack) = packet.sack() {
             // The peer sends these from when it accepts the offer, which may not be known here.
             if self.path.features.has(Feature::SELECTIVE) {
-                return self.take_sack(host, kit, now, psn, sack);
+                return self.take_sack(host, res, now, psn, sack);
             }
             host.count(Counter::BadResponse);
             return Ok(());
         }
         let has_data = packet.bth.opcode.kind() != Kind::Acknowledge;
         if psn.since(self.unacked) >= self.unsent.since(self.unacked) {
-            if has_data && kit.is_selective() {
+            if has_data && res.is_selective() {
                 self.on_duplicates(1);
             }
             host.count(Counter::StaleResponse);
@@ -41,38 +41,38 @@ impl Requester {
         // Every response acknowledges the PSNs before its own; a plain ACK, its own too.
         let plain = syndrome == Syndrome::Ack && !has_data;
         let end = if plain { psn.next() } else { psn };
-        self.acknowledge(host, kit, now, end)?;
-        if self.unacked != end && syndrome == Syndrome::Ack && kit.is_selective() {
-            self.on_answered(kit, now, end);
+        self.acknowledge(host, res, now, end)?;
+        if self.unacked != end && syndrome == Syndrome::Ack && res.is_selective() {
+            self.on_answered(res, now, end);
             if has_data {
-                self.take_early(host, kit, now, packet);
+                self.take_out_of_order(host, res, now, packet);
             }
             return Ok(());
         }
         if self.unacked != end {
             // An implied NAK: the responder is past a READ or atomic whose data has not arrived.
             host.count(Counter::StaleResponse);
-            return self.on_gap(host, kit);
+            return self.on_gap(host, res);
         }
 
         match syndrome {
             Syndrome::Ack => {
                 if has_data {
-                    self.take_data(host, kit, now, packet)?;
+                    self.take_data(host, res, now, packet)?;
                 }
-                match kit.board.is_plain() {
+                match res.scoreboard.is_in_order() {
                     true => Ok(()),
-                    false => self.settle(host, kit, now),
+                    false => self.advance_in_order(host, res, now),
                 }
             }
             Syndrome::Reserved(_) => Ok(()),
             Syndrome::RnrNak(wait) => {
                 host.count(Counter::RnrNakReceived);
-                self.on_rnr_nak(host, kit, now, wait)
+                self.on_rnr_nak(host, res, now, wait)
             }
             Syndrome::Nak(Nak::Sequence) => {
                 host.count(Counter::SequenceNakReceived);
-                self.on_gap(host, kit)
+                self.on_gap(host, res)
             }
             Syndrome::Nak(Nak::InvalidRequest) => Err(Status::RemoteInvalidRequest),
             Syndrome::Nak(Nak::RemoteAccess) => Err(Status::RemoteAccess),
@@ -84,23 +84,23 @@ impl Requester {
     pub(super) fn acknowledge<S: Storage>(
         &mut self,
         host: &mut impl Host,
-        kit: &mut Kit<S>,
+        res: &mut RequesterResources<S>,
         now: Instant,
         end: Psn,
     ) -> Result<(), Status> {
-        while let Some((work, _)) = kit.queue.oldest() {
+        while let Some((work, _)) = res.queue.oldest() {
             if let Some(status) = work.error {
                 return Err(status);
             }
-            if self.unacked == end || work.request.operation.fetches() {
+            if self.unacked == end || work.request.operation.is_rd_atomic() {
                 break;
             }
             if end.since(self.unacked) < work.end.since(self.unacked) {
-                self.progress(kit, end, now);
+                self.progress(res, end, now);
             } else {
                 let end = work.end;
-                self.progress(kit, end, now);
-                kit.queue.retire(host, Status::Success);
+                self.progress(res, end, now);
+                res.queue.retire(host, Status::Success);
             }
         }
         Ok(())
@@ -113,11 +113,11 @@ impl Requester {
     pub(super) fn take_data<S: Storage>(
         &mut self,
         host: &mut impl Host,
-        kit: &mut Kit<S>,
+        res: &mut RequesterResources<S>,
         now: Instant,
         packet: &Packet<'_>,
     ) -> Result<(), Status> {
-        let (work, sges) = kit.queue.oldest().ok_or(Status::BadResponse)?;
+        let (work, sges) = res.queue.oldest().ok_or(Status::BadResponse)?;
         let (offset, len) = work.extent(self.path.mtu, self.unacked, 1);
         let original = packet.original().map(u64::to_ne_bytes);
         let bytes = match (work.request.operation, &original) {
@@ -125,12 +125,12 @@ impl Requester {
             (Operation::Read { .. }, None) => Err(Status::LocalLength),
             (Operation::Negotiate(offer), Some(answer)) => {
                 let answer = Offer::from_word(u64::from_ne_bytes(*answer));
-                kit.negotiation.conclude(offer, answer);
-                kit.congestion.agree(kit.negotiation.agreed());
+                res.negotiation.conclude(offer, answer);
+                res.congestion.agree(res.negotiation.agreed());
                 Ok(&[][..])
             }
             (operation, Some(original)) if operation.is_atomic() => Ok(original.as_slice()),
-            (operation, None) if operation.is_confirmed() && packet.payload.is_empty() => {
+            (operation, None) if operation.has_empty_response() && packet.payload.is_empty() => {
                 Ok(packet.payload)
             }
             _ => Err(Status::BadResponse),
@@ -147,12 +147,12 @@ impl Requester {
                 // Ask again once the page is in. The peer did its part, so this costs no retry.
                 host.count(Counter::NotResident);
                 self.retries = 0;
-                self.go_back(host, kit);
+                self.go_back(host, res);
                 return Ok(());
             }
         }
 
-        self.pass_response(host, kit, now);
+        self.pass_response(host, res, now);
         Ok(())
     }
 
@@ -161,14 +161,14 @@ impl Requester {
     pub(super) fn pass_response<S: Storage>(
         &mut self,
         host: &mut impl Host,
-        kit: &mut Kit<S>,
+        res: &mut RequesterResources<S>,
         now: Instant,
     ) {
         let end = self.unacked.next();
-        self.progress(kit, end, now);
-        self.fetches.answered_before(end);
-        if kit.queue.oldest().is_some_and(|(work, _)| work.end == end) {
-            kit.queue.retire(host, Status::Success);
+        self.progress(res, end, now);
+        self.rd_atomics.answered_before(end);
+        if res.queue.oldest().is_some_and(|(work, _)| work.end == end) {
+            res.queue.retire(host, Status::Success);
         }
     }
 }

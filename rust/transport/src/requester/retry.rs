@@ -5,14 +5,14 @@
 use rrdma_wire::RnrTimer;
 
 use super::stream::Stream;
-use super::{Kit, Requester, Timer};
+use super::{Requester, RequesterResources, Timer};
 use crate::{Counter, Host, Instant, Status, Storage};
 
 impl Requester {
     pub(super) fn expire<S: Storage>(
         &mut self,
         host: &mut impl Host,
-        kit: &mut Kit<S>,
+        res: &mut RequesterResources<S>,
         now: Instant,
     ) -> Result<(), Status> {
         if matches!(self.timer, Timer::Rnr { .. }) {
@@ -23,33 +23,33 @@ impl Requester {
         // each probe one timeout passes in silence. Those alternate with the ones that retry, and
         // are never the last: the connection survives as long an outage as it would with no probe.
         let left = self.config.retry_count.saturating_sub(self.retries);
-        if self.early_retries != 0 && left != 0 && left % 2 == 0 {
-            self.early_retries = self.early_retries.saturating_sub(1);
+        if self.probe_retries != 0 && left != 0 && left % 2 == 0 {
+            self.probe_retries = self.probe_retries.saturating_sub(1);
             self.retries = self.retries.saturating_add(1);
             self.timer = Timer::Response { since: now };
             return Ok(());
         }
         self.window.on_timeout();
-        self.retry(host, kit)
+        self.retry(host, res)
     }
 
     /// Handles a sign that packets from `unacked` on were lost, in either direction.
     pub(super) fn on_gap<S: Storage>(
         &mut self,
         host: &mut impl Host,
-        kit: &mut Kit<S>,
+        res: &mut RequesterResources<S>,
     ) -> Result<(), Status> {
         if self.recovering {
             return Ok(());
         }
         self.window.on_gap();
-        self.retry(host, kit)
+        self.retry(host, res)
     }
 
     pub(super) fn on_rnr_nak<S: Storage>(
         &mut self,
         host: &mut impl Host,
-        kit: &mut Kit<S>,
+        res: &mut RequesterResources<S>,
         now: Instant,
         wait: RnrTimer,
     ) -> Result<(), Status> {
@@ -66,34 +66,42 @@ impl Requester {
         }
         self.rnr_retries = self.rnr_retries.saturating_add(1);
         // The peer is there, so occasional losses during a long wait must not add up.
-        (self.retries, self.early_retries) = (0, 0);
-        self.go_back(host, kit);
+        (self.retries, self.probe_retries) = (0, 0);
+        self.go_back(host, res);
         self.timer = Timer::Rnr {
             until: now.after(wait.nanos()),
         };
         Ok(())
     }
 
-    fn retry<S: Storage>(&mut self, host: &mut impl Host, kit: &mut Kit<S>) -> Result<(), Status> {
+    fn retry<S: Storage>(
+        &mut self,
+        host: &mut impl Host,
+        res: &mut RequesterResources<S>,
+    ) -> Result<(), Status> {
         if self.retries >= self.config.retry_count {
             host.count(Counter::RetryExceeded);
             return Err(Status::RetryExceeded);
         }
         self.retries = self.retries.saturating_add(1);
-        self.patience.on_loss();
-        kit.board.count_lost(1);
-        self.go_back(host, kit);
+        self.loss_timers.on_loss();
+        res.scoreboard.count_lost(1);
+        self.go_back(host, res);
         Ok(())
     }
 
     /// The timer stops until a response is asked for again, so a host that is short of buffers or
     /// pages uses up no retries.
-    pub(super) fn go_back<S: Storage>(&mut self, host: &mut impl Host, kit: &mut Kit<S>) {
+    pub(super) fn go_back<S: Storage>(
+        &mut self,
+        host: &mut impl Host,
+        res: &mut RequesterResources<S>,
+    ) {
         host.count(Counter::Retry);
-        kit.queue.rewind();
-        kit.board.forget();
+        res.queue.rewind();
+        res.scoreboard.forget();
         self.next = self.unacked;
-        self.asked = self.unacked;
+        self.ack_req_end = self.unacked;
         self.timer = Timer::Idle;
         self.recovering = true;
         self.stream = Stream::default();

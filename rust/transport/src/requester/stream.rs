@@ -3,12 +3,12 @@
 //! Asking for fewer ACKs. All times are in nanoseconds.
 //!
 //! An ACK costs both ends about as much as a small request, and nobody waits for an unsignaled
-//! send. So in a stream of those, only a few ask. If the stream stops on one that did not, a
-//! reminder asks for it.
+//! send. So in a stream of those, only a few ask. If the stream stops on one that did not, an
+//! ACK probe asks for it.
 
 use rrdma_wire::{Bth, Headers, Opcode, Position, Reth};
 
-use super::{Kit, Mode, Requester, Timer};
+use super::{Mode, Requester, RequesterResources, Timer};
 use crate::{Counter, Host, Instant, Outgoing, Storage};
 
 /// A stream is this many SENDs and WRITEs in a row, each less than [`GAP`] after the last.
@@ -24,7 +24,7 @@ pub(super) struct Stream {
     last: Instant,
     length: u8,
     /// Whether that message still lacks a request for its ACK.
-    unasked: bool,
+    uncovered: bool,
 }
 
 impl Stream {
@@ -38,13 +38,13 @@ impl Stream {
         if now.since(self.last) >= GAP {
             self.interrupt();
         }
-        (self.last, self.length, self.unasked) = (now, self.length.saturating_add(1), true);
+        (self.last, self.length, self.uncovered) = (now, self.length.saturating_add(1), true);
     }
 
     /// All that has been sent is acknowledged, or will be.
     #[inline]
-    pub(super) fn settle(&mut self) {
-        self.unasked = false;
+    pub(super) fn on_covered(&mut self) {
+        self.uncovered = false;
     }
 
     #[inline]
@@ -60,29 +60,29 @@ impl Requester {
         self.stream.interrupt();
     }
 
-    /// A reminder waits for the ACKs that are on their way, which may make it needless.
+    /// An ACK probe waits for the ACKs that are on their way, which may make it needless.
     #[inline]
-    pub(super) fn reminder_at(&self) -> Option<Instant> {
-        (self.stream.unasked && self.timer == Timer::Idle).then(|| self.stream.last.after(IDLE))
+    pub(super) fn ack_probe_at(&self) -> Option<Instant> {
+        (self.stream.uncovered && self.timer == Timer::Idle).then(|| self.stream.last.after(IDLE))
     }
 
-    /// Sends a reminder, if the stream has stopped or something waits for it to complete. Returns
+    /// Sends an ACK probe, if the stream has stopped or something waits for it to complete. Returns
     /// whether the host was busy.
     ///
-    /// The reminder is an empty WRITE with a PSN that has been acknowledged, which a responder
+    /// The probe is an empty WRITE with a PSN that has been acknowledged, which a responder
     /// answers as any duplicate. A real packet would need a key that may be gone by now.
     #[inline]
-    pub(super) fn remind<S: Storage>(
+    pub(super) fn send_ack_probe<S: Storage>(
         &mut self,
         host: &mut impl Host,
-        kit: &mut Kit<S>,
+        res: &mut RequesterResources<S>,
         now: Instant,
     ) -> bool {
-        let Some(at) = self.reminder_at() else {
+        let Some(at) = self.ack_probe_at() else {
             return false;
         };
-        let is_paced = kit.congestion.requests.pacer.deadline().is_some();
-        let is_awaited = self.mode != Mode::Running || (kit.queue.current().is_some() && !is_paced);
+        let is_paced = res.congestion.requests.pacer.deadline().is_some();
+        let is_awaited = self.mode != Mode::Running || (res.queue.current().is_some() && !is_paced);
         if now < at && !is_awaited {
             return false;
         }
@@ -101,8 +101,8 @@ impl Requester {
         }
         host.count(Counter::Probe);
         // The wait until now is no part of a round trip.
-        kit.board.stamp(self.next.previous(), self.next, now);
-        self.patience.on_probe(1, now);
+        res.scoreboard.on_sent(self.next.previous(), self.next, now);
+        self.loss_timers.on_probe(1, now);
         self.await_response(self.next, now);
         false
     }

@@ -23,7 +23,7 @@ const LOSS_TOLERATED: u32 = 32;
 pub(super) enum Growth {
     Standard,
     /// Features are being negotiated. Until they are, a full queue drops where it might mark.
-    Cautious,
+    Negotiating,
     Selective,
 }
 
@@ -32,7 +32,7 @@ pub(super) struct Window {
     /// Below this the window doubles every round trip; from here on it grows by one.
     threshold: u32,
     /// Packets acknowledged towards the next step of one.
-    earned: u32,
+    acked: u32,
 }
 
 impl Window {
@@ -40,7 +40,7 @@ impl Window {
         Self {
             size: size.clamp(1, MAX_WINDOW),
             threshold: MAX_WINDOW,
-            earned: 0,
+            acked: 0,
         }
     }
 
@@ -58,19 +58,19 @@ impl Window {
     #[inline]
     pub(super) fn on_progress(&mut self, packets: u32, growth: Growth) {
         // A bottleneck spaces packets out, and each quarter of the window then has its own ACK.
-        let holds_back = growth == Growth::Cautious && packets <= self.size / 2;
+        let holds_back = growth == Growth::Negotiating && packets <= self.size / 2;
         if self.size < self.threshold && !holds_back {
             // One ACK can cover much that was sent before a timeout; it says little about now.
             let growth = packets.min(self.size);
             self.size = self.size.saturating_add(growth).min(self.threshold);
         } else if self.size < MAX_WINDOW {
-            let price = match growth {
+            let step = match growth {
                 Growth::Selective => self.size.min(LOSS_TOLERATED),
-                Growth::Standard | Growth::Cautious => self.size,
+                Growth::Standard | Growth::Negotiating => self.size,
             };
-            self.earned = self.earned.saturating_add(packets);
-            if let Some(change) = self.earned.checked_sub(price) {
-                self.earned = change.min(price);
+            self.acked = self.acked.saturating_add(packets);
+            if let Some(change) = self.acked.checked_sub(step) {
+                self.acked = change.min(step);
                 self.size = self.size.saturating_add(1);
             }
         }
@@ -83,14 +83,14 @@ impl Window {
     }
 
     /// Gives back packets that had only been late.
-    pub(super) fn on_false_loss(&mut self, packets: u32) {
+    pub(super) fn on_spurious_loss(&mut self, packets: u32) {
         self.size = self.size.saturating_add(packets).min(MAX_WINDOW);
     }
 
     pub(super) fn on_gap(&mut self) {
         self.threshold = (self.size / 2).max(MIN_THRESHOLD);
         self.size = self.size.min(self.threshold);
-        self.earned = 0;
+        self.acked = 0;
     }
 
     pub(super) fn on_timeout(&mut self) {

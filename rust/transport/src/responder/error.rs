@@ -11,7 +11,7 @@ use crate::{Counter, Event, Fault, Host, Status, Storage};
 
 /// Why the request packet that is next in sequence was not executed.
 #[derive(Clone, Copy)]
-pub(super) enum Refusal {
+pub(super) enum ResponderError {
     /// No receive is posted.
     NoReceive,
     /// A page is absent.
@@ -28,7 +28,7 @@ pub(super) enum Refusal {
     ReceiveMalformed,
 }
 
-impl Refusal {
+impl ResponderError {
     /// Classifies a fault in memory that the peer named.
     pub(super) fn remote(fault: Fault) -> Self {
         match fault {
@@ -47,16 +47,16 @@ impl Refusal {
 }
 
 impl Responder {
-    pub(super) fn refuse<S: Storage>(
+    pub(super) fn on_error<S: Storage>(
         &mut self,
         host: &mut impl Host,
         receives: &mut RecvQueue<S>,
         resources: &Resources<S>,
-        refusal: Refusal,
+        error: ResponderError,
     ) -> Result<(), Failed> {
-        let (nak, counter) = match refusal {
-            Refusal::NoReceive | Refusal::NotResident => {
-                if matches!(refusal, Refusal::NotResident) {
+        let (nak, counter) = match error {
+            ResponderError::NoReceive | ResponderError::NotResident => {
+                if matches!(error, ResponderError::NotResident) {
                     host.count(Counter::NotResident);
                 }
                 host.count(Counter::RnrNakSent);
@@ -64,26 +64,26 @@ impl Responder {
                 self.nak(host, resources, Syndrome::RnrNak(wait));
                 return Ok(());
             }
-            Refusal::Invalid => {
+            ResponderError::Invalid => {
                 // The error is reported on the receive in use or, failing that, as an event.
                 if !receives.fail(host, Status::RemoteInvalidRequest) {
                     host.raise(Event::RequestError);
                 }
                 (Nak::InvalidRequest, Counter::InvalidRequest)
             }
-            Refusal::Access => {
+            ResponderError::Access => {
                 host.raise(Event::AccessError);
                 (Nak::RemoteAccess, Counter::AccessViolation)
             }
-            Refusal::ReceiveTooShort => {
+            ResponderError::ReceiveTooShort => {
                 receives.fail(host, Status::LocalLength);
                 (Nak::InvalidRequest, Counter::InvalidRequest)
             }
-            Refusal::ReceiveDenied => {
+            ResponderError::ReceiveDenied => {
                 receives.fail(host, Status::LocalProtection);
                 (Nak::RemoteOperation, Counter::AccessViolation)
             }
-            Refusal::ReceiveMalformed => {
+            ResponderError::ReceiveMalformed => {
                 receives.fail(host, Status::LocalQpOperation);
                 host.raise(Event::Fatal);
                 (Nak::RemoteOperation, Counter::InvalidRequest)

@@ -7,8 +7,8 @@
 
 use rrdma_wire::{Kind, Offer, Packet, Position};
 
-use super::resources::{Answer, Resources};
-use super::{Refusal, Responder};
+use super::resources::{Resources, ResponseData};
+use super::{Responder, ResponderError};
 use crate::memory::ATOMIC_LEN;
 use crate::negotiation::Negotiation;
 use crate::recv_queue::RecvQueue;
@@ -32,11 +32,11 @@ impl Responder {
         resources: &mut Resources<S>,
         negotiation: &mut Negotiation,
         packet: &Packet<'_>,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), ResponderError> {
         self.check_opcode_sequence(packet)?;
         if let Some(offer) = negotiation.offer_in(packet) {
             valid(resources.has_room())?;
-            let answer = Answer::Atomic(negotiation.answer(offer).word());
+            let answer = ResponseData::Atomic(negotiation.answer(offer).word());
             resources.push(self.expected, self.msn.next(), answer);
             self.expected = self.expected.next();
             return Ok(());
@@ -59,7 +59,7 @@ impl Responder {
 
     /// A message starts only after the last has ended, and goes on as the kind that it started as.
     #[inline]
-    pub(super) fn check_opcode_sequence(&self, packet: &Packet<'_>) -> Result<(), Refusal> {
+    pub(super) fn check_opcode_sequence(&self, packet: &Packet<'_>) -> Result<(), ResponderError> {
         let opcode = packet.bth.opcode;
         let starts = opcode.position().starts();
         valid(match self.message {
@@ -71,7 +71,10 @@ impl Responder {
 
     /// The operation is implemented, and the QP's access flags enable it.
     #[inline]
-    pub(super) fn check_operation_offered(&self, packet: &Packet<'_>) -> Result<(), Refusal> {
+    pub(super) fn check_operation_offered(
+        &self,
+        packet: &Packet<'_>,
+    ) -> Result<(), ResponderError> {
         let access = self.config.access;
         valid(match packet.bth.opcode.kind() {
             Kind::Send => true,
@@ -85,7 +88,7 @@ impl Responder {
 
     /// Only the end of a message is shorter than the MTU, and only a whole message is empty.
     #[inline]
-    pub(super) fn check_payload_length(&self, packet: &Packet<'_>) -> Result<(), Refusal> {
+    pub(super) fn check_payload_length(&self, packet: &Packet<'_>) -> Result<(), ResponderError> {
         let (len, mtu) = (packet.payload_len(), self.path.mtu.bytes());
         valid(match packet.bth.opcode.position() {
             Position::First | Position::Middle => len == mtu,
@@ -98,7 +101,7 @@ impl Responder {
     pub(super) fn check_resources<S: Storage>(
         &self,
         resources: &Resources<S>,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), ResponderError> {
         valid(self.config.max_dest_rd_atomic != 0 && resources.has_room())
     }
 
@@ -107,7 +110,7 @@ impl Responder {
         host: &mut impl Host,
         receives: &mut RecvQueue<S>,
         packet: &Packet<'_>,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), ResponderError> {
         let offset = match self.message {
             Some(Message::Send { received }) => received,
             _ => 0,
@@ -115,15 +118,15 @@ impl Responder {
         let (id, room) = check_receive(host, receives)?;
         let received = offset.saturating_add(packet.payload_len());
         if received > room {
-            return Err(Refusal::ReceiveTooShort);
+            return Err(ResponderError::ReceiveTooShort);
         }
         let spans = receives.spans(offset, packet.payload_len());
         spans
             .fill(host, Intent::Receive, packet.payload)
-            .map_err(Refusal::local)?;
+            .map_err(ResponderError::local)?;
         if let Some(key) = packet.invalidate() {
             host.invalidate(key, Origin::Remote)
-                .map_err(|_| Refusal::Invalid)?;
+                .map_err(|_| ResponderError::Invalid)?;
         }
 
         let ends = packet.bth.opcode.position().ends();
@@ -140,18 +143,18 @@ impl Responder {
         host: &mut impl Host,
         receives: &mut RecvQueue<S>,
         packet: &Packet<'_>,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), ResponderError> {
         let (target, total) = match (packet.reth(), self.message) {
             (Some(reth), _) => (Sge::from(reth), reth.len),
             (None, Some(Message::Write { rest, total })) => (rest, total),
-            _ => return Err(Refusal::Invalid),
+            _ => return Err(ResponderError::Invalid),
         };
         let position = packet.bth.opcode.position();
         check_write_length(packet, target.len)?;
         // A range that goes wrong further on must change no memory at all.
         if position == Position::First {
             host.check(target, Intent::RemoteWrite)
-                .map_err(Refusal::remote)?;
+                .map_err(ResponderError::remote)?;
         }
         let receive = packet
             .imm()
@@ -160,7 +163,7 @@ impl Responder {
         // An empty WRITE need not carry a valid R_Key.
         if !packet.payload.is_empty() {
             host.write(target.key, target.addr, Intent::RemoteWrite, packet.payload)
-                .map_err(Refusal::remote)?;
+                .map_err(ResponderError::remote)?;
         }
 
         let rest = target.skip(packet.payload_len());
@@ -177,16 +180,16 @@ impl Responder {
         host: &mut impl Host,
         resources: &mut Resources<S>,
         packet: &Packet<'_>,
-    ) -> Result<u32, Refusal> {
+    ) -> Result<u32, ResponderError> {
         self.check_resources(resources)?;
-        let source = Sge::from(packet.reth().ok_or(Refusal::Invalid)?);
+        let source = Sge::from(packet.reth().ok_or(ResponderError::Invalid)?);
         valid(source.len <= MAX_MESSAGE)?;
         // An empty READ need not carry a valid R_Key.
         if source.len != 0 {
             host.check(source, Intent::RemoteRead)
-                .map_err(Refusal::remote)?;
+                .map_err(ResponderError::remote)?;
         }
-        resources.push(self.expected, self.msn.next(), Answer::Read(source));
+        resources.push(self.expected, self.msn.next(), ResponseData::Read(source));
         Ok(self.path.mtu.packets(source.len))
     }
 
@@ -195,12 +198,12 @@ impl Responder {
         host: &mut impl Host,
         resources: &mut Resources<S>,
         packet: &Packet<'_>,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), ResponderError> {
         self.check_resources(resources)?;
-        let operands = packet.atomic().ok_or(Refusal::Invalid)?;
+        let operands = packet.atomic().ok_or(ResponderError::Invalid)?;
         // No key covers a word there, aligned or not.
         if operands.addr == Offer::ADDRESS {
-            return Err(Refusal::Access);
+            return Err(ResponderError::Access);
         }
         valid(operands.addr.trailing_zeros() >= ATOMIC_LEN.ilog2())?;
         let op = match packet.bth.opcode.kind() {
@@ -214,20 +217,24 @@ impl Responder {
             addr: operands.addr,
             key: operands.key,
         };
-        let original = host.atomic(at, op).map_err(Refusal::remote)?;
-        resources.push(self.expected, self.msn.next(), Answer::Atomic(original));
+        let original = host.atomic(at, op).map_err(ResponderError::remote)?;
+        resources.push(
+            self.expected,
+            self.msn.next(),
+            ResponseData::Atomic(original),
+        );
         Ok(())
     }
 }
 
 #[inline]
-pub(super) fn valid(condition: bool) -> Result<(), Refusal> {
-    condition.then_some(()).ok_or(Refusal::Invalid)
+pub(super) fn valid(condition: bool) -> Result<(), ResponderError> {
+    condition.then_some(()).ok_or(ResponderError::Invalid)
 }
 
 /// The packets of a WRITE add up to exactly the length in its RETH, of which `left` remains.
 #[inline]
-fn check_write_length(packet: &Packet<'_>, left: u32) -> Result<(), Refusal> {
+fn check_write_length(packet: &Packet<'_>, left: u32) -> Result<(), ResponderError> {
     valid(if packet.bth.opcode.position().ends() {
         packet.payload_len() == left
     } else {
@@ -239,9 +246,14 @@ fn check_write_length(packet: &Packet<'_>, left: u32) -> Result<(), Refusal> {
 fn check_receive<S: Storage>(
     host: &mut impl Host,
     receives: &mut RecvQueue<S>,
-) -> Result<(u64, u32), Refusal> {
-    let receive = receives.claim(host).ok_or(Refusal::NoReceive)?;
-    Ok((receive.id, receive.room.ok_or(Refusal::ReceiveMalformed)?))
+) -> Result<(u64, u32), ResponderError> {
+    let receive = receives
+        .get_or_fetch(host)
+        .ok_or(ResponderError::NoReceive)?;
+    Ok((
+        receive.id,
+        receive.room.ok_or(ResponderError::ReceiveMalformed)?,
+    ))
 }
 
 /// Returns the completion of a receive whose message ends with `packet`.

@@ -5,8 +5,8 @@
 use rrdma_wire::{Feth, Kind, Packet};
 
 use super::execute::valid;
-use super::resources::{Answer, Resources};
-use super::{Refusal, Responder};
+use super::resources::{Resources, ResponseData};
+use super::{Responder, ResponderError};
 use crate::memory::ATOMIC_LEN;
 use crate::{Atomic, Host, Remote, Storage};
 
@@ -16,15 +16,19 @@ impl Responder {
         host: &mut impl Host,
         resources: &mut Resources<S>,
         packet: &Packet<'_>,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), ResponderError> {
         self.check_resources(resources)?;
         let (at, len) = target(packet)?;
-        let how = packet.feth().ok_or(Refusal::Invalid)?;
+        let how = packet.feth().ok_or(ResponderError::Invalid)?;
         valid(how.is_valid() && how.placement & !self.config.access.flush == 0)?;
         let len = (how.selectivity == Feth::RANGE).then_some(len);
         host.flush(at, len, how.placement)
-            .map_err(Refusal::remote)?;
-        resources.push(self.expected, self.msn.next(), Answer::Done(Kind::Flush));
+            .map_err(ResponderError::remote)?;
+        resources.push(
+            self.expected,
+            self.msn.next(),
+            ResponseData::Done(Kind::Flush),
+        );
         Ok(())
     }
 
@@ -33,25 +37,28 @@ impl Responder {
         host: &mut impl Host,
         resources: &mut Resources<S>,
         packet: &Packet<'_>,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), ResponderError> {
         self.check_resources(resources)?;
         let (at, len) = target(packet)?;
         valid(len == ATOMIC_LEN && at.addr.trailing_zeros() >= ATOMIC_LEN.ilog2())?;
         // Unlike an atomic's operands, these are bytes, in the order of memory.
-        let bytes = packet.payload.try_into().map_err(|_| Refusal::Invalid)?;
+        let bytes = packet
+            .payload
+            .try_into()
+            .map_err(|_| ResponderError::Invalid)?;
         host.atomic(at, Atomic::Write(u64::from_ne_bytes(bytes)))
-            .map_err(Refusal::remote)?;
+            .map_err(ResponderError::remote)?;
         resources.push(
             self.expected,
             self.msn.next(),
-            Answer::Done(Kind::AtomicWrite),
+            ResponseData::Done(Kind::AtomicWrite),
         );
         Ok(())
     }
 }
 
-fn target(packet: &Packet<'_>) -> Result<(Remote, u32), Refusal> {
-    let reth = packet.reth().ok_or(Refusal::Invalid)?;
+fn target(packet: &Packet<'_>) -> Result<(Remote, u32), ResponderError> {
+    let reth = packet.reth().ok_or(ResponderError::Invalid)?;
     Ok((
         Remote {
             addr: reth.addr,

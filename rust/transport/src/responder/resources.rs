@@ -23,7 +23,7 @@ const _: () = assert!(Set::BITS == SLOTS);
 
 /// What a request is answered with.
 #[derive(Clone, Copy)]
-pub(super) enum Answer {
+pub(super) enum ResponseData {
     /// The contents of this memory.
     Read(Sge),
     /// This saved result: an atomic, or an offer, is never executed twice.
@@ -38,17 +38,17 @@ pub(super) struct Response {
     pub(super) msn: Msn,
     pub(super) position: Position,
     /// For a READ, only the bytes of this packet.
-    pub(super) answer: Answer,
+    pub(super) data: ResponseData,
     /// The age of its resource.
     age: u32,
     /// Whether it is sent again by itself.
-    is_repair: bool,
+    is_retransmit: bool,
 }
 
 /// A request that has been executed, and how far its response has got.
 #[derive(Clone, Copy)]
 struct Resource {
-    /// With `kind`, the [`Answer`]. An atomic's result is in the address.
+    /// With `kind`, the [`ResponseData`]. An atomic's result is in the address.
     source: Sge,
     kind: Kind,
     psn: Psn,
@@ -61,12 +61,12 @@ struct Resource {
 
 impl Resource {
     #[inline]
-    fn new(psn: Psn, msn: Msn, answer: Answer) -> Self {
+    fn new(psn: Psn, msn: Msn, data: ResponseData) -> Self {
         let nothing = Sge::default();
-        let (kind, source) = match answer {
-            Answer::Read(source) => (Kind::Read, source),
-            Answer::Atomic(addr) => (Kind::CompareSwap, Sge { addr, ..nothing }),
-            Answer::Done(kind) => (kind, nothing),
+        let (kind, source) = match data {
+            ResponseData::Read(source) => (Kind::Read, source),
+            ResponseData::Atomic(addr) => (Kind::CompareSwap, Sge { addr, ..nothing }),
+            ResponseData::Done(kind) => (kind, nothing),
         };
         Self {
             source,
@@ -92,17 +92,17 @@ impl Resource {
 
     /// Returns what the packet with this index carries, in a response that stops at `end`.
     #[inline]
-    fn answer(&self, index: u32, end: u32, mtu: Mtu) -> Answer {
+    fn data(&self, index: u32, end: u32, mtu: Mtu) -> ResponseData {
         match self.kind {
             Kind::Read => {
                 let offset = mtu.times(index);
-                Answer::Read(Sge {
+                ResponseData::Read(Sge {
                     len: end.saturating_sub(offset).min(mtu.bytes()),
                     ..self.source.skip(offset)
                 })
             }
-            Kind::CompareSwap => Answer::Atomic(self.source.addr),
-            kind => Answer::Done(kind),
+            Kind::CompareSwap => ResponseData::Atomic(self.source.addr),
+            kind => ResponseData::Done(kind),
         }
     }
 
@@ -128,12 +128,12 @@ impl Resource {
 ///
 /// It has at most a window outstanding, so it wants none that is further behind the expected PSN.
 #[derive(Default)]
-struct Repairs {
+struct Retransmits {
     origin: Psn,
     psns: PsnSet,
 }
 
-impl Repairs {
+impl Retransmits {
     #[inline]
     fn first(&self) -> Option<Psn> {
         Some(self.origin.plus(self.psns.first()?))
@@ -167,13 +167,13 @@ pub(crate) struct Resources<S: Storage> {
     slots: S::Slice<Resource>,
     newest: u32,
     len: u32,
-    /// The resources that have packets to send, other than repairs.
+    /// The resources that have packets to send, other than selective retransmissions.
     due: Set,
     /// Those of which a packet has been sent since the request last arrived.
     started: Set,
     /// Those whose response has never been sent to its end.
     unanswered: Set,
-    repairs: Repairs,
+    retransmits: Retransmits,
 }
 
 #[inline]
@@ -183,7 +183,7 @@ fn bit(age: u32) -> Set {
 
 impl<S: Storage> Resources<S> {
     pub(crate) fn new() -> Option<Self> {
-        let unused = Resource::new(Psn::default(), Msn::default(), Answer::Atomic(0));
+        let unused = Resource::new(Psn::default(), Msn::default(), ResponseData::Atomic(0));
         Some(Self {
             slots: S::slice(unused, SLOTS as usize)?,
             newest: 0,
@@ -191,7 +191,7 @@ impl<S: Storage> Resources<S> {
             due: 0,
             started: 0,
             unanswered: 0,
-            repairs: Repairs::default(),
+            retransmits: Retransmits::default(),
         })
     }
 
@@ -202,7 +202,7 @@ impl<S: Storage> Resources<S> {
 
     #[inline]
     pub(super) fn any_due(&self) -> bool {
-        self.due != 0 || !self.repairs.psns.is_empty()
+        self.due != 0 || !self.retransmits.psns.is_empty()
     }
 
     /// A requester that keeps to its limit has had the oldest response before it asks for more.
@@ -211,14 +211,14 @@ impl<S: Storage> Resources<S> {
         self.unanswered & bit(SLOTS - 1) == 0
     }
 
-    pub(super) fn push(&mut self, psn: Psn, msn: Msn, answer: Answer) {
+    pub(super) fn push(&mut self, psn: Psn, msn: Msn, data: ResponseData) {
         self.newest = self.newest.wrapping_add(1) % SLOTS;
         self.len = self.len.saturating_add(1).min(SLOTS);
         self.due = (self.due << 1) | 1;
         self.unanswered = (self.unanswered << 1) | 1;
         self.started <<= 1;
         if let Some(slot) = self.get_mut(0) {
-            *slot = Resource::new(psn, msn, answer);
+            *slot = Resource::new(psn, msn, data);
         }
     }
 
@@ -244,11 +244,11 @@ impl<S: Storage> Resources<S> {
                 _ => resource.next().saturating_sub(index),
             };
             let packets = mtu.packets(len).min(sent);
-            if self.repairs.add(psn, packets, expected).is_some() {
+            if self.retransmits.add(psn, packets, expected).is_some() {
                 return Some(());
             }
         }
-        self.drop_repairs(age, mtu);
+        self.drop_retransmits(age, mtu);
         let resource = self.get_mut(age)?;
         resource.set_next(index);
         resource.end = mtu.times(index).saturating_add(len);
@@ -269,14 +269,17 @@ impl<S: Storage> Resources<S> {
         first
     }
 
-    /// Returns the packet that goes next. A resource's repairs go ahead of the rest of it.
+    /// Returns the packet that goes next. A resource's retransmissions go ahead of the rest of it.
     #[inline]
     pub(super) fn next_response(&mut self, mtu: Mtu) -> Option<Response> {
         let oldest_due = self.due.checked_ilog2();
-        if !self.repairs.psns.is_empty() {
-            let repair = self.next_repair(mtu);
-            if repair.as_ref().is_some_and(|it| Some(it.age) >= oldest_due) {
-                return repair;
+        if !self.retransmits.psns.is_empty() {
+            let retransmit = self.next_retransmit(mtu);
+            if retransmit
+                .as_ref()
+                .is_some_and(|it| Some(it.age) >= oldest_due)
+            {
+                return retransmit;
             }
         }
         let age = oldest_due?;
@@ -287,27 +290,27 @@ impl<S: Storage> Resources<S> {
             psn: resource.psn.plus(index),
             msn: resource.msn,
             position: Position::new(self.started & bit(age) == 0, is_last),
-            answer: resource.answer(index, resource.end, mtu),
+            data: resource.data(index, resource.end, mtu),
             age,
-            is_repair: false,
+            is_retransmit: false,
         })
     }
 
-    fn next_repair(&mut self, mtu: Mtu) -> Option<Response> {
+    fn next_retransmit(&mut self, mtu: Mtu) -> Option<Response> {
         loop {
-            let psn = self.repairs.first()?;
+            let psn = self.retransmits.first()?;
             let Some((age, resource)) = self.find(psn) else {
                 // Its resource has been replaced, so the requester has had the packet after all.
-                self.repairs.remove(psn, 1);
+                self.retransmits.remove(psn, 1);
                 continue;
             };
             return Some(Response {
                 psn,
                 msn: resource.msn,
                 position: Position::Only,
-                answer: resource.answer(psn.since(resource.psn), resource.source.len, mtu),
+                data: resource.data(psn.since(resource.psn), resource.source.len, mtu),
                 age,
-                is_repair: true,
+                is_retransmit: true,
             });
         }
     }
@@ -315,8 +318,8 @@ impl<S: Storage> Resources<S> {
     /// Records that [`Self::next_response`] has left.
     #[inline]
     pub(super) fn sent(&mut self, response: &Response) {
-        if response.is_repair {
-            return self.repairs.remove(response.psn, 1);
+        if response.is_retransmit {
+            return self.retransmits.remove(response.psn, 1);
         }
         if let Some(resource) = self.get_mut(response.age) {
             resource.set_next(resource.next().saturating_add(1));
@@ -337,18 +340,18 @@ impl<S: Storage> Resources<S> {
     /// Gives up a packet, and all that is due for the same request.
     pub(super) fn skip(&mut self, response: &Response, mtu: Mtu) {
         self.due &= !bit(response.age);
-        self.drop_repairs(response.age, mtu);
+        self.drop_retransmits(response.age, mtu);
     }
 
     /// Gives up every response that is due.
     pub(super) fn abandon(&mut self) {
         self.due = 0;
-        self.repairs = Repairs::default();
+        self.retransmits = Retransmits::default();
     }
 
-    fn drop_repairs(&mut self, age: u32, mtu: Mtu) {
+    fn drop_retransmits(&mut self, age: u32, mtu: Mtu) {
         if let Some(&Resource { psn, source, .. }) = self.get(age) {
-            self.repairs.remove(psn, mtu.packets(source.len));
+            self.retransmits.remove(psn, mtu.packets(source.len));
         }
     }
 

@@ -4,7 +4,7 @@
 
 use rrdma_wire::{Kind, Packet};
 
-use super::{Failed, Refusal, Responder};
+use super::{Failed, Responder, ResponderError};
 use crate::recv_queue::RecvQueue;
 use crate::{Counter, Host, Status, Storage};
 
@@ -29,23 +29,27 @@ impl Responder {
         }
         self.expected = packet.bth.psn.next();
 
-        let Err(refusal) = self.execute_unreliable(host, receives, packet) else {
+        let Err(error) = self.execute_unreliable(host, receives, packet) else {
             return Ok(());
         };
-        if matches!(refusal, Refusal::NotResident) && host.postpone() {
+        if matches!(error, ResponderError::NotResident) && host.postpone() {
             host.count(Counter::NotResident);
             self.expected = packet.bth.psn;
             return Ok(());
         }
         self.message = None;
-        let (counter, status) = match refusal {
-            Refusal::NoReceive => (Counter::NoReceive, None),
-            Refusal::NotResident => (Counter::NotResident, None),
-            Refusal::Invalid => (Counter::InvalidRequest, None),
-            Refusal::Access => (Counter::AccessViolation, None),
-            Refusal::ReceiveTooShort => (Counter::InvalidRequest, Some(Status::LocalLength)),
-            Refusal::ReceiveDenied => (Counter::AccessViolation, Some(Status::LocalProtection)),
-            Refusal::ReceiveMalformed => (Counter::InvalidRequest, Some(Status::LocalQpOperation)),
+        let (counter, status) = match error {
+            ResponderError::NoReceive => (Counter::NoReceive, None),
+            ResponderError::NotResident => (Counter::NotResident, None),
+            ResponderError::Invalid => (Counter::InvalidRequest, None),
+            ResponderError::Access => (Counter::AccessViolation, None),
+            ResponderError::ReceiveTooShort => (Counter::InvalidRequest, Some(Status::LocalLength)),
+            ResponderError::ReceiveDenied => {
+                (Counter::AccessViolation, Some(Status::LocalProtection))
+            }
+            ResponderError::ReceiveMalformed => {
+                (Counter::InvalidRequest, Some(Status::LocalQpOperation))
+            }
         };
         host.count(counter);
         status.map_or(Ok(()), |status| {
@@ -59,7 +63,7 @@ impl Responder {
         host: &mut impl Host,
         receives: &mut RecvQueue<S>,
         packet: &Packet<'_>,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), ResponderError> {
         self.check_opcode_sequence(packet)?;
         self.check_operation_offered(packet)?;
         self.check_payload_length(packet)?;

@@ -112,7 +112,7 @@ fn packet(rng: &mut Rng, setup: &Setup, rc: &Rc<Heap>, opcodes: Range<usize>) ->
         .original(0)
         .sack(Sack {
             duplicates: rng.next() as u32,
-            early: u128::from(rng.next()) << rng.pick(&[0, 64]),
+            out_of_order: u128::from(rng.next()) << rng.pick(&[0, 64]),
         })
         .notification()
         .imm([0; 4]);

@@ -78,7 +78,7 @@ impl Script {
         self.output(|packet| packet.bth.opcode)
     }
 
-    fn verdicts(&mut self) -> Vec<(u32, Option<Syndrome>)> {
+    fn syndromes(&mut self) -> Vec<(u32, Option<Syndrome>)> {
         self.output(|packet| packet.aeth().map(|aeth| aeth.syndrome))
     }
 }
@@ -92,18 +92,18 @@ fn one_ack_covers_a_batch() {
         msn: Msn::new(5),
     };
     assert_eq!(qp.output(|packet| packet.aeth()), [(4, Some(aeth))]);
-    assert_eq!(qp.verdicts(), []);
+    assert_eq!(qp.syndromes(), []);
 }
 
 #[test]
 fn a_gap_gets_one_nak() {
     let mut qp = Script::new();
     [0, 2, 3, 0].into_iter().for_each(|index| qp.write(index));
-    assert_eq!(qp.verdicts(), [(1, Some(SEQUENCE))]);
+    assert_eq!(qp.syndromes(), [(1, Some(SEQUENCE))]);
     qp.write(4);
-    assert_eq!(qp.verdicts(), []);
+    assert_eq!(qp.syndromes(), []);
     [1, 3].into_iter().for_each(|index| qp.write(index));
-    assert_eq!(qp.verdicts(), [(2, Some(SEQUENCE))]);
+    assert_eq!(qp.syndromes(), [(2, Some(SEQUENCE))]);
     assert_eq!(qp.node.host.counted(Counter::OutOfSequenceRequest), 4);
 }
 
@@ -112,10 +112,10 @@ fn a_duplicate_is_acknowledged_but_not_executed() {
     let mut qp = Script::new();
     (0..2).for_each(|index| qp.write(index));
     qp.read(2, 0, 8);
-    qp.verdicts();
+    qp.syndromes();
     qp.write(0);
     // Not 2: rxe would complete its READ without the data.
-    assert_eq!(qp.verdicts(), [(1, ACK)]);
+    assert_eq!(qp.syndromes(), [(1, ACK)]);
     assert_eq!(qp.node.host.memory[..4], 1u32.to_le_bytes());
 }
 
@@ -126,9 +126,9 @@ fn a_fatal_nak_follows_the_responses_before_it() {
     qp.read(3, 1 << 20, 1);
     assert_eq!(qp.node.rc.phase(), Phase::Error);
     qp.node.host.budget = 2;
-    assert_eq!(qp.verdicts(), [(0, ACK), (1, None)]);
+    assert_eq!(qp.syndromes(), [(0, ACK), (1, None)]);
     assert_eq!(
-        qp.verdicts(),
+        qp.syndromes(),
         [(2, ACK), (3, Some(Syndrome::Nak(Nak::RemoteAccess)))]
     );
     assert_eq!(qp.node.host.counted(Counter::AckDeferred), 1);

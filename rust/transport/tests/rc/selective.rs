@@ -71,7 +71,7 @@ fn only_what_was_lost_is_sent_again_and_no_timeout_passes() {
 }
 
 #[test]
-fn only_the_middle_of_the_oldest_message_is_placed_early() {
+fn only_the_middle_of_the_oldest_message_is_placed_out_of_order() {
     let cases: [(Kind, &[u32], &[usize]); 8] = [
         (Kind::Write, &[1], &[0, 2, 3, 4]),
         (Kind::Write, &[1, 2], &[0, 3, 4]),
@@ -83,14 +83,14 @@ fn only_the_middle_of_the_oldest_message_is_placed_early() {
         (Kind::Read, &[1], &[0, 2, 3, 4]),
         (Kind::Read, &[5], &[0, 1, 2, 3, 4]),
     ];
-    for (kind, lost, early) in cases {
+    for (kind, lost, out_of_order) in cases {
         let mut sim = Sim::agreed(&Setup::default());
         let beyond = sim.host(1).memory[12 * MTU..].to_vec();
         lose(&mut sim, lost);
         post(&mut sim, kind, 2, 6);
-        // The packets have arrived, and no repair has.
+        // The packets have arrived, and no retransmission has.
         sim.run_for(120 * MICROSECOND);
-        assert_eq!(placed(&sim, 12), early, "{kind:?} {lost:?}");
+        assert_eq!(placed(&sim, 12), out_of_order, "{kind:?} {lost:?}");
         assert_eq!((sim.host(0).sent.len(), sim.host(1).received.len()), (0, 0));
         sim.run();
         assert_eq!(placed(&sim, 12).len(), 12);
@@ -131,7 +131,7 @@ fn goodput_holds_up_under_loss_and_reordering() {
 }
 
 #[test]
-fn an_early_send_with_no_receive_waits_for_one() {
+fn an_out_of_order_send_with_no_receive_waits_for_one() {
     let mut sim = Sim::agreed(&Setup::default());
     lose(&mut sim, &[0]);
     post(&mut sim, Kind::Send, 3, 2);
@@ -146,7 +146,7 @@ fn an_early_send_with_no_receive_waits_for_one() {
 }
 
 #[test]
-fn a_key_that_is_revoked_before_the_repair_fails_its_own_send() {
+fn a_key_that_is_revoked_before_the_retransmission_fails_its_own_send() {
     let mut sim = Sim::agreed(&Setup::default());
     lose(&mut sim, &[3]);
     post(&mut sim, Kind::Write, 3, 2);
@@ -190,9 +190,9 @@ fn probes_stop_once_a_longer_round_trip_has_been_waited_for() {
             }
             sim.host(0).counted(Counter::Probe)
         };
-        let early = probes_after_more(&mut sim);
-        assert!((1..=6).contains(&early), "{kind:?}: {early}");
-        assert_eq!(probes_after_more(&mut sim), early, "{kind:?}");
+        let first = probes_after_more(&mut sim);
+        assert!((1..=6).contains(&first), "{kind:?}: {first}");
+        assert_eq!(probes_after_more(&mut sim), first, "{kind:?}");
         assert_eq!(statuses(&sim.host(0).sent), [Status::Success; 41]);
     }
 }
@@ -205,7 +205,7 @@ fn a_selective_ack_that_was_not_offered_is_dropped() {
     node.transmit(0);
     let sack = Sack {
         duplicates: 0,
-        early: 0,
+        out_of_order: 0,
     };
     node.inject(setup.headers(Opcode::SELECTIVE_ACK, 1).sack(sack), &[]);
     assert_eq!(

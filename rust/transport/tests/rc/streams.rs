@@ -28,7 +28,7 @@ fn unretired(sim: &mut Sim) -> u64 {
 }
 
 #[test]
-fn a_stream_that_ends_signaled_needs_no_reminder() {
+fn a_stream_that_ends_signaled_needs_no_ack_probe() {
     for mut sim in both_kinds_of_peer() {
         stream(&mut sim, 300);
         sim.host(0).post(write(0), &[]);
@@ -53,13 +53,13 @@ fn one_that_stops_is_retired_even_if_its_key_has_gone() {
 }
 
 #[test]
-fn a_lost_tail_or_reminder_is_recovered() {
-    for loses_reminder in [false, true] {
+fn a_lost_tail_or_ack_probe_is_recovered() {
+    for loses_ack_probe in [false, true] {
         for mut sim in both_kinds_of_peer() {
             stream(&mut sim, 20);
             let mut is_first = true;
             sim.sieve = Box::new(move |packet| {
-                packet.payload.is_empty() == loses_reminder && std::mem::take(&mut is_first)
+                packet.payload.is_empty() == loses_ack_probe && std::mem::take(&mut is_first)
             });
             sim.host(0).post(write(160), &[sge(160, 8)]).signaled = false;
             sim.run();

@@ -172,7 +172,7 @@ message! {
 message! {
     /// Asks which UD QP serves a service ID.
     SidrReq {
-        /// The sender's name for the question.
+        /// The sender's name for the request.
         request_id: u32 = (0, 0, 32),
         /// The partition.
         pkey: u16 = (4, 0, 16),
@@ -186,7 +186,7 @@ message! {
 message! {
     /// Answers a [`SidrReq`].
     SidrRep {
-        /// The receiver's name for the question.
+        /// The receiver's name for the request.
         request_id: u32 = (0, 0, 32),
         /// The outcome.
         status: SidrStatus = (4, 0, 8),

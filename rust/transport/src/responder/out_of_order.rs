@@ -2,12 +2,12 @@
 
 //! Requests that have overtaken another, where the peer has agreed to selective acknowledgement.
 //!
-//! One goes straight to memory if nobody can tell, and otherwise waits on a shelf for its turn.
+//! One goes straight to memory if nobody can tell, and otherwise waits in the out-of-order queue.
 
 use rrdma_wire::{Kind, Packet, Position, Sack};
 
 use super::execute::Message;
-use super::{Inbox, Refusal, Responder};
+use super::{Responder, ResponderError, ResponderQueues};
 use crate::limits::MAX_WINDOW;
 use crate::negotiation::Negotiation;
 use crate::psn_set::PsnSet;
@@ -15,15 +15,15 @@ use crate::recv_queue::RecvQueue;
 use crate::{Counter, Host, Intent, Shelf, Storage};
 
 /// Offsets count from the PSN that the responder expects.
-pub(crate) struct Early<S: Storage> {
+pub(crate) struct OutOfOrder<S: Storage> {
     /// The PSNs of all the requests, a READ's responses included.
     present: PsnSet,
-    /// Those whose payload is in place. The other requests are on the shelf.
+    /// Those whose payload is in place. The other requests are in the out-of-order queue.
     placed: PsnSet,
     shelf: S::Shelf,
 }
 
-impl<S: Storage> Default for Early<S> {
+impl<S: Storage> Default for OutOfOrder<S> {
     fn default() -> Self {
         Self {
             present: PsnSet::default(),
@@ -33,7 +33,7 @@ impl<S: Storage> Default for Early<S> {
     }
 }
 
-impl<S: Storage> Early<S> {
+impl<S: Storage> OutOfOrder<S> {
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
         self.present.is_empty()
@@ -42,7 +42,7 @@ impl<S: Storage> Early<S> {
     pub(super) fn sack(&self, duplicates: u32) -> Sack {
         Sack {
             duplicates,
-            early: self.present.0,
+            out_of_order: self.present.0,
         }
     }
 
@@ -70,9 +70,11 @@ impl Responder {
     pub(super) fn keep<S: Storage>(
         &mut self,
         host: &mut impl Host,
-        Inbox {
-            receives, early, ..
-        }: &mut Inbox<S>,
+        ResponderQueues {
+            receives,
+            out_of_order,
+            ..
+        }: &mut ResponderQueues<S>,
         packet: &Packet<'_>,
     ) -> bool {
         let offset = packet.bth.psn.since(self.expected);
@@ -85,20 +87,23 @@ impl Responder {
         if end > MAX_WINDOW {
             return false;
         }
-        if !(early.present & psns).is_empty() {
-            self.on_repeat();
+        if !(out_of_order.present & psns).is_empty() {
+            self.report_duplicate();
             return true;
         }
-        if self.place(host, receives, early, packet, offset).is_some() {
-            early.placed |= psns;
-        } else if !early.shelf.put(packet.bth.psn, packet.bytes) {
+        if self
+            .place(host, receives, out_of_order, packet, offset)
+            .is_some()
+        {
+            out_of_order.placed |= psns;
+        } else if !out_of_order.shelf.put(packet.bth.psn, packet.bytes) {
             host.count(Counter::ShelfFull);
-            self.owes_sack |= packet.bth.ack_request;
-            return !early.is_empty();
+            self.sack_pending |= packet.bth.ack_request;
+            return !out_of_order.is_empty();
         }
-        let opens_gap = !early.present.contains(offset.saturating_sub(1));
-        early.present |= psns;
-        self.owes_sack |= opens_gap || packet.bth.ack_request;
+        let opens_gap = !out_of_order.present.contains(offset.saturating_sub(1));
+        out_of_order.present |= psns;
+        self.sack_pending |= opens_gap || packet.bth.ack_request;
         true
     }
 
@@ -108,7 +113,7 @@ impl Responder {
         &self,
         host: &mut impl Host,
         receives: &mut RecvQueue<S>,
-        early: &Early<S>,
+        out_of_order: &OutOfOrder<S>,
         packet: &Packet<'_>,
         offset: u32,
     ) -> Option<()> {
@@ -125,9 +130,9 @@ impl Responder {
                     .ok()
             }
             // A SEND does not say how long it is.
-            (Message::Send { received }, Kind::Send) if early.is_unbroken(offset) => {
+            (Message::Send { received }, Kind::Send) if out_of_order.is_unbroken(offset) => {
                 let start = received.checked_add(skip)?;
-                let room = receives.claim(host)?.room?;
+                let room = receives.get_or_fetch(host)?.room?;
                 (start.checked_add(len)? < room).then_some(())?;
                 let spans = receives.spans(start, len);
                 spans.fill(host, Intent::Receive, packet.payload).ok()
@@ -136,25 +141,25 @@ impl Responder {
         }
     }
 
-    /// Executes the request that is expected, which came early.
-    pub(super) fn execute_early<S: Storage>(
+    /// Executes the request that is expected, which came out of order.
+    pub(super) fn execute_out_of_order<S: Storage>(
         &mut self,
         host: &mut impl Host,
-        inbox: &mut Inbox<S>,
+        queues: &mut ResponderQueues<S>,
         negotiation: &mut Negotiation,
-    ) -> Result<(), Refusal> {
-        self.owes_sack = true;
-        if !inbox.early.placed.contains(0) {
-            let copy = inbox
-                .early
+    ) -> Result<(), ResponderError> {
+        self.sack_pending = true;
+        if !queues.out_of_order.placed.contains(0) {
+            let copy = queues
+                .out_of_order
                 .shelf
                 .take(self.expected)
-                .ok_or(Refusal::Invalid)?;
-            let packet = Packet::parse(&copy).map_err(|_| Refusal::Invalid)?;
-            return self.take(host, inbox, negotiation, &packet);
+                .ok_or(ResponderError::Invalid)?;
+            let packet = Packet::parse(&copy).map_err(|_| ResponderError::Invalid)?;
+            return self.take(host, queues, negotiation, &packet);
         }
         let len = self.path.mtu.bytes();
-        match self.message.as_mut().ok_or(Refusal::Invalid)? {
+        match self.message.as_mut().ok_or(ResponderError::Invalid)? {
             Message::Send { received } => *received = received.saturating_add(len),
             Message::Write { rest, .. } => *rest = rest.skip(len),
         }

@@ -14,7 +14,7 @@ use crate::psn_set::PsnSet;
 /// A long READ is sent as several requests. One that is sent again must end where it did the first
 /// time, because the responder matches it against its record of the original.
 #[derive(Default)]
-pub(super) struct Fetches {
+pub(super) struct RdAtomics {
     /// Where the sets start: the oldest unacknowledged PSN when the newest request was recorded.
     origin: Psn,
     /// The PSN of every response. Those that have arrived stay until `origin` passes them.
@@ -27,7 +27,7 @@ pub(super) struct Fetches {
     counted: u8,
 }
 
-impl Fetches {
+impl RdAtomics {
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
         self.lasts.is_empty()

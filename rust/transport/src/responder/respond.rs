@@ -6,9 +6,9 @@ use core::slice;
 
 use rrdma_wire::{Aeth, Bth, Headers, Nak, Opcode, Syndrome};
 
-use super::early::Early;
-use super::resources::{Answer, Response};
-use super::{Failed, Inbox, Responder, Verdict};
+use super::out_of_order::OutOfOrder;
+use super::resources::{Response, ResponseData};
+use super::{Failed, PendingAck, Responder, ResponderQueues};
 use crate::congestion::Pacer;
 use crate::{
     Counter, Event, Fault, Host, Instant, Intent, Outgoing, Payload, SendError, Sge, Storage,
@@ -22,15 +22,17 @@ impl Responder {
     pub(crate) fn transmit<S: Storage>(
         &mut self,
         host: &mut impl Host,
-        Inbox {
-            resources, early, ..
-        }: &mut Inbox<S>,
+        ResponderQueues {
+            resources,
+            out_of_order,
+            ..
+        }: &mut ResponderQueues<S>,
         pacer: &mut Pacer,
         now: Instant,
     ) -> Result<bool, Failed> {
         for _ in 0..BURST {
             let Some(response) = resources.next_response(self.path.mtu) else {
-                return Ok(self.send_verdict(host, early).is_err());
+                return Ok(self.send_ack(host, out_of_order).is_err());
             };
             if !pacer.admits(now) {
                 return Ok(false);
@@ -40,7 +42,8 @@ impl Responder {
                 Ok(len) => {
                     pacer.charge(|| len);
                     // This packet acknowledges the earlier ones, so an older ACK would be stale.
-                    self.verdict.take_if(|verdict| verdict.psn.precedes(psn));
+                    self.pending_ack
+                        .take_if(|pending_ack| pending_ack.psn.precedes(psn));
                     resources.sent(&response);
                 }
                 Err(SendError::Busy | SendError::Unsendable(_)) => return Ok(true),
@@ -54,7 +57,7 @@ impl Responder {
                         host.raise(Event::AccessError);
                         resources.abandon();
                         let syndrome = Syndrome::Nak(Nak::RemoteAccess);
-                        self.verdict = Some(Verdict { psn, syndrome });
+                        self.pending_ack = Some(PendingAck { psn, syndrome });
                         return Err(Failed);
                     }
                     // A needless retry can outlive the region, once the READ has completed.
@@ -65,15 +68,15 @@ impl Responder {
         Ok(true)
     }
 
-    fn send_verdict<S: Storage>(
+    fn send_ack<S: Storage>(
         &mut self,
         host: &mut impl Host,
-        early: &Early<S>,
+        out_of_order: &OutOfOrder<S>,
     ) -> Result<(), SendError> {
-        let (opcode, psn, syndrome) = match self.verdict {
-            None if !self.owes_sack => return Ok(()),
-            Some(Verdict { psn, syndrome })
-                if syndrome != Syndrome::Ack || (!self.owes_sack && early.is_empty()) =>
+        let (opcode, psn, syndrome) = match self.pending_ack {
+            None if !self.sack_pending => return Ok(()),
+            Some(PendingAck { psn, syndrome })
+                if syndrome != Syndrome::Ack || (!self.sack_pending && out_of_order.is_empty()) =>
             {
                 (Opcode::ACKNOWLEDGE, psn, syndrome)
             }
@@ -88,10 +91,10 @@ impl Responder {
                 syndrome,
                 msn: self.msn,
             }),
-            false => headers.sack(early.sack(self.duplicates)),
+            false => headers.sack(out_of_order.sack(self.duplicates)),
         };
         host.send(Outgoing::bare(&headers))?;
-        (self.verdict, self.owes_sack, self.echo) = (None, false, false);
+        (self.pending_ack, self.sack_pending, self.echo) = (None, false, false);
         Ok(())
     }
 
@@ -102,10 +105,10 @@ impl Responder {
             syndrome: Syndrome::Ack,
             msn: response.msn,
         };
-        let source = match response.answer {
-            Answer::Read(source) => source,
-            Answer::Done(_) => Sge::default(),
-            Answer::Atomic(original) => {
+        let source = match response.data {
+            ResponseData::Read(source) => source,
+            ResponseData::Done(_) => Sge::default(),
+            ResponseData::Atomic(original) => {
                 let bth = self.path.bth(Opcode::ATOMIC_ACKNOWLEDGE, response.psn, 0);
                 host.send(Outgoing::bare(
                     Headers::new(&bth).aeth(aeth).original(original),
