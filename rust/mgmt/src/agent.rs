@@ -156,7 +156,7 @@ impl<T: Types> Agents<T> {
     ) -> Result<AgentId, RegisterError> {
         if let Some(claim) = &claim {
             claim.check(qp, rmpp)?;
-            if self.claimant(claim).is_some() {
+            if self.registered_for(claim).is_some() {
                 return Err(RegisterError::MethodInUse);
             }
         } else if rmpp == Rmpp::User {
@@ -196,11 +196,11 @@ impl<T: Types> Agents<T> {
     }
 
     /// Returns the agent that a MAD is for: by its TID if it is a response, or else by claim.
-    pub(crate) fn addressee(&self, header: &Header, mad: &Mad) -> Option<&Agent<T::Agent>> {
+    pub(crate) fn recipient(&self, header: &Header, mad: &Mad) -> Option<&Agent<T::Agent>> {
         if header.is_response() {
             return self.get(AgentId((header.tid >> 32) as u32));
         }
-        self.claimant(&Claim {
+        self.registered_for(&Claim {
             class: header.class,
             class_version: header.class_version,
             methods: Methods::of(&[header.method]),
@@ -208,7 +208,7 @@ impl<T: Types> Agents<T> {
         })
     }
 
-    fn claimant(&self, wanted: &Claim) -> Option<&Agent<T::Agent>> {
+    fn registered_for(&self, wanted: &Claim) -> Option<&Agent<T::Agent>> {
         let overlaps = |claim: &Claim| claim.overlaps(wanted);
         let mut agents = self.list.iter();
         agents.find(|agent| agent.claim.as_ref().is_some_and(overlaps))

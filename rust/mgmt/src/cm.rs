@@ -7,13 +7,13 @@
 //! their [`Key`]s, and asks [`route`] what to do with each message that arrives.
 
 mod connection;
-mod lookup;
 mod routing;
+mod sidr;
 mod timer;
 
 pub use connection::{Connection, Parameters};
-pub use lookup::Lookup;
 pub use routing::{refusal, route, Key, Route};
+pub use sidr::Lookup;
 
 use rrdma_wire::mad::cm::{Message, Reason, Rep, SidrRep};
 use rrdma_wire::mad::Mad;
@@ -101,7 +101,7 @@ impl Exchange {
         }
     }
 
-    /// Takes leave of the peer, because the consumer is gone. The exchange then closes by itself
+    /// Rejects or disconnects, because the consumer is gone. The exchange then closes by itself
     /// within a bounded time.
     pub fn abandon(&mut self, host: &mut impl Host) {
         match self {

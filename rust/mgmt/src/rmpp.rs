@@ -11,7 +11,7 @@ mod segments;
 mod window;
 
 pub(crate) use control::{Control, Controls};
-pub(crate) use reassembly::{Progress, Rejection, Transfer};
+pub(crate) use reassembly::{Progress, ReassemblyError, Transfer};
 pub(crate) use segments::Layout;
 pub(crate) use window::{Acked, Window};
 

@@ -4,7 +4,7 @@
 //!
 //! The port is 4X SDR with one data VL, one GUID and 32 P_Keys. It sends no traps.
 
-mod key;
+mod m_key;
 mod port_info;
 
 pub use port_info::{PhysicalState, PortState};
@@ -13,7 +13,7 @@ use rrdma_wire::mad::{Header, Mad, Method, Smp, SmpAttribute, SmpData, Status, B
 
 use crate::fields::{get, put};
 use crate::Instant;
-use key::{Access, Key};
+use m_key::{Access, MKey};
 use port_info::Settings;
 
 /// The number of the port.
@@ -92,7 +92,7 @@ pub struct Sma {
     identity: Identity,
     description: SmpData,
     is_sm: bool,
-    key: Key,
+    key: MKey,
     settings: Settings,
     state: PortState,
     enabled: bool,
@@ -108,7 +108,7 @@ impl Sma {
             identity,
             description: get(description, 0),
             is_sm: false,
-            key: Key::default(),
+            key: MKey::default(),
             settings: Settings::INITIAL,
             state: PortState::Down,
             enabled: true,

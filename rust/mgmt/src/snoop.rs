@@ -5,8 +5,8 @@
 //! The dispatcher holds the list's lock across all the callbacks for one MAD. So a removal, which
 //! takes the lock, leaves no callback running or yet to start.
 //!
-//! A callback cannot take that lock, nor safely another list's. So where a client adds a snooper from
-//! inside a callback, the host refuses. Where it removes one, the host calls
+//! A callback cannot take that lock, nor safely another list's. So where a client adds a snooper
+//! from inside a callback, the host refuses. Where it removes one, the host calls
 //! [`Registration::mute`], and drops the registration once the dispatch has returned.
 //!
 //! The primitives are the host's, so that a model checker runs the same code as the kernel.

@@ -25,7 +25,7 @@ pub(crate) struct Transaction<T: Types> {
     /// When the transfer of the segments has taken too long.
     transfer_ends: Option<Instant>,
     /// When segments of the response stop earning more time.
-    patience_ends: Option<Instant>,
+    response_ends: Option<Instant>,
 }
 
 /// The CM matches its messages up by itself, and answers with the TID that the peer chose. So one
@@ -68,7 +68,7 @@ impl<T: Types> Transaction<T> {
             outgoing,
             attempt_ends: None,
             transfer_ends: None,
-            patience_ends: None,
+            response_ends: None,
         })
     }
 
@@ -83,7 +83,7 @@ impl<T: Types> Transaction<T> {
             && (!is_response || self.outgoing.to.same_peer(&other.outgoing.to))
     }
 
-    fn concerns(&self, header: &Header, from: &T::Address) -> bool {
+    fn same_transaction(&self, header: &Header, from: &T::Address) -> bool {
         // The path of a directed route names the peer. Its LIDs may be permissive.
         self.header.tid == header.tid
             && self.header.class == header.class
@@ -96,13 +96,13 @@ impl<T: Types> Transaction<T> {
     }
 
     pub(crate) fn is_answered_by(&self, response: &Header, from: &T::Address) -> bool {
-        self.concerns(response, from) && self.wants_response()
+        self.same_transaction(response, from) && self.wants_response()
     }
 
     /// Returns whether a packet comes from the receiver of this send's segments.
-    pub(crate) fn is_steered_by(&self, control: &Header, from: &T::Address) -> bool {
+    pub(crate) fn is_controlled_by(&self, control: &Header, from: &T::Address) -> bool {
         self.segmented
-            && self.concerns(control, from)
+            && self.same_transaction(control, from)
             && self.header.method.has_response_bit() != control.method.has_response_bit()
     }
 
@@ -146,19 +146,19 @@ impl<T: Types> Transaction<T> {
     }
 
     pub(crate) fn ack(&mut self, ack: &RmppHeader, now: Instant) -> Result<Acked, RmppStatus> {
-        let news = self.window.ack(ack.segment, ack.length_or_window)?;
-        if news == Acked::MoreSegments {
+        let acked = self.window.ack(ack.segment, ack.length_or_window)?;
+        if acked == Acked::MoreSegments {
             self.retries_left = self.outgoing.retries;
             self.restart_attempt(now);
         }
-        Ok(news)
+        Ok(acked)
     }
 
     /// Notes a new segment of the response. A long response must not make its request go again.
     pub(crate) fn response_progressed(&mut self, now: Instant) {
         self.window.close();
-        let patience = now.after_ms(TRANSFER_TIMEOUT_MS);
-        if now < *self.patience_ends.get_or_insert(patience) {
+        let limit = now.after_ms(TRANSFER_TIMEOUT_MS);
+        if now < *self.response_ends.get_or_insert(limit) {
             self.restart_attempt(now);
         }
     }

@@ -29,7 +29,7 @@ enum State {
     /// Packets of the connection may still be in the network.
     TimeWait,
     /// We sent a REJ, and keep it in case the peer asks again.
-    Refused,
+    RejSent,
     Closed,
 }
 
@@ -63,7 +63,9 @@ impl Connection {
             parameters: Parameters::proposed(req),
             timer: Timer::new(req.remote_response_timeout, req.max_retries),
         };
-        connection.timer.ask(host, req.to_mad(connection.tid));
+        connection
+            .timer
+            .send_request(host, req.to_mad(connection.tid));
         connection
     }
 
@@ -88,7 +90,7 @@ impl Connection {
         (rep.local_id, rep.remote_id, rep.guid) = (self.local_id, self.remote_id, self.guid);
         self.local_qpn = rep.qpn;
         self.parameters.accept(&rep);
-        self.timer.ask(host, rep.to_mad(self.tid));
+        self.timer.send_request(host, rep.to_mad(self.tid));
         Ok(())
     }
 
@@ -123,8 +125,8 @@ impl Connection {
             private,
             ..self.rej(subject, reason)
         };
-        self.state = State::Refused;
-        self.timer.answer(host, rej.to_mad(self.tid));
+        self.state = State::RejSent;
+        self.timer.send_reply(host, rej.to_mad(self.tid));
         Ok(())
     }
 
@@ -150,7 +152,7 @@ impl Connection {
                 // A new transaction, so not the ID alone, which the REQ may have had.
                 self.tid = (!self.local_id).into();
                 self.state = State::DreqSent;
-                self.timer.ask(host, dreq.to_mad(self.tid));
+                self.timer.send_request(host, dreq.to_mad(self.tid));
             }
             State::DreqReceived => {
                 self.send_drep(host, self.tid);
@@ -187,7 +189,7 @@ impl Connection {
 
         matches!(
             self.state,
-            DreqSent | DreqReceived | TimeWait | Refused | Closed
+            DreqSent | DreqReceived | TimeWait | RejSent | Closed
         )
     }
 

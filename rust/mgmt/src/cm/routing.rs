@@ -17,7 +17,7 @@ pub enum Key {
     /// The communication ID of the peer's REQ.
     Request(u32),
     /// The request ID of the peer's SIDR_REQ.
-    Question(u32),
+    SidrRequest(u32),
     /// The peer's QP.
     RemoteQp(u32),
 }
@@ -63,7 +63,7 @@ pub fn route<'a, H>(
         Message::Rtu(rtu) => Key::Local(rtu.remote_id),
         Message::Dreq(dreq) => Key::Local(dreq.remote_id),
         Message::Drep(drep) => Key::Local(drep.remote_id),
-        Message::SidrReq(req) => Key::Question(req.request_id),
+        Message::SidrReq(req) => Key::SidrRequest(req.request_id),
         Message::SidrRep(rep) => Key::Local(rep.request_id),
     };
     let user_of = |qpn| Some(find(Key::of_qp(qpn)?)?.0);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Service ID resolution (SIDR): one question about a datagram service, and its answer.
+//! Service ID resolution (SIDR): one request for a datagram service, and its reply.
 
 use rrdma_wire::mad::cm::{Message, ServiceId, SidrRep, SidrReq, SidrStatus};
 
@@ -13,11 +13,11 @@ const PEER_TIMEOUT: u8 = 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
-    Asking,
-    /// The consumer has the question.
-    Asked,
-    /// The answer is kept in case the question comes again.
-    Answered,
+    ReqSent,
+    /// The consumer has the request.
+    ReqReceived,
+    /// The reply is kept in case the request comes again.
+    RepSent,
     Closed,
 }
 
@@ -31,21 +31,21 @@ pub struct Lookup {
 }
 
 impl Lookup {
-    /// Sends a question, whose request ID no other exchange with the peer has as its own ID.
+    /// Sends a request, whose ID no other exchange with the peer has as its own ID.
     pub fn ask(host: &mut impl Host, req: &SidrReq, timeout: u8, max_retries: u8) -> Self {
         let mut lookup = Self {
-            state: State::Asking,
+            state: State::ReqSent,
             timer: Timer::new(timeout, max_retries),
             ..Self::asked(req.request_id.into(), req)
         };
-        lookup.timer.ask(host, req.to_mad(lookup.tid));
+        lookup.timer.send_request(host, req.to_mad(lookup.tid));
         lookup
     }
 
-    /// Holds a new question until the consumer answers it.
+    /// Holds a new request until the consumer answers it.
     pub fn asked(tid: u64, req: &SidrReq) -> Self {
         Self {
-            state: State::Asked,
+            state: State::ReqReceived,
             request_id: req.request_id,
             service: req.service,
             tid,
@@ -55,29 +55,29 @@ impl Lookup {
 
     /// Answers, with the request ID and the service filled in.
     pub fn answer(&mut self, host: &mut impl Host, mut rep: SidrRep) -> Result<(), WrongState> {
-        if self.state != State::Asked {
+        if self.state != State::ReqReceived {
             return Err(WrongState);
         }
         (rep.request_id, rep.service) = (self.request_id, self.service);
-        self.state = State::Answered;
-        self.timer.answer(host, rep.to_mad(self.tid));
+        self.state = State::RepSent;
+        self.timer.send_reply(host, rep.to_mad(self.tid));
         Ok(())
     }
 
     pub(super) fn receive(&mut self, host: &mut impl Host, message: &Message) -> bool {
         match (self.state, message) {
-            (State::Asking, Message::SidrRep(rep)) => {
+            (State::ReqSent, Message::SidrRep(rep)) => {
                 self.close();
                 host.report(Event::Resolved(rep));
             }
-            (State::Answered, Message::SidrReq(_)) => self.timer.repeat(host),
+            (State::RepSent, Message::SidrReq(_)) => self.timer.repeat(host),
             _ => return false,
         }
         true
     }
 
     pub(super) fn expire(&mut self, host: &mut impl Host) {
-        if self.state != State::Asking {
+        if self.state != State::ReqSent {
             self.close();
         } else if !self.timer.retry(host) {
             self.close();
@@ -90,7 +90,7 @@ impl Lookup {
             status: SidrStatus::REJECTED,
             ..Default::default()
         };
-        if self.answer(host, no).is_err() && self.state == State::Asking {
+        if self.answer(host, no).is_err() && self.state == State::ReqSent {
             self.close();
         }
     }
@@ -104,13 +104,13 @@ impl Lookup {
     }
 
     pub(super) fn is_pending(&self) -> bool {
-        self.state == State::Asked
+        self.state == State::ReqReceived
     }
 
     pub(super) fn key(&self) -> Option<Key> {
         match self.state {
-            State::Asking => Some(Key::Local(self.request_id)),
-            State::Asked | State::Answered => Some(Key::Question(self.request_id)),
+            State::ReqSent => Some(Key::Local(self.request_id)),
+            State::ReqReceived | State::RepSent => Some(Key::SidrRequest(self.request_id)),
             State::Closed => None,
         }
     }

@@ -43,13 +43,13 @@ impl Timer {
     }
 
     /// Sends a message that must be answered.
-    pub(super) fn ask(&mut self, host: &mut impl Host, mad: Mad) {
+    pub(super) fn send_request(&mut self, host: &mut impl Host, mad: Mad) {
         (self.last, self.retries_left) = (mad, self.max_retries);
         self.transmit(host);
     }
 
     /// Sends a final answer, and waits long enough for the peer to ask again if it is lost.
-    pub(super) fn answer(&mut self, host: &mut impl Host, mad: Mad) {
+    pub(super) fn send_reply(&mut self, host: &mut impl Host, mad: Mad) {
         self.last = mad;
         self.repeat(host);
         self.wait(host, self.timeout.saturating_add(1));

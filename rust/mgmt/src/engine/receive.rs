@@ -39,7 +39,7 @@ impl<'a> Unsupported<'a> {
 }
 
 /// A valid MAD, with its source and the time of its arrival.
-pub(super) struct Arrival<'a, T: Types> {
+pub(super) struct Received<'a, T: Types> {
     pub(super) mad: &'a Mad,
     pub(super) header: Header,
     pub(super) from: &'a T::Address,
@@ -59,7 +59,7 @@ impl<T: Types> Engine<T> {
     ) -> Option<Unsupported<'a>> {
         let valid = self.qp.validate(bytes);
         let (mad, header) = valid.map_err(|counter| host.count(counter)).ok()?;
-        let arrival = Arrival {
+        let received = Received {
             mad,
             header,
             from,
@@ -69,16 +69,16 @@ impl<T: Types> Engine<T> {
 
         // An ACK is for the sender of the segments, which need not have claimed the ACK's method.
         let control = rmpp.filter(|rmpp| rmpp.kind != RmppType::DATA);
-        let sender = control.and_then(|_| self.sends.get(self.steered_send(&arrival)?));
+        let sender = control.and_then(|_| self.sends.get(self.controlled_send(&received)?));
         let agent = match sender {
             Some(send) => self.agents.get(send.agent),
-            None => self.agents.addressee(&header, mad),
+            None => self.agents.recipient(&header, mad),
         };
         match (agent.map(|agent| (agent.id, agent.rmpp)), rmpp) {
             (Some((agent, Rmpp::Kernel)), Some(rmpp)) => {
-                self.receive_rmpp(host, agent, &arrival, &rmpp);
+                self.receive_rmpp(host, agent, &received, &rmpp);
             }
-            (Some((agent, _)), _) => self.receive_single(host, agent, &arrival, rmpp.is_some()),
+            (Some((agent, _)), _) => self.receive_single(host, agent, &received, rmpp.is_some()),
             (None, _) if header.is_response() => host.count(Counter::UnmatchedResponse),
             (None, _) => {
                 host.count(Counter::Unclaimed);
@@ -92,20 +92,20 @@ impl<T: Types> Engine<T> {
         &mut self,
         host: &mut impl Host<T>,
         agent: AgentId,
-        arrival: &Arrival<'_, T>,
+        received: &Received<'_, T>,
         raw_rmpp: bool,
     ) {
-        let request = self.answered_send(arrival);
+        let request = self.answered_send(received);
         // An agent that runs RMPP itself has one request for many packets of the response.
-        if request.is_none() && arrival.header.is_response() && !raw_rmpp {
+        if request.is_none() && received.header.is_response() && !raw_rmpp {
             return host.count(Counter::UnmatchedResponse);
         }
-        let message = Message::Single(arrival.mad);
-        self.hand_over(host, agent, request, message, arrival.from);
+        let message = Message::Single(received.mad);
+        self.deliver(host, agent, request, message, received.from);
     }
 
     /// Gives a whole message to its agent: as the end of `request`, if it answers one.
-    pub(super) fn hand_over(
+    pub(super) fn deliver(
         &mut self,
         host: &mut impl Host<T>,
         agent: AgentId,
@@ -122,17 +122,17 @@ impl<T: Types> Engine<T> {
     }
 
     /// Finds the request that a MAD answers. Its TID makes it a request of the MAD's own agent.
-    pub(super) fn answered_send(&self, arrival: &Arrival<'_, T>) -> Option<usize> {
-        if !arrival.header.is_response() {
+    pub(super) fn answered_send(&self, received: &Received<'_, T>) -> Option<usize> {
+        if !received.header.is_response() {
             return None;
         }
         let mut sends = self.sends.iter();
-        sends.position(|send| send.is_answered_by(&arrival.header, arrival.from))
+        sends.position(|send| send.is_answered_by(&received.header, received.from))
     }
 
     /// Finds the segmented send whose receiver a packet comes from.
-    pub(super) fn steered_send(&self, arrival: &Arrival<'_, T>) -> Option<usize> {
+    pub(super) fn controlled_send(&self, received: &Received<'_, T>) -> Option<usize> {
         let mut sends = self.sends.iter();
-        sends.position(|send| send.is_steered_by(&arrival.header, arrival.from))
+        sends.position(|send| send.is_controlled_by(&received.header, received.from))
     }
 }

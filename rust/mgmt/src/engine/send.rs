@@ -25,7 +25,7 @@ impl<T: Types> Engine<T> {
         let (header, to) = (send.header, send.outgoing.to);
         if send.segmented && header.is_response() {
             let mut requests = self.transfers.iter().filter(|t| t.request.is_none());
-            if let Some(request) = requests.find(|t| t.concerns(&header, &to)) {
+            if let Some(request) = requests.find(|t| t.same_transaction(&header, &to)) {
                 send.window.allow(request.response_window);
             }
         }
@@ -34,7 +34,7 @@ impl<T: Types> Engine<T> {
         if !header.is_response() {
             // The agent may use a TID again, and the new response is no duplicate of the old.
             retain(&mut self.transfers, |old| {
-                old.request.is_none() || !old.concerns(&header, &to)
+                old.request.is_none() || !old.same_transaction(&header, &to)
             });
         }
         Ok(id)
@@ -129,7 +129,7 @@ impl<T: Types> Engine<T> {
         outcome: Outcome<'_, T>,
     ) {
         if let Some(send) = self.sends.get(index).filter(|send| send.is_transferring()) {
-            let abort = Control::along(&send.header, &send.outgoing.message).end(status);
+            let abort = Control::same_direction(&send.header, &send.outgoing.message).end(status);
             self.controls.push(host, abort, &send.outgoing.to);
         }
         self.finish(host, index, outcome);

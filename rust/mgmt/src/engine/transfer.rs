@@ -7,10 +7,10 @@
 
 use rrdma_wire::mad::{RmppHeader, RmppStatus, RmppType};
 
-use super::receive::Arrival;
+use super::receive::Received;
 use super::Engine;
 use crate::limits::{LINGER_MS, MAX_REASSEMBLIES, MAX_REASSEMBLY_BYTES, MAX_TRANSFERS};
-use crate::rmpp::{self, Acked, Control, Progress, Rejection, Transfer};
+use crate::rmpp::{self, Acked, Control, Progress, ReassemblyError, Transfer};
 use crate::storage::{retain, take};
 use crate::{AgentId, Counter, Host, Instant, List, Message, Outcome, Types};
 
@@ -19,26 +19,26 @@ impl<T: Types> Engine<T> {
         &mut self,
         host: &mut impl Host<T>,
         agent: AgentId,
-        arrival: &Arrival<'_, T>,
+        received: &Received<'_, T>,
         rmpp: &RmppHeader,
     ) {
         if let Err(status) = rmpp::check(rmpp) {
-            return self.refuse(host, arrival, status, Counter::RmppMalformed);
+            return self.refuse(host, received, status, Counter::RmppMalformed);
         }
         match rmpp.kind {
             RmppType::DATA => {
-                if let Err(rejection) = self.receive_segment(host, agent, arrival, rmpp) {
-                    let counter = match rejection {
-                        Rejection::BadLength => Counter::RmppMalformed,
-                        Rejection::TooBig => Counter::RmppRefused,
-                        Rejection::NoMemory => Counter::NoMemory,
+                if let Err(error) = self.receive_segment(host, agent, received, rmpp) {
+                    let counter = match error {
+                        ReassemblyError::BadLength => Counter::RmppMalformed,
+                        ReassemblyError::TooBig => Counter::RmppRefused,
+                        ReassemblyError::NoMemory => Counter::NoMemory,
                     };
-                    self.refuse(host, arrival, rejection.status(), counter);
+                    self.refuse(host, received, error.status(), counter);
                 }
             }
-            RmppType::ACK => self.receive_ack(host, arrival, rmpp),
+            RmppType::ACK => self.receive_ack(host, received, rmpp),
             _ => {
-                let counter = match self.terminate(host, arrival, rmpp.status) {
+                let counter = match self.terminate(host, received, rmpp.status) {
                     true => Counter::RmppTerminated,
                     false => Counter::RmppUnmatched,
                 };
@@ -51,14 +51,14 @@ impl<T: Types> Engine<T> {
     fn refuse(
         &mut self,
         host: &mut impl Host<T>,
-        arrival: &Arrival<'_, T>,
+        received: &Received<'_, T>,
         status: RmppStatus,
         counter: Counter,
     ) {
         host.count(counter);
-        let control = Control::against(&arrival.header, arrival.mad).end(status);
-        self.controls.push(host, control, arrival.from);
-        self.terminate(host, arrival, status);
+        let control = Control::reverse_direction(&received.header, received.mad).end(status);
+        self.controls.push(host, control, received.from);
+        self.terminate(host, received, status);
     }
 
     /// Ends the unfinished transfers that a packet is part of, and returns whether there were any.
@@ -67,15 +67,15 @@ impl<T: Types> Engine<T> {
     fn terminate(
         &mut self,
         host: &mut impl Host<T>,
-        arrival: &Arrival<'_, T>,
+        received: &Received<'_, T>,
         status: RmppStatus,
     ) -> bool {
-        let incoming = self.find_transfer(arrival);
+        let incoming = self.find_transfer(received);
         let incoming = incoming.filter(|&at| self.transfers.get(at).is_some_and(is_partial));
         if let Some(index) = incoming {
             take(&mut self.transfers, index);
         }
-        let outgoing = self.steered_send(arrival);
+        let outgoing = self.controlled_send(received);
         let outgoing =
             outgoing.filter(|&at| self.sends.get(at).is_some_and(|s| s.is_transferring()));
         if let Some(index) = outgoing {
@@ -85,21 +85,27 @@ impl<T: Types> Engine<T> {
     }
 
     /// Finds the incoming transfer whose sender a packet comes from.
-    fn find_transfer(&self, arrival: &Arrival<'_, T>) -> Option<usize> {
+    fn find_transfer(&self, received: &Received<'_, T>) -> Option<usize> {
         self.transfers.iter().position(|transfer| {
-            transfer.concerns(&arrival.header, arrival.from)
-                && transfer.header.method == arrival.header.method
+            transfer.same_transaction(&received.header, received.from)
+                && transfer.header.method == received.header.method
         })
     }
 
-    fn receive_ack(&mut self, host: &mut impl Host<T>, arrival: &Arrival<'_, T>, ack: &RmppHeader) {
-        let index = self.steered_send(arrival);
+    fn receive_ack(
+        &mut self,
+        host: &mut impl Host<T>,
+        received: &Received<'_, T>,
+        ack: &RmppHeader,
+    ) {
+        let index = self.controlled_send(received);
         let Some((index, send)) = index.and_then(|at| Some((at, self.sends.get_mut(at)?))) else {
-            return self.receive_turnaround(host, arrival, ack);
+            return self.receive_direction_switch(host, received, ack);
         };
-        match send.ack(ack, arrival.now) {
-            Err(status) => return self.refuse(host, arrival, status, Counter::RmppMalformed),
-            // A response need not wait for the turnaround, so that often comes too late to matter.
+        match send.ack(ack, received.now) {
+            Err(status) => return self.refuse(host, received, status, Counter::RmppMalformed),
+            // A response need not wait for the direction switch, so that often comes too late to
+            // matter.
             Ok(Acked::Nothing) if ack.segment != 0 => host.count(Counter::RmppStaleAck),
             Ok(_) => {}
         }
@@ -107,22 +113,24 @@ impl<T: Types> Engine<T> {
             return;
         }
         if send.wants_response() {
-            // In a double-sided transfer, an ACK of segment 0 turns the direction around.
-            let turnaround = Control::along(&send.header, &send.outgoing.message).ack(0, 1);
-            self.controls.push(host, turnaround, &send.outgoing.to);
+            // In a double-sided transfer, an ACK of segment 0 switches the direction.
+            let direction_switch =
+                Control::same_direction(&send.header, &send.outgoing.message).ack(0, 1);
+            self.controls
+                .push(host, direction_switch, &send.outgoing.to);
         } else {
             self.finish(host, index, Outcome::Sent);
         }
     }
 
     /// Keeps the window that a requester offers for a response that has not been sent yet.
-    fn receive_turnaround(
+    fn receive_direction_switch(
         &mut self,
         host: &mut impl Host<T>,
-        arrival: &Arrival<'_, T>,
+        received: &Received<'_, T>,
         ack: &RmppHeader,
     ) {
-        let request = self.find_transfer(arrival);
+        let request = self.find_transfer(received);
         match request.and_then(|index| self.transfers.get_mut(index)) {
             Some(request) if ack.segment == 0 && !is_partial(request) => {
                 request.response_window = ack.length_or_window;
@@ -135,12 +143,12 @@ impl<T: Types> Engine<T> {
         &mut self,
         host: &mut impl Host<T>,
         agent: AgentId,
-        arrival: &Arrival<'_, T>,
+        received: &Received<'_, T>,
         rmpp: &RmppHeader,
-    ) -> Result<(), Rejection> {
-        let index = match self.find_transfer(arrival) {
+    ) -> Result<(), ReassemblyError> {
+        let index = match self.find_transfer(received) {
             Some(index) => Some(index),
-            None => self.start_transfer(host, agent, arrival, rmpp)?,
+            None => self.start_transfer(host, agent, received, rmpp)?,
         };
         let room = MAX_REASSEMBLY_BYTES.saturating_sub(self.usage().reassembly_bytes);
         let Some(transfer) = index.and_then(|index| self.transfers.get_mut(index)) else {
@@ -148,27 +156,27 @@ impl<T: Types> Engine<T> {
         };
         let mut progress = Progress::Duplicate;
         if let Some(partial) = &mut transfer.partial {
-            progress = partial.add(arrival.mad, rmpp, room)?;
+            progress = partial.add(received.mad, rmpp, room)?;
             transfer.reply = partial.ack(transfer.reply);
         }
         if !matches!(progress, Progress::Stored | Progress::OutOfWindow) {
-            self.controls.push(host, transfer.reply, arrival.from);
+            self.controls.push(host, transfer.reply, received.from);
         }
         let complete = transfer.partial.take_if(|_| progress == Progress::Complete);
         if complete.is_some() {
-            transfer.expires = arrival.now.after_ms(LINGER_MS);
+            transfer.expires = received.now.after_ms(LINGER_MS);
         }
 
         let request = transfer.request.and_then(|id| self.find_send(id));
         if let Some(complete) = complete {
             let message = Message::Reassembled(complete.message);
-            self.hand_over(host, agent, request, message, arrival.from);
+            self.deliver(host, agent, request, message, received.from);
         } else if progress == Progress::Duplicate {
             host.count(Counter::RmppDuplicate);
         } else if progress == Progress::OutOfWindow {
             host.count(Counter::RmppOutOfWindow);
         } else if let Some(request) = request.and_then(|index| self.sends.get_mut(index)) {
-            request.response_progressed(arrival.now);
+            request.response_progressed(received.now);
         }
         Ok(())
     }
@@ -178,36 +186,36 @@ impl<T: Types> Engine<T> {
         &mut self,
         host: &mut impl Host<T>,
         agent: AgentId,
-        arrival: &Arrival<'_, T>,
+        received: &Received<'_, T>,
         rmpp: &RmppHeader,
-    ) -> Result<Option<usize>, Rejection> {
+    ) -> Result<Option<usize>, ReassemblyError> {
         if !rmpp.first {
             host.count(Counter::RmppUnmatched);
             return Ok(None);
         }
-        let request = self.answered_send(arrival);
+        let request = self.answered_send(received);
         let request = request.and_then(|index| Some(self.sends.get(index)?.id));
-        if request.is_none() && arrival.header.is_response() {
+        if request.is_none() && received.header.is_response() {
             host.count(Counter::UnmatchedResponse);
             return Ok(None);
         }
         if !rmpp.last && self.usage().reassemblies >= MAX_REASSEMBLIES {
-            return Err(Rejection::TooBig);
+            return Err(ReassemblyError::TooBig);
         }
         if self.transfers.len() >= MAX_TRANSFERS {
             let oldest = self.transfers.iter().position(|old| !is_partial(old));
-            take(&mut self.transfers, oldest.ok_or(Rejection::TooBig)?);
+            take(&mut self.transfers, oldest.ok_or(ReassemblyError::TooBig)?);
         }
         let index = self.transfers.len();
-        let Arrival {
+        let Received {
             header,
             mad,
             from,
             now,
-        } = arrival;
+        } = received;
         let transfer = Transfer::new(agent, header, mad, *from, request, *now);
         let pushed = self.transfers.push(transfer);
-        pushed.map_err(|_| Rejection::NoMemory)?;
+        pushed.map_err(|_| ReassemblyError::NoMemory)?;
         Ok(Some(index))
     }
 

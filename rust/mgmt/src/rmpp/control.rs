@@ -16,14 +16,14 @@ pub(crate) struct Control([u8; 64]);
 
 impl Control {
     /// Starts a packet that goes the same way as `message`.
-    pub(crate) fn along(header: &Header, message: &[u8]) -> Self {
+    pub(crate) fn same_direction(header: &Header, message: &[u8]) -> Self {
         let headers = message.get(..header.class.data_offset());
         Self(get(headers.unwrap_or_default(), 0))
     }
 
     /// Starts a packet that goes back to where `message` came from.
-    pub(crate) fn against(header: &Header, message: &[u8]) -> Self {
-        let mut control = Self::along(header, message);
+    pub(crate) fn reverse_direction(header: &Header, message: &[u8]) -> Self {
+        let mut control = Self::same_direction(header, message);
         let method = header.method.reversed();
         // The array has room for every header.
         let _ = Header { method, ..*header }.write(&mut control.0);

@@ -45,12 +45,12 @@ impl<T: Types> Transfer<T> {
             expires: now.after_ms(TRANSFER_TIMEOUT_MS),
             response_window: 1,
             partial: Some(Partial::new(Layout::of(header.class))),
-            reply: Control::against(header, first),
+            reply: Control::reverse_direction(header, first),
         }
     }
 
     /// Returns whether a MAD, going either way, is of the same transaction.
-    pub(crate) fn concerns(&self, header: &Header, peer: &T::Address) -> bool {
+    pub(crate) fn same_transaction(&self, header: &Header, peer: &T::Address) -> bool {
         self.header.tid == header.tid
             && self.header.class == header.class
             && self.header.class_version == header.class_version
@@ -63,7 +63,8 @@ impl<T: Types> Transfer<T> {
     }
 }
 
-/// A message that lacks segments. Those that come early are kept, so reordering costs no timeout.
+/// A message that lacks segments. Those that come out of order are kept, so reordering costs no
+/// timeout.
 pub(crate) struct Partial<B> {
     pub(crate) message: B,
     layout: Layout,
@@ -89,13 +90,13 @@ pub(crate) enum Progress {
 
 /// Why a transfer cannot go on.
 #[derive(Clone, Copy)]
-pub(crate) enum Rejection {
+pub(crate) enum ReassemblyError {
     BadLength,
     TooBig,
     NoMemory,
 }
 
-impl Rejection {
+impl ReassemblyError {
     pub(crate) fn status(self) -> RmppStatus {
         match self {
             Self::BadLength => RmppStatus::BAD_LENGTH,
@@ -127,7 +128,7 @@ impl<B: Buffer> Partial<B> {
         mad: &Mad,
         rmpp: &RmppHeader,
         room: usize,
-    ) -> Result<Progress, Rejection> {
+    ) -> Result<Progress, ReassemblyError> {
         if rmpp.segment > self.allowed {
             return Ok(Progress::OutOfWindow);
         }
@@ -136,7 +137,7 @@ impl<B: Buffer> Partial<B> {
         let Some(bit) = bit.filter(|bit| self.ahead & bit == 0) else {
             return Ok(Progress::Duplicate);
         };
-        let len = self.data_len(rmpp).ok_or(Rejection::BadLength)?;
+        let len = self.data_len(rmpp).ok_or(ReassemblyError::BadLength)?;
         self.store(mad, rmpp.segment, len, room)?;
 
         self.ahead |= bit;
@@ -168,18 +169,24 @@ impl<B: Buffer> Partial<B> {
         (*self.end.get_or_insert(end) == end && nothing_follows).then_some(len)
     }
 
-    fn store(&mut self, mad: &Mad, segment: u32, len: usize, room: usize) -> Result<(), Rejection> {
+    fn store(
+        &mut self,
+        mad: &Mad,
+        segment: u32,
+        len: usize,
+        room: usize,
+    ) -> Result<(), ReassemblyError> {
         let reach = |(segment, len)| self.layout.offset(segment).saturating_add(len);
         let needed = reach((segment, len));
         let growth = needed.saturating_sub(self.message.len());
         // An announced length can refuse a transfer early, but reserves nothing: it costs a
         // hostile peer one packet.
         if self.end.map_or(needed, reach) > MAX_MESSAGE || growth > room {
-            return Err(Rejection::TooBig);
+            return Err(ReassemblyError::TooBig);
         }
         if growth != 0 {
             let grown = self.message.grow_to(needed);
-            grown.map_err(|_| Rejection::NoMemory)?;
+            grown.map_err(|_| ReassemblyError::NoMemory)?;
         }
         let (headers, data) = mad
             .split_at_checked(self.layout.headers)

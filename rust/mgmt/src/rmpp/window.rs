@@ -78,7 +78,7 @@ impl Window {
             return Err(RmppStatus::SEGMENT_TOO_BIG);
         }
         // ACKs can overtake each other, so neither edge ever moves back.
-        let news = if segment > self.acked {
+        let acked = if segment > self.acked {
             Acked::MoreSegments
         } else if allowed > self.allowed && !self.is_acked() {
             Acked::WiderWindow
@@ -88,6 +88,6 @@ impl Window {
         self.acked = self.acked.max(segment);
         self.allow(allowed);
         self.next = self.next.max(self.acked.saturating_add(1));
-        Ok(news)
+        Ok(acked)
     }
 }

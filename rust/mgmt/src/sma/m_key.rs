@@ -12,7 +12,7 @@ pub(super) enum Access {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Key {
+pub(super) struct MKey {
     /// Zero turns the check off.
     pub(super) value: u64,
     /// What a Get without the key may see: with 0 everything, 1 all but the key, 2 and 3 nothing.
@@ -23,7 +23,7 @@ pub(super) struct Key {
     lease_ends: Option<Instant>,
 }
 
-impl Key {
+impl MKey {
     /// Returns what a Get or Set may do, or counts it as a violation.
     pub(super) fn check(&mut self, offered: u64, is_set: bool, now: Instant) -> Option<Access> {
         // When the lease runs out, anyone may read the key and take over from a dead manager. Only

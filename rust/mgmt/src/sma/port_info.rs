@@ -5,7 +5,7 @@
 use rrdma_wire::mad::{SmpData, Status};
 use rrdma_wire::Gid;
 
-use super::key::Access;
+use super::m_key::Access;
 use super::{Changes, Sma, ACTIVE_SPEED, ACTIVE_WIDTH, MAX_MTU, PORT};
 use crate::fields::{get, put};
 

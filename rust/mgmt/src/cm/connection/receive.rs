@@ -35,7 +35,7 @@ impl Connection {
     fn on_duplicate_req(&mut self, host: &mut impl Host) -> bool {
         match self.state {
             State::ReqReceived => self.send_mra(host, Subject::REQ),
-            State::RepSent | State::Refused => self.timer.repeat(host),
+            State::RepSent | State::RejSent => self.timer.repeat(host),
             State::TimeWait => host.send(&self.rej(Subject::REQ, Reason::STALE).to_mad(self.tid)),
             _ => return false,
         }
@@ -81,7 +81,7 @@ impl Connection {
             }
             State::RepReceived => self.send_mra(host, Subject::REP),
             State::Established => self.send_rtu(host),
-            State::Refused => self.timer.repeat(host),
+            State::RejSent => self.timer.repeat(host),
             _ => return false,
         }
         true
@@ -104,7 +104,7 @@ impl Connection {
                 self.send_drep(host, tid);
                 self.disconnected(host);
             }
-            State::TimeWait | State::Refused => self.send_drep(host, tid),
+            State::TimeWait | State::RejSent => self.send_drep(host, tid),
             _ => return false,
         }
         true
@@ -115,7 +115,7 @@ impl Connection {
         host.report(Event::Disconnected { timed_out: false });
     }
 
-    /// Only a duplicate shows that the peer is getting impatient, so only that costs an MRA.
+    /// Only a duplicate shows that the peer has timed out, so only that costs an MRA.
     fn send_mra(&self, host: &mut impl Host, subject: Subject) {
         let mra = Mra {
             local_id: self.local_id,
