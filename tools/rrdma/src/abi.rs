@@ -2,8 +2,6 @@
 
 //! `include/uapi/rdma/rrdma.h` in Rust. A test has the C compiler compare the two.
 
-use std::mem::offset_of;
-
 pub const GENL_NAME: &str = "rrdma";
 pub const GENL_VERSION: u8 = 1;
 
@@ -66,6 +64,7 @@ pub struct Attach {
 }
 
 /// `struct rrdma_snoop_record`.
+#[derive(Clone, Copy, bytemuck::AnyBitPattern)]
 #[repr(C)]
 pub struct Record {
     pub time_ns: u64,
@@ -90,37 +89,6 @@ pub struct Record {
 
 impl Record {
     pub const LEN: usize = size_of::<Self>();
-
-    /// Takes the first record of `bytes`, and returns it with the rest.
-    pub fn split_first(bytes: &[u8]) -> Option<(Self, &[u8])> {
-        let (bytes, rest) = bytes.split_at_checked(Self::LEN)?;
-        macro_rules! field {
-            ($name:ident) => {
-                *bytes[offset_of!(Self, $name)..].first_chunk()?
-            };
-        }
-        let record = Self {
-            time_ns: u64::from_ne_bytes(field!(time_ns)),
-            lost: u64::from_ne_bytes(field!(lost)),
-            status: u32::from_ne_bytes(field!(status)),
-            source_qp: u32::from_ne_bytes(field!(source_qp)),
-            destination_qp: u32::from_ne_bytes(field!(destination_qp)),
-            qkey: u32::from_ne_bytes(field!(qkey)),
-            source_lid: u16::from_ne_bytes(field!(source_lid)),
-            destination_lid: u16::from_ne_bytes(field!(destination_lid)),
-            pkey: u16::from_ne_bytes(field!(pkey)),
-            length: u16::from_ne_bytes(field!(length)),
-            qp: u8::from_ne_bytes(field!(qp)),
-            direction: u8::from_ne_bytes(field!(direction)),
-            flags: u8::from_ne_bytes(field!(flags)),
-            service_level: u8::from_ne_bytes(field!(service_level)),
-            reserved: u32::from_ne_bytes(field!(reserved)),
-            source_gid: field!(source_gid),
-            destination_gid: field!(destination_gid),
-            mad: field!(mad),
-        };
-        Some((record, rest))
-    }
 
     /// Returns the valid bytes of the MAD.
     pub fn mad(&self) -> &[u8] {

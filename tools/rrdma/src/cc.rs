@@ -9,7 +9,7 @@ use crate::abi;
 use crate::args::{number, Target, Word};
 use crate::dev::{names, naming, open};
 use crate::error::{print, Error, Result};
-use crate::netlink::{Attributes, Builder, Failure, Family, Scope};
+use crate::netlink::{Attributes, Builder, Failure, Family};
 use crate::value::{name_of, until_nul, Escaped, Fields, Names, Style, Value};
 
 const SCOPES: Names = &[
@@ -176,8 +176,8 @@ impl Target<'_> {
     }
 
     fn get(&self, family: &mut Family) -> std::result::Result<Vec<Parameter>, Failure> {
-        let replies = family.request(abi::CMD_CC_GET, Scope::One, &self.attributes())?;
-        let reply = Attributes::parse(replies.first().ok_or(Failure::Malformed)?)?;
+        let reply = family.get(abi::CMD_CC_GET, &self.attributes())?;
+        let reply = Attributes::parse(&reply)?;
         let parameters = reply.all(abi::ATTR_SETTING).map(Parameter::parse);
         parameters
             .filter_map(std::result::Result::transpose)
@@ -259,7 +259,6 @@ pub fn set(target: Target<'_>, changes: &[(Word<'_>, Word<'_>)]) -> Result<()> {
         request = request.nested(abi::ATTR_SETTING, &parameter.change(value)?);
     }
     family
-        .request(abi::CMD_CC_SET, Scope::One, &request)
-        .map(drop)
+        .set(abi::CMD_CC_SET, &request)
         .map_err(|failure| failure.explain(&format!("change {target}")))
 }

@@ -5,7 +5,7 @@
 use crate::abi;
 use crate::args::{number, Word};
 use crate::error::{print, Error, Result};
-use crate::netlink::{Attributes, Builder, Failure, Family, Scope};
+use crate::netlink::{Attributes, Builder, Failure, Family};
 use crate::value::{Escaped, Fields, Pairs, Style, Value};
 
 #[derive(Clone, Copy)]
@@ -116,8 +116,8 @@ pub fn naming(device: Word<'_>) -> Builder {
 
 fn get_one(family: &mut Family, name: Word<'_>) -> Result<Device> {
     family
-        .request(abi::CMD_DEV_GET, Scope::One, &naming(name))
-        .and_then(|replies| Device::parse(replies.first().ok_or(Failure::Malformed)?))
+        .get(abi::CMD_DEV_GET, &naming(name))
+        .and_then(|reply| Device::parse(&reply))
         .map_err(|failure| match failure {
             Failure::Refused(libc::ENODEV, _) => Error::no_device(Escaped(name)),
             failure => failure.explain(&format!("read the settings of {}", Escaped(name))),
@@ -126,7 +126,7 @@ fn get_one(family: &mut Family, name: Word<'_>) -> Result<Device> {
 
 fn get_all(family: &mut Family) -> Result<Vec<Device>> {
     family
-        .request(abi::CMD_DEV_GET, Scope::Dump, &Builder::default())
+        .dump(abi::CMD_DEV_GET)
         .and_then(|replies| replies.iter().map(|reply| Device::parse(reply)).collect())
         .map_err(|failure| failure.explain("list the devices"))
 }
@@ -160,7 +160,6 @@ pub fn set(name: Word<'_>, changes: &[(Word<'_>, Word<'_>)]) -> Result<()> {
         request = request.nested(abi::ATTR_SETTING, &device.change(setting, value)?);
     }
     family
-        .request(abi::CMD_DEV_SET, Scope::One, &request)
-        .map(drop)
+        .set(abi::CMD_DEV_SET, &request)
         .map_err(|failure| failure.explain(&format!("change {}", Escaped(name))))
 }

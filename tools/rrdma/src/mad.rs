@@ -88,7 +88,7 @@ pub fn dump(dump: &Dump<'_>, style: Style) -> Result<()> {
         let mut records = match stream.next(stdout.as_ref().map(AsFd::as_fd))? {
             Event::Records(records) => records,
             Event::Stopped => break,
-            Event::Unread => return Err(Error::OutputClosed),
+            Event::OutputClosed => return Err(Error::OutputClosed),
             Event::Gone => {
                 note(format_args!("{device} has been removed"));
                 break;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
 use std::io::Write;
+use std::mem::offset_of;
 use std::process::{Command, Stdio};
 
 use super::*;

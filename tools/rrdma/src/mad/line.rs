@@ -4,11 +4,11 @@
 
 use std::fmt;
 
+use jiff::{tz::TimeZone, Timestamp};
 use rrdma_wire::mad::Status;
 
 use super::decode::{self, Common, Decoded};
 use crate::abi::{self, Record};
-use crate::sys;
 use crate::value::{Names, Pairs, Style, Value};
 
 /// The values of `enum ibv_wc_status` that a datagram can end with.
@@ -32,8 +32,10 @@ const MARKS: [(u8, &str); 3] = [
 pub fn render(record: &Record, style: Style) -> String {
     let time_ns = record.time_ns;
     match (style, record.lost) {
-        (Style::Text, 0) => format!("{} {}\n", Clock(time_ns), Line::new(record)),
-        (Style::Text, lost) => format!("{} {lost} lost: the buffer was full\n", Clock(time_ns)),
+        (Style::Text, 0) => format!("{} {}\n", local_time(time_ns), Line::new(record)),
+        (Style::Text, lost) => {
+            format!("{} {lost} lost: the buffer was full\n", local_time(time_ns))
+        }
         (Style::Json { pretty }, lost) => {
             let mut fields = vec![("time_ns", Value::Number(time_ns))];
             match lost {
@@ -46,17 +48,9 @@ pub fn render(record: &Record, style: Style) -> String {
     }
 }
 
-struct Clock(u64);
-
-impl fmt::Display for Clock {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (seconds, micros) = (self.0 / 1_000_000_000, self.0 / 1000 % 1_000_000);
-        match sys::local_time(seconds) {
-            Some([hour, minute, second]) => write!(f, "{hour:02}:{minute:02}:{second:02}")?,
-            None => write!(f, "{seconds}")?,
-        }
-        write!(f, ".{micros:06}")
-    }
+fn local_time(time_ns: u64) -> impl fmt::Display {
+    let time = Timestamp::from_nanosecond(time_ns.into()).expect("64 bits end in the year 2554");
+    TimeZone::system().to_datetime(time).strftime("%T%.6f")
 }
 
 struct Line<'a> {

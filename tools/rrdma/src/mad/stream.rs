@@ -9,6 +9,10 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
+use nix::errno::Errno;
+use nix::poll::{poll, PollFd, PollFlags, PollTimeout};
+use nix::sys::signal::Signal;
+
 use crate::abi::{Attach, Record, NAME_LEN, SNOOP_PATH};
 use crate::args::Dump;
 use crate::error::{note, Error, Result};
@@ -28,7 +32,7 @@ pub enum Event {
     /// The device has gone, and everything has been read.
     Gone,
     /// Nobody reads standard output any more.
-    Unread,
+    OutputClosed,
 }
 
 pub struct Stream {
@@ -76,15 +80,18 @@ impl Stream {
         loop {
             match self.drained {
                 None => {
-                    let [_, stop, unread] = sys::poll([
-                        (Some(self.node.as_fd()), libc::POLLIN),
-                        (Some(self.stop.as_fd()), libc::POLLIN),
-                        (stdout, 0),
-                    ])?;
-                    if unread {
-                        return Ok(Event::Unread);
+                    let inputs = [self.node.as_fd(), self.stop.as_fd()];
+                    let mut fds = Vec::from(inputs.map(|fd| PollFd::new(fd, PollFlags::POLLIN)));
+                    fds.extend(stdout.map(|fd| PollFd::new(fd, PollFlags::empty())));
+                    match poll(&mut fds, PollTimeout::NONE) {
+                        Err(Errno::EINTR) => continue,
+                        result => result?,
+                    };
+                    let ready = |at| fds.get(at).and_then(PollFd::any) == Some(true);
+                    if ready(2) {
+                        return Ok(Event::OutputClosed);
                     }
-                    self.drained = stop.then_some(0);
+                    self.drained = ready(1).then_some(0);
                 }
                 // A busy port may never let the buffer run dry. A MAD beyond its capacity came
                 // after the signal, and so after any loss record that is owed.
@@ -104,17 +111,13 @@ impl Stream {
     }
 
     fn records(&mut self, len: usize) -> io::Result<Vec<Record>> {
-        let mut bytes = &self.buffer[..len];
-        let mut records = Vec::with_capacity(len / Record::LEN);
-        while let Some((record, rest)) = Record::split_first(bytes) {
-            records.push(record);
-            bytes = rest;
-        }
-        if !bytes.is_empty() {
+        if len % Record::LEN != 0 {
             return Err(io::Error::other(
                 "its records have another size; use the rrdma that came with the modules",
             ));
         }
+        let records = self.buffer[..len].chunks(Record::LEN);
+        let records: Vec<Record> = records.map(bytemuck::pod_read_unaligned).collect();
         if let Some(drained) = &mut self.drained {
             *drained += records.iter().filter(|record| record.lost == 0).count();
         }
@@ -156,13 +159,15 @@ fn refused(dump: &Dump<'_>, error: &io::Error) -> Error {
 /// is stuck writing to a reader that has stalled.
 fn watch_signals() -> io::Result<UnixStream> {
     let (stop, trigger) = UnixStream::pair()?;
-    let signals = sys::StopSignals::block();
+    let signals = Signal::SIGINT | Signal::SIGTERM;
+    signals.thread_block()?;
     std::thread::Builder::new().spawn(move || {
-        signals.wait();
+        // Waiting fails only on an invalid set.
+        let _ = signals.wait();
         drop(trigger);
         let first = Instant::now();
         while first.elapsed() < SIGNAL_ECHO {
-            signals.wait();
+            let _ = signals.wait();
         }
         note("rrdma: stopped before all the output was written");
         std::process::exit(1);

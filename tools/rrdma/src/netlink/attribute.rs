@@ -1,26 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Netlink attributes: a length, a type and a payload, padded to four bytes.
+//! Building the attributes of a request, and looking up those of a reply.
+
+use netlink_packet_core::{DefaultNla, Nla, NlasIterator, NLA_F_NESTED};
 
 use super::Failure;
 use crate::value::until_nul;
-
-const HEADER_LEN: usize = 4;
-const NESTED: u16 = libc::NLA_F_NESTED as u16;
-const TYPE_MASK: u16 = libc::NLA_TYPE_MASK as u16;
 
 /// The attributes of a request.
 #[derive(Default)]
 pub struct Builder(Vec<u8>);
 
 impl Builder {
-    /// Appends an attribute. Payloads are numbers and names of bounded length, far below 64 KiB.
     pub fn put(mut self, kind: u16, payload: &[u8]) -> Self {
-        let len = (HEADER_LEN + payload.len()) as u16;
-        self.0.extend(len.to_ne_bytes());
-        self.0.extend(kind.to_ne_bytes());
-        self.0.extend(payload);
-        self.0.resize(self.0.len().next_multiple_of(4), 0);
+        let emitted = DefaultNla::new(kind, payload.into()).emit(&mut self.0);
+        emitted.expect("numbers and names are far below 64 KiB");
         self
     }
 
@@ -29,7 +23,7 @@ impl Builder {
     }
 
     pub fn nested(self, kind: u16, inner: &Self) -> Self {
-        self.put(kind | NESTED, &inner.0)
+        self.put(kind | NLA_F_NESTED, &inner.0)
     }
 
     pub fn as_bytes(&self) -> &[u8] {
@@ -38,24 +32,16 @@ impl Builder {
 }
 
 /// The attributes of a reply, or of a nest.
-pub struct Attributes<'a>(Vec<(u16, &'a [u8])>);
+pub struct Attributes<'a>(NlasIterator<'a>);
 
 impl<'a> Attributes<'a> {
-    pub fn parse(mut bytes: &'a [u8]) -> Result<Self, Failure> {
-        let mut attributes = Vec::new();
-        while !bytes.is_empty() {
-            let &[a, b, c, d] = bytes.first_chunk().ok_or(Failure::Malformed)?;
-            let len = usize::from(u16::from_ne_bytes([a, b]));
-            let payload = bytes.get(HEADER_LEN..len).ok_or(Failure::Malformed)?;
-            attributes.push((u16::from_ne_bytes([c, d]) & TYPE_MASK, payload));
-            bytes = bytes.get(len.next_multiple_of(4)..).unwrap_or_default();
-        }
-        Ok(Self(attributes))
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, Failure> {
+        Ok(Self(NlasIterator::new(bytes)?))
     }
 
-    pub fn all(&self, kind: u16) -> impl Iterator<Item = &'a [u8]> + '_ {
-        let matching = self.0.iter().filter(move |&&(found, _)| found == kind);
-        matching.map(|&(_, payload)| payload)
+    pub fn all(&self, kind: u16) -> impl Iterator<Item = &'a [u8]> {
+        let matching = self.0.filter(move |found| found.kind_bare() == kind);
+        matching.map(|found| found.value())
     }
 
     pub fn has(&self, kind: u16) -> bool {

@@ -16,6 +16,7 @@ const ERROR: u16 = 2;
 const DONE: u16 = 3;
 const REQUEST_ACK: u16 = 0x005;
 const REQUEST_DUMP: u16 = 0x301;
+const MULTI: u16 = 0x002;
 const CAPPED: u16 = 0x100;
 const ACK_TLVS: u16 = 0x200;
 
@@ -49,7 +50,7 @@ fn ack(sequence: u32, errno: i32) -> Vec<u8> {
 }
 
 fn done() -> Vec<u8> {
-    message(DONE, 2, 2, &[&[0; 4]])
+    message(DONE, MULTI, 2, &[&[0; 4]])
 }
 
 fn setting(name: &[u8], kind: u16, value: &[u8]) -> Vec<u8> {
@@ -208,7 +209,7 @@ fn refusals_show_the_kernels_words() {
         );
         outcome.assert_fails(1, cause);
     }
-    let broken_dump = message(DONE, ACK_TLVS, 2, &[&code, &text]);
+    let broken_dump = message(DONE, MULTI | ACK_TLVS, 2, &[&code, &text]);
     run("dev", &[broken_dump])
         .0
         .assert_fails(1, "list the devices: drop can't");
