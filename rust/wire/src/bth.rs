@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The base transport header, which starts every packet.
+//! The base transport header, which starts every packet (IBTA 9.2).
 
 use crate::reader::Reader;
 use crate::{Opcode, ParseError, Psn, Qpn};
@@ -38,7 +38,7 @@ pub struct Bth {
     pub negotiates: bool,
     /// The QP that the packet is for.
     pub dest_qp: Qpn,
-    /// Whether the responder must acknowledge this packet.
+    /// Whether the responder must acknowledge this packet (IBTA 9.2.12).
     pub ack_request: bool,
     /// The packet sequence number.
     pub psn: Psn,
@@ -57,6 +57,7 @@ impl Bth {
         let [code, flags, pkey @ ..] = reader.bytes::<4>()?;
         let destination = reader.u32()?;
         let sequence = reader.u32()?;
+        // C9-36.
         if flags & VERSION_MASK != 0 {
             return Err(ParseError::BadVersion);
         }
@@ -97,6 +98,8 @@ pub const fn pad_len(payload_len: u32) -> u8 {
 }
 
 /// Returns whether two P_Keys name the same valid partition, and one at least is a full member.
+///
+/// A packet whose P_Key does not match that of its QP is dropped (C9-43).
 #[inline]
 pub fn pkey_matches(ours: u16, theirs: u16) -> bool {
     const FULL_MEMBER: u16 = 1 << 15;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The IP and UDP headers around a packet.
+//! The IP and UDP headers around a packet (IBTA A17.3.1, A17.3.2).
 //!
 //! The ICRC covers most of their bytes, so the transport lays them out itself and does not leave
 //! that to the IP stack.
@@ -9,7 +9,7 @@ use core::net::IpAddr;
 
 use crate::{Gid, Qpn};
 
-/// The UDP port that RoCEv2 packets are sent to.
+/// The UDP port that RoCEv2 packets are sent to (CA17-20).
 pub const UDP_PORT: u16 = 4791;
 
 const PROTOCOL_UDP: u8 = 17;
@@ -66,8 +66,8 @@ mod udp {
 
 /// Returns the UDP source port of a connection, which is the same from both its ends.
 ///
-/// Routers hash the port to choose among equal paths. It comes from the flow label or, if that is
-/// zero, from the two QP numbers.
+/// Routers hash the port to choose among equal paths (IBTA A17.9.4). It comes from the flow label
+/// or, if that is zero, from the two QP numbers.
 pub fn source_port(flow_label: u32, local: Qpn, remote: Qpn) -> u16 {
     const FIRST_PORT: u16 = 0xc000;
     let label = match flow_label & FLOW_LABEL_MASK {
@@ -118,7 +118,7 @@ impl Envelope {
         }
     }
 
-    /// Lays out the headers of an empty datagram, with DF set and both checksums zero.
+    /// Lays out the headers of an empty datagram, with DF set (CA17-7) and both checksums zero.
     ///
     /// Returns `None` if the two addresses are of different families.
     pub fn new(flow: &Flow) -> Option<Self> {
@@ -161,6 +161,7 @@ impl Envelope {
         }
         let bytes: &[u8; Self::IPV4_LEN] = bytes.first_chunk()?;
         let fragment = u16::from_be_bytes([bytes[v4::FRAGMENT], bytes[v4::FRAGMENT + 1]]);
+        // CA17-24 drops a packet that breaks CA17-3, CA17-7, CA17-8 or CA17-10.
         let plain = bytes[0] == v4::VERSION_IHL
             && bytes[v4::PROTOCOL] == PROTOCOL_UDP
             && fragment & v4::FRAGMENTED == 0;
@@ -176,6 +177,7 @@ impl Envelope {
             let address = bytes.get(at..).and_then(<[u8]>::first_chunk);
             address.is_some_and(|&address| Gid(address).to_ip().is_ipv6())
         };
+        // CA17-16 leaves no place for an extension header.
         let plain = bytes[v6::NEXT_HEADER] == PROTOCOL_UDP
             && is_native(v6::SOURCE)
             && is_native(v6::DESTINATION);
@@ -283,7 +285,8 @@ impl Envelope {
         }
     }
 
-    /// Sets the IP and UDP lengths for a UDP payload of this many bytes, saturating.
+    /// Sets the IP and UDP lengths for a UDP payload of this many bytes, saturating. The payload
+    /// includes the ICRC (CA17-6, CA17-21).
     #[inline]
     pub fn set_payload_len(&mut self, udp_payload: u16) {
         let datagram = udp_payload.saturating_add(udp::LEN as u16);
@@ -296,7 +299,8 @@ impl Envelope {
         }
     }
 
-    /// Returns a copy with ones in the fields that a router may change, as the ICRC sees it.
+    /// Returns a copy with ones in the fields that a router may change, as the ICRC sees it
+    /// (CA17-22).
     #[inline]
     pub(crate) fn masked(mut self) -> Self {
         if self.ipv6 {

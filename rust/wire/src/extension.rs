@@ -5,7 +5,7 @@
 use crate::reader::Reader;
 use crate::{Msn, ParseError, Qpn};
 
-/// The RDMA extended transport header: the memory that a WRITE or READ is about.
+/// The RDMA extended transport header: the memory that a WRITE or READ is about (IBTA 9.3.3).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Reth {
     /// The virtual address.
@@ -27,7 +27,7 @@ impl Reth {
     }
 }
 
-/// The atomic extended transport header.
+/// The atomic extended transport header (IBTA 9.3.4).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct AtomicEth {
     /// The virtual address.
@@ -52,7 +52,7 @@ impl AtomicEth {
     }
 }
 
-/// The datagram extended transport header.
+/// The datagram extended transport header (IBTA 9.3.2).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Deth {
     /// The Q_Key.
@@ -89,7 +89,7 @@ impl Sack {
     }
 }
 
-/// The ACK extended transport header.
+/// The ACK extended transport header (IBTA 9.3.5).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Aeth {
     /// Whether it is an ACK or a NAK, and which.
@@ -115,7 +115,7 @@ impl Aeth {
     }
 }
 
-/// What an AETH says of a request.
+/// What an AETH says of a request (IBTA 9.7.5.2, C9-119).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Syndrome {
     /// It was executed. The credit count is sent as "invalid", which turns end-to-end flow control
@@ -129,7 +129,7 @@ pub enum Syndrome {
     Reserved(u8),
 }
 
-/// Why a request was refused.
+/// Why a request was refused (IBTA 9.7.5.2.2).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub enum Nak {
@@ -175,7 +175,7 @@ impl Syndrome {
     }
 }
 
-/// The five-bit code for how long a requester must wait after an RNR NAK.
+/// The five-bit code for how long a requester must wait after an RNR NAK (IBTA 9.7.5.2.8).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RnrTimer(u8);
 

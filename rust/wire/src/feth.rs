@@ -5,9 +5,9 @@
 /// How far a FLUSH must have taken earlier writes, and which writes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Feth {
-    /// A set of [`Self::GLOBAL`] and [`Self::PERSISTENT`].
+    /// A set of [`Self::GLOBAL`] and [`Self::PERSISTENT`] (IBTA A19.4.1.1).
     pub placement: u8,
-    /// [`Self::RANGE`] or [`Self::REGION`].
+    /// [`Self::RANGE`] or [`Self::REGION`] (IBTA A19.4.1.2).
     pub selectivity: u8,
 }
 

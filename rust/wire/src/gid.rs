@@ -5,7 +5,8 @@
 use core::fmt;
 use core::net::{IpAddr, Ipv6Addr};
 
-/// A port's address. In RoCEv2 it is an IPv6 address, or an IPv4 address mapped into IPv6.
+/// A port's address. In RoCEv2 it is an IPv6 address, or an IPv4 address mapped into IPv6
+/// (IBTA A17.4.1.1).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Gid(pub [u8; 16]);
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The 40 bytes that a datagram's receive buffer starts with.
+//! The 40 bytes that a datagram's receive buffer starts with (IBTA A17.4.5.2).
 
 use crate::envelope::{v4, v6, FLOW_LABEL_MASK};
 use crate::{Envelope, Gid};

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The invariant CRC, which covers all of a packet that no router may change.
+//! The invariant CRC, which covers all of a packet that no router may change (IBTA 7.8.1, CA17-22).
 
 use core::marker::PhantomData;
 
@@ -9,7 +9,8 @@ use crate::{Envelope, BTH_LEN};
 /// The length of the ICRC, which ends every packet.
 pub const ICRC_LEN: usize = 4;
 
-/// The CRC's state after the eight bytes of ones that stand for InfiniBand's local route header.
+/// The CRC's state after the eight bytes of ones that stand for InfiniBand's local route header
+/// (CA17-22).
 const SEED: u32 = 0xdebb_20e3;
 
 /// The Ethernet CRC-32, which the host has a fast implementation of.
@@ -30,7 +31,7 @@ impl<C: Crc32> Icrc<C> {
     pub fn begin(envelope: &Envelope, bth: &[u8; BTH_LEN]) -> Self {
         let envelope = envelope.masked();
         let mut bth = *bth;
-        // FECN, BECN and six reserved bits.
+        // Switches may change this byte: FECN, BECN and six reserved bits (IBTA 7.8.1).
         bth[4] = 0xff;
         let crc = match envelope.is_ipv6() {
             true => Self::over::<{ Envelope::MAX_LEN + BTH_LEN }>(&envelope, bth),

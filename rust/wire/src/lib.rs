@@ -6,6 +6,9 @@
 //! [`Opcode`] calls for, a payload padded to four bytes, and an [`Icrc`]. This crate reads and
 //! writes those. It keeps no state, and no input makes it panic.
 //!
+//! "IBTA 9.7.1" is a clause of the InfiniBand Architecture Specification, volume 1, or of an annex.
+//! "C9-61", "o9-66" and "CA17-22" are its compliance statements.
+//!
 //! The modules form layers. None imports from a layer above its own, or in a circle.
 //!
 //! | Layer | Modules |

@@ -24,7 +24,7 @@ pub use vendor::Oui;
 use crate::reader::Reader;
 use crate::ParseError;
 
-/// The length of every MAD on the wire.
+/// The length of every MAD on the wire (C13-3).
 pub const MAD_LEN: usize = 256;
 
 /// The length of the common header.

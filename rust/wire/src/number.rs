@@ -37,12 +37,12 @@ number! {
 }
 
 number! {
-    /// A message sequence number: how many requests a responder has completed.
+    /// A message sequence number: how many requests a responder has completed (IBTA 9.7.7.1).
     Msn
 }
 
 impl Psn {
-    /// Half the sequence space: this many PSNs before any given one count as its past.
+    /// Half the sequence space: this many PSNs before any given one count as its past (IBTA 9.7.1).
     const HALF: u32 = 1 << 23;
 
     /// Returns the PSN `packets` later.
@@ -70,6 +70,8 @@ impl Psn {
     }
 
     /// Returns whether `self` is among the 2^23 PSNs before `other`.
+    ///
+    /// No more than that may be outstanding (C9-61), so a duplicate cannot pass for a later packet.
     #[inline]
     pub const fn precedes(self, other: Self) -> bool {
         self.since(other) >= Self::HALF

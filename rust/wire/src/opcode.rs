@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The opcode table: what each BTH opcode means, and which headers follow it.
+//! The opcode table: what each BTH opcode means, and which headers follow it (IBTA 9.2.1).
 
 use crate::part;
 
@@ -40,7 +40,7 @@ pub enum Kind {
     AtomicAcknowledge,
     /// An ACK that also lists out-of-order packets. Only a peer that has agreed to them gets one.
     SelectiveAcknowledge,
-    /// A congestion notification packet (CNP).
+    /// A congestion notification packet, or CNP (IBTA A17.9.3).
     Notification,
 }
 

@@ -74,13 +74,13 @@ impl Packet<'_> {
         self.header(part::ATOMIC_ACK_ETH)?.u64().ok()
     }
 
-    /// Returns immediate data, which the transport does not interpret.
+    /// Returns immediate data, which the transport does not interpret (IBTA 9.3.6).
     #[inline]
     pub fn imm(&self) -> Option<[u8; 4]> {
         self.header(part::IMM)?.bytes().ok()
     }
 
-    /// Returns the R_Key that a SEND invalidates.
+    /// Returns the R_Key that a SEND invalidates (IBTA 9.3.7).
     #[inline]
     pub fn invalidate(&self) -> Option<u32> {
         self.header(part::IETH)?.u32().ok()

@@ -18,7 +18,7 @@ pub(crate) const SACK: u16 = 1 << 8;
 pub(crate) const CNP: u16 = 1 << 9;
 pub(crate) const PAYLOAD: u16 = 1 << 10;
 
-/// The reserved bytes that follow the BTH of a CNP.
+/// The reserved bytes that follow the BTH of a CNP (IBTA A17.9.3).
 pub(crate) const CNP_LEN: usize = 16;
 
 /// Returns the length of the BTH and of the headers among `parts`.

@@ -32,7 +32,7 @@ impl Class {
     /// Subnet management, routed by a list of ports.
     pub const SUBNET_DIRECTED: Self = Self(0x81);
 
-    /// Returns whether the class travels on QP0. All others travel on QP1.
+    /// Returns whether the class travels on QP0. All others travel on QP1 (IBTA 13.5.1).
     #[inline]
     pub const fn is_smi(self) -> bool {
         matches!(self, Self::SUBNET_LID_ROUTED | Self::SUBNET_DIRECTED)

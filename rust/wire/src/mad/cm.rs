@@ -16,7 +16,7 @@ pub use messages::{Drep, Dreq, Mra, Rej, Rep, Req, Rtu, SidrRep, SidrReq};
 
 use super::{Class, Header, Mad, Method, MAD_LEN};
 
-/// The version of the class that these formats belong to.
+/// The version of the class that these formats belong to (IBTA 16.7.1).
 pub const CLASS_VERSION: u8 = 2;
 
 macro_rules! any_message {

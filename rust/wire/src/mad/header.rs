@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The common header, which starts every MAD.
+//! The common header, which starts every MAD (IBTA 13.4.3).
 
 use super::{read_from, write_at, Class, BASE_VERSION};
 use crate::ParseError;
 
-/// What a MAD asks for or answers, with the response bit.
+/// What a MAD asks for or answers, with the response bit (IBTA 13.4.5).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Method(pub u8);
 
@@ -56,7 +56,7 @@ impl Method {
     }
 }
 
-/// The status of a response. The upper byte belongs to the class.
+/// The status of a response (IBTA 13.4.7). The upper byte belongs to the class.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Status(pub u16);
 
@@ -178,7 +178,7 @@ impl Header {
             || (self.class == Class::BASEBOARD && self.attr_mod & 1 != 0)
     }
 
-    /// Returns the header of the GetResp that answers this Get or Set.
+    /// Returns the header of the GetResp that answers this Get or Set. It keeps the TID (C13-21).
     #[inline]
     pub fn answer(&self, status: Status) -> Self {
         let direction = match self.class {

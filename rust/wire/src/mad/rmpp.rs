@@ -56,7 +56,7 @@ impl RmppStatus {
     pub const UNSPECIFIED: Self = Self(127);
 }
 
-/// An RMPP header.
+/// An RMPP header (IBTA 13.6.2.1).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct RmppHeader {
     /// The version of the protocol.

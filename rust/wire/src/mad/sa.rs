@@ -5,7 +5,7 @@
 use super::{read_from, write_at, RMPP_HEADER_END};
 use crate::ParseError;
 
-/// An SA header.
+/// An SA header (IBTA 15.2.1.1).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct SaHeader {
     /// The key that makes a request trusted.

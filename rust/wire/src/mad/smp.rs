@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Subnet management packets (SMPs), routed by LID or directed.
+//! Subnet management packets (SMPs), routed by LID (IBTA 14.2.1.1) or directed (IBTA 14.2.1.2).
 
 use super::{read_from, write_at, Class, Header, Status, HEADER_LEN, MAD_LEN};
 use crate::ParseError;
@@ -8,7 +8,7 @@ use crate::ParseError;
 /// The LID that every port takes as its own on QP0.
 pub const PERMISSIVE_LID: u16 = 0xffff;
 
-/// The most hops of a directed route. Entry 0 of a path is not used.
+/// The most hops of a directed route (C14-6). Entry 0 of a path is not used.
 pub const MAX_HOPS: u8 = 63;
 
 const HOPS_AT: usize = 6;
@@ -19,7 +19,7 @@ const PATHS_AT: usize = 128;
 /// The attribute that an SMP carries.
 pub type SmpData = [u8; 64];
 
-/// The attribute IDs of the two subnet management classes.
+/// The attribute IDs of the two subnet management classes (IBTA 14.2.5).
 #[derive(Debug)]
 pub enum SmpAttribute {}
 

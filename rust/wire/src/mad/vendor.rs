@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The header of the second range of vendor classes, which follows the RMPP header.
+//! The header of the second range of vendor classes, which follows the RMPP header (IBTA 16.5.1).
 
 use super::{read_from, write_at, RMPP_HEADER_END};
 use crate::ParseError;

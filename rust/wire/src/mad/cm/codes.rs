@@ -26,7 +26,7 @@ impl Subject {
     pub const OTHER: Self = Self(2);
 }
 
-/// Why a connection is rejected.
+/// Why a connection is rejected (IBTA 12.6.7.2).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Reason(pub u16);
 
@@ -51,7 +51,7 @@ impl Reason {
     pub const VENDOR_OPTION: Self = Self(35);
 }
 
-/// The outcome of a service ID resolution.
+/// The outcome of a service ID resolution (IBTA 12.11.2).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SidrStatus(pub u8);
 

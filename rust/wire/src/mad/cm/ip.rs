@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! How the RDMA CM puts IP addresses and ports into CM messages.
+//! How the RDMA CM puts IP addresses and ports into CM messages (IBTA annex A11).
 
 use core::net::{IpAddr, Ipv6Addr, SocketAddr};
 
@@ -29,7 +29,7 @@ impl PortSpace {
 pub struct ServiceId(pub u64);
 
 impl ServiceId {
-    /// Returns the service of a port.
+    /// Returns the service of a port (IBTA A11.5).
     pub fn of_port(space: PortSpace, port: u16) -> Self {
         Self((u64::from(space.0) << 16) | u64::from(port))
     }
@@ -40,7 +40,8 @@ impl ServiceId {
     }
 }
 
-/// The start of the private data of a REQ or SIDR_REQ. The destination's port is in the service ID.
+/// The start of the private data of a REQ or SIDR_REQ (IBTA A11.4). The destination's port is in
+/// the service ID.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct IpHeader {
     /// Who asks.
@@ -68,6 +69,7 @@ impl IpHeader {
 
     /// Returns a field of private data with the header and then `data`, unless that is too long.
     pub fn with_data<const N: usize>(&self, data: &[u8]) -> Option<[u8; N]> {
+        // An IPv4 address has zeros before it (CA11-5), and not the prefix that a GID has.
         let octets = |ip| match ip {
             IpAddr::V4(ip) => Ipv6Addr::from(u128::from(ip.to_bits())).octets(),
             IpAddr::V6(ip) => ip.octets(),

@@ -8,7 +8,7 @@ use crate::mad::Mad;
 use crate::{Gid, Psn, Qpn};
 
 message! {
-    /// Asks for a connection.
+    /// Asks for a connection (IBTA 12.6.5).
     Req {
         /// The sender's name for the connection.
         local_id: u32 = (0, 0, 32),
@@ -72,7 +72,7 @@ message! {
 }
 
 message! {
-    /// Says that a message has arrived, and that its answer will take longer.
+    /// Says that a message has arrived, and that its answer will take longer (IBTA 12.6.6).
     Mra {
         /// The sender's name for the connection.
         local_id: u32 = (0, 0, 32),
@@ -86,7 +86,7 @@ message! {
 }
 
 message! {
-    /// Refuses a connection, or withdraws from one that is being set up.
+    /// Refuses a connection, or withdraws from one that is being set up (IBTA 12.6.7).
     Rej {
         /// The sender's name for the connection, or 0 if it has none.
         local_id: u32 = (0, 0, 32),
@@ -106,7 +106,7 @@ message! {
 }
 
 message! {
-    /// Accepts a connection.
+    /// Accepts a connection (IBTA 12.6.8).
     Rep {
         /// The sender's name for the connection.
         local_id: u32 = (0, 0, 32),
@@ -138,7 +138,7 @@ message! {
 }
 
 message! {
-    /// Says that the connection is ready to use.
+    /// Says that the connection is ready to use (IBTA 12.6.9).
     Rtu {
         /// The sender's name for the connection.
         local_id: u32 = (0, 0, 32),
@@ -148,7 +148,7 @@ message! {
 }
 
 message! {
-    /// Asks to end a connection.
+    /// Asks to end a connection (IBTA 12.6.10).
     Dreq {
         /// The sender's name for the connection.
         local_id: u32 = (0, 0, 32),
@@ -160,7 +160,7 @@ message! {
 }
 
 message! {
-    /// Confirms the end of a connection.
+    /// Confirms the end of a connection (IBTA 12.6.11).
     Drep {
         /// The sender's name for the connection.
         local_id: u32 = (0, 0, 32),
@@ -170,7 +170,7 @@ message! {
 }
 
 message! {
-    /// Asks which UD QP serves a service ID.
+    /// Asks which UD QP serves a service ID (IBTA 12.11.1).
     SidrReq {
         /// The sender's name for the request.
         request_id: u32 = (0, 0, 32),
@@ -184,7 +184,7 @@ message! {
 }
 
 message! {
-    /// Answers a [`SidrReq`].
+    /// Answers a [`SidrReq`] (IBTA 12.11.2).
     SidrRep {
         /// The receiver's name for the request.
         request_id: u32 = (0, 0, 32),
