@@ -4,7 +4,7 @@
 
 use rrdma_wire::{Grh, Qpn};
 
-/// How a work request ended, numbered as in `enum ibv_wc_status`.
+/// How a work request ended, numbered as in `enum ibv_wc_status` (IBTA 11.6.2).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
 pub enum Status {

@@ -6,13 +6,13 @@ use rrdma_wire::{pad_len, Bth, Mtu, Opcode, Psn, Qpn};
 
 use crate::Features;
 
-/// The least `timeout` that is obeyed: 8.4 ms.
+/// The least `timeout` that is obeyed: 8.4 ms. C9-140 lets an adapter have such a minimum.
 ///
 /// Programs choose shorter ones for hardware, and a peer in software cannot answer within them.
 /// C rxe waits for one to two jiffies at least, which is 4 to 8 ms at the usual 250 Hz.
 const MIN_TIMEOUT: u8 = 11;
 
-/// Returns the time that a QP's `timeout` attribute stands for, unless that is infinite.
+/// Returns the time that a QP's `timeout` attribute stands for, unless that is infinite (C9-140).
 #[inline]
 pub fn ack_timeout_nanos(timeout: u8) -> Option<u64> {
     (timeout != 0).then(|| 4096 << timeout.clamp(MIN_TIMEOUT, 31))
@@ -89,11 +89,12 @@ pub struct ResponderConfig {
 pub struct RequesterConfig {
     /// The ACK timeout is 4.096 µs times two to this power, and at least 8.4 ms. Zero is infinite.
     pub timeout: u8,
-    /// How often to send again, without progress, after a timeout or a sequence error.
+    /// How often to send again, without progress, after a timeout or a sequence error (C9-137,
+    /// C9-142).
     pub retry_count: u8,
-    /// How often to send again, without progress, after an RNR NAK. Seven is infinite.
+    /// How often to send again, without progress, after an RNR NAK. Seven is infinite (C9-132).
     pub rnr_retry: u8,
-    /// How many READ and atomic requests may be outstanding.
+    /// How many READ and atomic requests may be outstanding (IBTA 12.7.30).
     pub max_rd_atomic: u8,
 }
 

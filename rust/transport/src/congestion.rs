@@ -255,6 +255,7 @@ impl<D: Shared> Congestion<D> {
     }
 
     pub(crate) fn on_marked_request(&mut self, now: Instant) {
+        // One CNP may stand for several marked packets (CA17-44).
         if now >= self.next_cnp_at {
             self.cnp_pending = true;
             self.next_cnp_at = now.after(scale(self.config.cnp_interval.into(), MICROSECOND, 1));

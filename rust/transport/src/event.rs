@@ -5,7 +5,7 @@
 /// An asynchronous event of a QP.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Event {
-    /// The first request arrived while the QP was ready to receive, but not to send.
+    /// The first request arrived while the QP was ready to receive, but not to send (C11-35).
     Established,
     /// The send queue has drained.
     SendQueueDrained,

@@ -2,11 +2,11 @@
 
 //! The bounds that all the transports share.
 
-/// The most PSNs that are ever outstanding.
+/// The most PSNs that are ever outstanding. C9-61 would allow 2^23.
 pub(crate) const MAX_WINDOW: u32 = 128;
 
 /// The most READ and atomic requests that can be outstanding in each direction.
 pub const MAX_RD_ATOMIC: u8 = 128;
 
-/// The length of the longest message.
+/// The length of the longest message (C9-72).
 pub const MAX_MESSAGE: u32 = 1 << 31;

@@ -57,17 +57,19 @@ enum Mode {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Timer {
     Idle,
-    /// A response that it asked for.
+    /// A response that it asked for. This is the transport timer (IBTA 9.7.6.1.3).
     Response {
         since: Instant,
     },
-    /// The end of the pause that an RNR NAK demanded.
+    /// The end of the pause that an RNR NAK demanded (C9-130).
     Rnr {
         until: Instant,
     },
 }
 
-/// The PSNs keep the order `unacked <= next <= unsent`, at most [`MAX_WINDOW`] apart.
+/// The PSNs keep the order `unacked <= next <= unsent`, at most [`MAX_WINDOW`] apart. `unsent`
+/// stays where it is after going back, because a response may be for any PSN that was ever sent
+/// (IBTA 9.7.6.1.1).
 ///
 /// A method that returns a [`Status`] as its error has found the fate of the oldest send. The
 /// caller completes that send and moves the QP to the error state.
@@ -224,6 +226,7 @@ impl Requester {
             !paused && (self.send_requests(host, res, now) || self.send_ack_probe(host, res, now));
 
         let oldest = res.queue.oldest().map(|(work, _)| work);
+        // A local error waits until its send is the oldest, so that completions stay in order.
         if let Some(status) = oldest.and_then(|work| work.error) {
             return Err(status);
         }
@@ -266,6 +269,7 @@ impl Requester {
             self.stream.on_covered();
         }
         self.loss_timers.on_ack_req(now);
+        // A later request does not restart the timer: only progress does (IBTA 9.7.6.1.3).
         if self.timer == Timer::Idle {
             self.timer = Timer::Response { since: now };
         }
@@ -297,6 +301,7 @@ impl Requester {
         } else {
             Timer::Idle
         };
+        // Both counts are for one request, so progress restores them (IBTA 9.9.2.1.1).
         (self.retries, self.probe_retries) = (0, 0);
         self.rnr_retries = 0;
         self.recovering = false;

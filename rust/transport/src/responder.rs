@@ -77,9 +77,9 @@ pub(crate) struct Responder {
     msn: Msn,
     /// The SEND or WRITE whose last packet has yet to come.
     message: Option<Message>,
-    /// Acknowledgements are cumulative, so only the latest is kept.
+    /// Acknowledgements are cumulative, so only the latest is kept (IBTA 9.7.5.1.2).
     pending_ack: Option<PendingAck>,
-    /// Whether `expected` has had its NAK. Later packets are then dropped in silence.
+    /// Whether `expected` has had its NAK. Later packets are then dropped in silence (C9-114).
     nak_outstanding: bool,
     /// Whether a selective ACK is to be sent, in place of a plain one if that is too.
     sack_pending: bool,
@@ -128,8 +128,10 @@ impl Responder {
     ) -> Result<(), Failed> {
         let psn = packet.bth.psn;
         let selective = negotiation.agreed().has(Feature::SELECTIVE);
+        // A request is new, a duplicate or out of sequence (IBTA 9.7.4.1.2).
         if psn == self.expected {
             let mut outcome = self.take(host, queues, negotiation, packet);
+            // This packet may have filled a gap, which lets those that waited behind it follow.
             let mut from = psn;
             while outcome.is_ok()
                 && !queues.out_of_order.is_empty()
@@ -156,6 +158,7 @@ impl Responder {
             self.on_duplicate(host, &mut queues.resources, packet, selective);
         } else {
             host.count(Counter::OutOfSequenceRequest);
+            // A gap gets one NAK, which carries the expected PSN (C9-79, C9-121).
             if !(self.nak_outstanding || (selective && self.keep(host, queues, packet))) {
                 self.nak(host, &queues.resources, Syndrome::Nak(Nak::Sequence));
             }
@@ -207,6 +210,7 @@ impl Responder {
         resources: &Resources<S>,
         packet: &Packet<'_>,
     ) {
+        // The MSN counts whole messages, and no duplicates (C9-148).
         if packet.bth.opcode.position().ends() {
             self.msn = self.msn.next();
         }
@@ -215,11 +219,12 @@ impl Responder {
             // The response to a READ or atomic acknowledges everything before it.
             self.pending_ack = None;
         } else if packet.bth.ack_request || self.pending_ack.is_some() {
+            // AckReq must be answered (C9-116). An ACK or NAK that has not left is out of date.
             self.schedule_ack(host, resources, packet.bth.psn, Syndrome::Ack);
         }
     }
 
-    /// Answers a request again without executing it again.
+    /// Answers a request again without executing it again (IBTA 9.7.5.1.4, C9-105).
     fn on_duplicate<S: Storage>(
         &mut self,
         host: &mut impl Host,

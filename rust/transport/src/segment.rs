@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Cutting a SEND or a WRITE into packets, which both connected services do alike.
+//! Cutting a SEND or a WRITE into packets, which both connected services do alike (IBTA 9.7.3.3,
+//! 9.7.3.4).
 
 use rrdma_wire::{Bth, Headers, Opcode, Position, Psn, Reth};
 

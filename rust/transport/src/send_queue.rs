@@ -210,6 +210,7 @@ impl<S: Storage> SendQueue<S> {
         let request = host.fetch_send(sges)?;
         let checked = validate(&request, sges);
         let len = checked.unwrap_or(0);
+        // A READ takes as many PSNs as its responses do (C9-66).
         let end = first.plus(mtu.packets(len));
         *work = Work {
             request,

@@ -2,7 +2,7 @@
 
 //! The states of a QP of any service.
 
-/// The state of a QP, as verbs name it.
+/// The state of a QP, as verbs name it (IBTA 10.3.1).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
     /// RESET.

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! An unreliable connection: SENDs and WRITEs of any length, which nothing acknowledges.
+//! An unreliable connection: SENDs and WRITEs of any length, which nothing acknowledges
+//! (IBTA 9.8.2).
 
 use rrdma_wire::{Opcode, Packet, Psn, Service};
 
@@ -38,7 +39,7 @@ impl<S: Storage> Uc<S> {
             psn: Psn::default(),
             established: false,
             notify_drained: false,
-            // A send is complete once it has left, so only one is ever held.
+            // A send is complete once it has left (C9-180), so only one is ever held.
             sends: SendQueue::new(&Capacity {
                 send_depth: 1,
                 ..capacity

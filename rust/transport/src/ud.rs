@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Unreliable datagrams: each send is one packet, to a destination of its own.
+//! Unreliable datagrams: each send is one packet, to a destination of its own (IBTA 9.8.3).
 
 use rrdma_wire::{pad_len, Bth, Deth, Grh, Headers, Mtu, Opcode, Packet, Psn, Qpn, Service};
 
@@ -14,8 +14,8 @@ use crate::{
 /// The most work requests taken from each queue in one call. User space can post for ever.
 const BURST: u32 = 256;
 
-/// In a work request, a Q_Key with this bit stands for the QP's own. So only a QP that was allowed
-/// to have such a key can send with it.
+/// In a work request, a Q_Key with this bit stands for the QP's own (C10-15). So only a QP that was
+/// allowed to have such a key can send with it.
 pub const CONTROLLED_QKEY: u32 = 1 << 31;
 
 /// What a datagram QP needs beyond a [`Host`].
@@ -145,6 +145,8 @@ impl<S: Storage> Ud<S> {
         if !self.has_sent() && self.phase != Phase::ReadyToReceive {
             return host.count(Counter::DroppedInState);
         }
+        // A wrong Q_Key (C9-50), no receive (C9-207) and too short a receive (C9-205) are all
+        // silent drops.
         if deth.qkey != self.config.qkey {
             return host.count(Counter::BadQkey);
         }
@@ -241,6 +243,7 @@ impl<S: Storage> Ud<S> {
         };
         match host.aim(&to) {
             None => return Ok(Some(Status::LocalQpOperation)),
+            // A datagram is one packet (C9-200).
             Some(mtu) if work.len > mtu.bytes() => return Ok(Some(Status::LocalLength)),
             Some(_) => {}
         }

@@ -181,11 +181,11 @@ pub struct SendRequest {
     pub operation: Operation,
     /// The local buffers.
     pub data: Data,
-    /// Whether success produces a completion. Failure always does.
+    /// Whether success produces a completion (IBTA 10.7.3.1). Failure always does.
     pub signaled: bool,
     /// Whether the receiver's completion is a solicited event.
     pub solicited: bool,
-    /// Whether to wait for earlier READs and atomics before starting.
+    /// Whether to wait for earlier READs and atomics before starting (IBTA 10.8.3.3).
     pub fence: bool,
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! DCQCN: a CNP cuts the rate, which then returns towards a target that slowly rises.
+//! DCQCN: a CNP cuts the rate, which then returns towards a target that slowly rises (CA17-45,
+//! CA17-46).
 //!
 //! Time passes in periods, which each update catches up with, so the algorithm needs no timer. A
 //! period is as long as a congested round trip. The QPs behind a queue thus share one clock, which

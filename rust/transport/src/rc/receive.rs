@@ -21,6 +21,7 @@ impl<S: Storage> Rc<S> {
         marked: bool,
     ) {
         let opcode = packet.bth.opcode;
+        // The opcode must be of the QP's own service (IBTA 9.6.1.1).
         if opcode.service() != Service::Rc {
             return host.count(Counter::InvalidRequest);
         }
@@ -60,6 +61,7 @@ impl<S: Storage> Rc<S> {
                 },
                 false,
             ) => {
+                // The CM takes this event for an RTU that was lost (C11-35).
                 if !*established {
                     *established = true;
                     host.raise(Event::Established);

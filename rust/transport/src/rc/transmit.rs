@@ -105,7 +105,7 @@ impl<S: Storage> Rc<S> {
         sends || receives
     }
 
-    /// Returns whether the host was busy.
+    /// Sends a CNP, whose PSN is zero (CA17-44). Returns whether the host was busy.
     fn send_cnp(&mut self, host: &mut impl Host) -> bool {
         if let Some(responder) = self.responder() {
             let mut headers = Headers::new(&Bth {

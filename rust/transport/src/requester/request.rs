@@ -215,6 +215,8 @@ impl Requester {
         if let Some(status) = work.error {
             return Err(Blocked::Error(status));
         }
+        // A fence waits for earlier READs and atomics (C9-31). Neither it nor SQD stops a send that
+        // has begun, which may have to be sent again.
         let fenced = work.request.fence && !self.rd_atomics.is_empty();
         if work.first == self.unsent && (fenced || self.mode != Mode::Running) {
             return Err(Blocked::Waiting);
@@ -269,6 +271,7 @@ impl Requester {
                     .window
                     .read_limit()
                     .min(self.congestion_window.div_ceil(2));
+                // A READ takes a PSN for each of its responses (C9-66).
                 self.next.plus(work.end.since(self.next).min(most))
             }
         };
@@ -321,6 +324,8 @@ fn send_rd_atomic(host: &mut impl Host, segment: &Segment<'_>, end: Psn) -> Resu
         }
         _ => return Err(Blocked::Error(Status::LocalQpOperation)),
     };
+    // The first request checks the whole buffer, so that a bad L_Key fails before any part is asked
+    // for.
     let checked = if offset == 0 { work.len } else { len };
     Spans::new(sges, offset, checked).check(host, Intent::LocalWrite)?;
     Ok(host.send(Outgoing::bare(&headers))?)

@@ -25,6 +25,8 @@ impl Requester {
             return Ok(());
         }
         let has_data = packet.bth.opcode.kind() != Kind::Acknowledge;
+        // A duplicate response (C9-138) or one to nothing that was sent (C9-136) is dropped. The
+        // distance to a PSN before `unacked` wraps, so one comparison finds both.
         if psn.since(self.unacked) >= self.unsent.since(self.unacked) {
             if has_data && res.is_selective() {
                 self.on_duplicates(1);
@@ -33,12 +35,15 @@ impl Requester {
             return Ok(());
         }
         let syndrome = packet.aeth().map_or(Syndrome::Ack, |aeth| aeth.syndrome);
+        // A reserved code is dropped (C9-135), and only an Acknowledge packet carries a NAK
+        // (IBTA 9.7.5.1.5).
         if matches!(syndrome, Syndrome::Reserved(_)) || (has_data && syndrome != Syndrome::Ack) {
             host.count(Counter::BadResponse);
             return Ok(());
         }
 
-        // Every response acknowledges the PSNs before its own; a plain ACK, its own too.
+        // Every response acknowledges the PSNs before its own; a plain ACK, its own too
+        // (IBTA 9.7.5.1.2).
         let plain = syndrome == Syndrome::Ack && !has_data;
         let end = if plain { psn.next() } else { psn };
         self.acknowledge(host, res, now, end)?;
@@ -50,7 +55,8 @@ impl Requester {
             return Ok(());
         }
         if self.unacked != end {
-            // An implied NAK: the responder is past a READ or atomic whose data has not arrived.
+            // An implied NAK: the responder is past a READ or atomic whose data has not arrived
+            // (IBTA 9.7.5.1.2).
             host.count(Counter::StaleResponse);
             return self.on_gap(host, res);
         }
@@ -74,6 +80,7 @@ impl Requester {
                 host.count(Counter::SequenceNakReceived);
                 self.on_gap(host, res)
             }
+            // The other NAKs are never retried (IBTA 9.9.2.2).
             Syndrome::Nak(Nak::InvalidRequest) => Err(Status::RemoteInvalidRequest),
             Syndrome::Nak(Nak::RemoteAccess) => Err(Status::RemoteAccess),
             Syndrome::Nak(Nak::RemoteOperation) => Err(Status::RemoteOperation),

@@ -46,6 +46,7 @@ impl Requester {
         self.retry(host, res)
     }
 
+    /// Goes back once the responder's time has passed (C9-130), if a retry is left (C9-132).
     pub(super) fn on_rnr_nak<S: Storage>(
         &mut self,
         host: &mut impl Host,
@@ -53,6 +54,7 @@ impl Requester {
         now: Instant,
         wait: RnrTimer,
     ) -> Result<(), Status> {
+        // A copy of the NAK that began this pause must not use up another retry.
         if matches!(self.timer, Timer::Rnr { .. }) {
             return Ok(());
         }
@@ -74,6 +76,7 @@ impl Requester {
         Ok(())
     }
 
+    /// Timeouts, sequence NAKs and implied NAKs share one count (C9-137, C9-142, IBTA 9.9.2.1.1).
     fn retry<S: Storage>(
         &mut self,
         host: &mut impl Host,

@@ -4,7 +4,8 @@
 //!
 //! An ACK costs both ends about as much as a small request, and nobody waits for an unsignaled
 //! send. So in a stream of those, only a few ask. If the stream stops on one that did not, an
-//! ACK probe asks for it.
+//! ACK probe asks for it. A responder may put off an ACK for ever unless it is asked
+//! (IBTA 9.7.5.1.6), so getting one is up to the requester (C9-60).
 
 use rrdma_wire::{Bth, Headers, Opcode, Position, Reth};
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Why a request is not executed, and what RC then tells the peer and the consumer.
+//! Why a request is not executed, and what RC then tells the peer and the consumer (IBTA 9.9.3).
 
 use rrdma_wire::{Nak, RnrTimer, Syndrome};
 
@@ -12,19 +12,19 @@ use crate::{Counter, Event, Fault, Host, Status, Storage};
 /// Why the request packet that is next in sequence was not executed.
 #[derive(Clone, Copy)]
 pub(super) enum ResponderError {
-    /// No receive is posted.
+    /// No receive is posted (IBTA 9.7.5.2.8).
     NoReceive,
     /// A page is absent.
     NotResident,
-    /// It breaks the protocol, or asks for something that this QP does not offer.
+    /// It breaks the protocol, or asks for something that this QP does not offer (C9-125).
     Invalid,
-    /// Its R_Key does not permit it.
+    /// Its R_Key does not permit it (C9-124).
     Access,
-    /// It does not fit the receive.
+    /// It does not fit the receive (C9-91).
     ReceiveTooShort,
     /// The receive's L_Key does not permit it.
     ReceiveDenied,
-    /// The receive's WQE is malformed.
+    /// The receive's WQE is malformed (C9-126).
     ReceiveMalformed,
 }
 
@@ -47,6 +47,7 @@ impl ResponderError {
 }
 
 impl Responder {
+    /// Schedules the NAK. After any but an RNR NAK, the QP must enter the error state.
     pub(super) fn on_error<S: Storage>(
         &mut self,
         host: &mut impl Host,

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Checking and executing the request packet that is next in sequence.
+//! Checking and executing the request packet that is next in sequence (IBTA 9.7.4.1).
 //!
 //! The responder's state changes only once nothing can fail, so that a packet turned away with an
 //! RNR NAK finds things as they were when it comes again.
@@ -34,6 +34,8 @@ impl Responder {
         packet: &Packet<'_>,
     ) -> Result<(), ResponderError> {
         self.check_opcode_sequence(packet)?;
+        // An offer touches no memory, so the QP's access flags and its limit on atomics do not
+        // apply.
         if let Some(offer) = negotiation.offer_in(packet) {
             valid(resources.has_room())?;
             let answer = ResponseData::Atomic(negotiation.answer(offer).word());
@@ -57,7 +59,8 @@ impl Responder {
         Ok(())
     }
 
-    /// A message starts only after the last has ended, and goes on as the kind that it started as.
+    /// A message starts only after the last has ended, and goes on as the kind that it started as
+    /// (C9-81).
     #[inline]
     pub(super) fn check_opcode_sequence(&self, packet: &Packet<'_>) -> Result<(), ResponderError> {
         let opcode = packet.bth.opcode;
@@ -69,7 +72,7 @@ impl Responder {
         })
     }
 
-    /// The operation is implemented, and the QP's access flags enable it.
+    /// The operation is implemented, and the QP's access flags enable it (IBTA 9.7.4.1.4).
     #[inline]
     pub(super) fn check_operation_offered(
         &self,
@@ -86,7 +89,8 @@ impl Responder {
         })
     }
 
-    /// Only the end of a message is shorter than the MTU, and only a whole message is empty.
+    /// Only the end of a message is shorter than the MTU, and only a whole message is empty (C9-92,
+    /// C9-93).
     #[inline]
     pub(super) fn check_payload_length(&self, packet: &Packet<'_>) -> Result<(), ResponderError> {
         let (len, mtu) = (packet.payload_len(), self.path.mtu.bytes());
@@ -97,7 +101,7 @@ impl Responder {
         })
     }
 
-    /// There is somewhere to remember another READ or atomic.
+    /// There is somewhere to remember another READ or atomic (C9-86).
     pub(super) fn check_resources<S: Storage>(
         &self,
         resources: &Resources<S>,
@@ -160,7 +164,7 @@ impl Responder {
             .imm()
             .map(|_| check_receive(host, receives))
             .transpose()?;
-        // An empty WRITE need not carry a valid R_Key.
+        // An empty WRITE need not carry a valid R_Key (C9-88).
         if !packet.payload.is_empty() {
             host.write(target.key, target.addr, Intent::RemoteWrite, packet.payload)
                 .map_err(ResponderError::remote)?;
@@ -183,8 +187,9 @@ impl Responder {
     ) -> Result<u32, ResponderError> {
         self.check_resources(resources)?;
         let source = Sge::from(packet.reth().ok_or(ResponderError::Invalid)?);
+        // C9-94.
         valid(source.len <= MAX_MESSAGE)?;
-        // An empty READ need not carry a valid R_Key.
+        // An empty READ need not carry a valid R_Key (C9-88).
         if source.len != 0 {
             host.check(source, Intent::RemoteRead)
                 .map_err(ResponderError::remote)?;
@@ -205,6 +210,7 @@ impl Responder {
         if operands.addr == Offer::ADDRESS {
             return Err(ResponderError::Access);
         }
+        // A misaligned atomic is an invalid request, and not an access error (IBTA 9.4.5).
         valid(operands.addr.trailing_zeros() >= ATOMIC_LEN.ilog2())?;
         let op = match packet.bth.opcode.kind() {
             Kind::FetchAdd => Atomic::FetchAdd(operands.swap_add),
@@ -232,7 +238,8 @@ pub(super) fn valid(condition: bool) -> Result<(), ResponderError> {
     condition.then_some(()).ok_or(ResponderError::Invalid)
 }
 
-/// The packets of a WRITE add up to exactly the length in its RETH, of which `left` remains.
+/// The packets of a WRITE add up to exactly the length in its RETH, of which `left` remains
+/// (IBTA 9.7.4.1.6).
 #[inline]
 fn check_write_length(packet: &Packet<'_>, left: u32) -> Result<(), ResponderError> {
     valid(if packet.bth.opcode.position().ends() {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! FLUSH and ATOMIC WRITE. Each takes a resource, so that a duplicate is not executed again.
+//! FLUSH and ATOMIC WRITE. Each takes a resource, so that a duplicate is not executed again (for
+//! FLUSH, oA19-14 and oA19-15).
 
 use rrdma_wire::{Feth, Kind, Packet};
 
@@ -40,6 +41,7 @@ impl Responder {
     ) -> Result<(), ResponderError> {
         self.check_resources(resources)?;
         let (at, len) = target(packet)?;
+        // Exactly eight bytes (oA19-28), and aligned (IBTA A19.4.2).
         valid(len == ATOMIC_LEN && at.addr.trailing_zeros() >= ATOMIC_LEN.ilog2())?;
         // Unlike an atomic's operands, these are bytes, in the order of memory.
         let bytes = packet

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Responder resources: the latest READs and atomics, kept to be answered and answered again.
+//! Responder resources: the latest READs and atomics, kept to be answered and answered again
+//! (IBTA 9.4.5.3, 9.7.5.1.4).
 
 use rrdma_wire::{Kind, Msn, Mtu, Packet, Position, Psn};
 
@@ -24,9 +25,9 @@ const _: () = assert!(Set::BITS == SLOTS);
 /// What a request is answered with.
 #[derive(Clone, Copy)]
 pub(super) enum ResponseData {
-    /// The contents of this memory.
+    /// The contents of this memory, which a duplicate reads again (C9-107).
     Read(Sge),
-    /// This saved result: an atomic, or an offer, is never executed twice.
+    /// This saved result: an atomic, or an offer, is never executed twice (o9-66).
     Atomic(u64),
     /// A READ response with no bytes, which confirms a request of this kind.
     Done(Kind),
@@ -114,6 +115,7 @@ impl Resource {
         }
         match self.kind {
             Kind::Read => {
+                // A duplicate may ask only for bytes that the original did (IBTA 9.7.5.1.4).
                 let (reth, rest) = (packet.reth()?, self.source.skip(mtu.times(index)));
                 let within = (reth.key, reth.addr) == (rest.key, rest.addr) && reth.len <= rest.len;
                 within.then_some(reth.len)
@@ -222,7 +224,8 @@ impl<S: Storage> Resources<S> {
         }
     }
 
-    /// Makes the response to a duplicate request due. One that matches no resource gets none.
+    /// Makes the response to a duplicate request due. One that matches no resource gets none
+    /// (o9-67).
     ///
     /// A standard requester has gone back, and wants the response to start again. A `selective`
     /// one wants the packets that it names, besides all that is due.

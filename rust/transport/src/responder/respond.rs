@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Sending responses in PSN order: those to READs and atomics, then the ACK or NAK.
+//! Sending responses in PSN order: those to READs and atomics, then the ACK or NAK (C9-63).
 
 use core::slice;
 
@@ -56,11 +56,13 @@ impl Responder {
                     if !resources.was_answered(&response) {
                         host.raise(Event::AccessError);
                         resources.abandon();
+                        // The NAK has the PSN of the response that it replaces (C9-112).
                         let syndrome = Syndrome::Nak(Nak::RemoteAccess);
                         self.pending_ack = Some(PendingAck { psn, syndrome });
                         return Err(Failed);
                     }
-                    // A needless retry can outlive the region, once the READ has completed.
+                    // A needless retry can outlive the region, once the READ has completed. An
+                    // error in a duplicate gets no NAK (C9-115).
                     resources.skip(&response, self.path.mtu);
                 }
             }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The responder of a UC QP. A message that has lost a packet, or cannot be executed, is dropped.
+//! The responder of a UC QP. A message that has lost a packet, or cannot be executed, is dropped
+//! (IBTA 9.8.2.2).
 
 use rrdma_wire::{Kind, Packet};
 
@@ -17,12 +18,14 @@ impl Responder {
         receives: &mut RecvQueue<S>,
         packet: &Packet<'_>,
     ) -> Result<(), Failed> {
-        // The start of a message is taken whatever its PSN, which is how the ends meet again.
+        // The start of a message is taken whatever its PSN, which is how the ends meet again
+        // (C9-184).
         if packet.bth.opcode.position().starts() {
             if self.message.take().is_some() {
                 host.count(Counter::OutOfSequenceRequest);
             }
         } else if packet.bth.psn != self.expected || self.message.is_none() {
+            // The rest of the message is lost with the missing packet (C9-186, C9-188).
             self.message = None;
             host.count(Counter::OutOfSequenceRequest);
             return Ok(());
