@@ -8,6 +8,9 @@
 //! Every allocation may fail, and no MAD causes a panic.
 //! `Documentation/mad-transactions.md` describes the behaviour.
 //!
+//! "IBTA 9.7.1" is a clause of the InfiniBand Architecture Specification, volume 1, or of an annex.
+//! "C9-61", "o9-66" and "CA17-22" are its compliance statements.
+//!
 //! The modules form layers. None imports from a layer above its own, or in a circle.
 //!
 //! | Layer | Modules |

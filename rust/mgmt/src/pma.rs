@@ -14,8 +14,9 @@ const PORT_COUNTERS_EXTENDED: u16 = 0x1d;
 /// Where the attribute starts in the MAD.
 const DATA_AT: usize = 64;
 
-// ClassPortInfo: one MAD may select all ports, and there are 64-bit counters, though not the
-// unicast and multicast ones. Answers take under 4.096 µs times 2 to the 18th, about a second.
+// ClassPortInfo (IBTA 13.4.8.1): one MAD may select all ports, and there are 64-bit counters,
+// though not the unicast and multicast ones. Answers take under 4.096 µs times 2 to the 18th, about
+// a second.
 const CAPABILITIES: u16 = (1 << 8) | (1 << 10);
 const RESPONSE_TIME: u32 = 18;
 
@@ -58,7 +59,8 @@ const fn field(bit: u32, offset: usize, width: usize, total: fn(&Snapshot) -> u6
     }
 }
 
-// Data is counted in words of four bytes.
+// The fields of PortCounters (IBTA 16.1.3.5) and PortCountersExtended (IBTA 16.1.4.11). Data is
+// counted in words of four bytes.
 static BASIC: [Field; 7] = [
     field(2, 7, 1, |port| port.link_downs),
     field(3, 8, 2, |port| port.receive_errors),
@@ -161,7 +163,7 @@ fn is_claimed(header: &Header) -> bool {
 }
 
 impl Field {
-    /// A counter that overflows its field sticks at all ones.
+    /// A counter that overflows its field sticks at all ones (IBTA 16.1.3.5).
     fn write(&self, data: &mut [u8], value: u64) {
         let excess = size_of::<u64>().saturating_sub(self.width);
         let fits = value

@@ -25,7 +25,7 @@ impl Qp {
         class.is_smi() == (self == Self::Smi)
     }
 
-    /// Checks received bytes, and says what to count if they must be dropped.
+    /// Checks received bytes, and says what to count if they must be dropped (IBTA 13.5.3).
     ///
     /// The engine does this itself. A host does it before it shows a MAD to its own agents.
     pub fn validate(self, bytes: &[u8]) -> Result<(&Mad, Header), Counter> {
@@ -40,6 +40,7 @@ impl Qp {
         if !self.carries(header.class) {
             return Err(Counter::WrongQp);
         }
+        // ClassPortInfo is the only attribute of the CM that is not sent with Send (IBTA 16.7.3).
         let is_cm = header.class == Class::COMMUNICATION && header.attr_id != CLASS_PORT_INFO;
         if is_cm && header.method != Method::SEND {
             return Err(Counter::BadMethod);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The reliable multi-packet protocol: the state of one transfer, at either end.
+//! The reliable multi-packet protocol: the state of one transfer, at either end (IBTA 13.6).
 //!
 //! Lengths on the wire count *payload*: all that follows the RMPP header, and so the class's own
 //! header once in every segment. A *message* has that header only once, followed by the *data*.

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Directed routes, at a channel adapter.
+//! Directed routes, at a channel adapter (IBTA 14.2.2).
 //!
 //! A channel adapter forwards nothing, so it can only be one end of a route. On the way out the
 //! hop pointer climbs from 0, at the requester, to one past the hop count, at the responder. On the
@@ -24,12 +24,14 @@ pub enum Route {
 pub fn outgoing(mad: &mut Mad, port: u8) -> Route {
     update(mad, Route::Wire, |route| match route.returning {
         false if route.dr_slid != PERMISSIVE_LID => Route::Wire,
+        // C14-9:1.
         false if route.hop_pointer == 0 && route.hop_count != 0 => {
             route.hop_pointer = 1;
             leave_by(route.initial_path.get(1), port)
         }
         false => reach_responder(route),
         true if route.dr_dlid != PERMISSIVE_LID => Route::Wire,
+        // C14-13:1.
         true if route.hop_count != 0 && is_at_responder(route) => {
             route.hop_pointer = route.hop_count;
             leave_by(route.return_path.get(usize::from(route.hop_count)), port)
@@ -61,6 +63,7 @@ fn update(mad: &mut Mad, other: Route, rule: impl FnOnce(&mut DirectedRoute) -> 
     let Ok(mut route) = DirectedRoute::parse(mad) else {
         return Route::Discard;
     };
+    // C14-6.
     if route.hop_count > MAX_HOPS {
         return Route::Discard;
     }
@@ -81,7 +84,7 @@ fn is_at_responder(route: &DirectedRoute) -> bool {
     route.hop_pointer.checked_sub(1) == Some(route.hop_count)
 }
 
-/// Takes a request's last step. Only a switch could go on by LID from here.
+/// Takes a request's last step (C14-9:3 to C14-9:5). Only a switch could go on by LID from here.
 fn reach_responder(route: &mut DirectedRoute) -> Route {
     if route.hop_pointer == route.hop_count && route.dr_dlid == PERMISSIVE_LID {
         route.hop_pointer = route.hop_count.saturating_add(1);
@@ -92,7 +95,7 @@ fn reach_responder(route: &mut DirectedRoute) -> Route {
     }
 }
 
-/// Takes an answer's last step.
+/// Takes an answer's last step (C14-13:3 to C14-13:5).
 fn reach_requester(route: &mut DirectedRoute) -> Route {
     if route.hop_pointer == 1 && route.dr_slid == PERMISSIVE_LID {
         route.hop_pointer = 0;

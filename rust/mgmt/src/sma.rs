@@ -175,6 +175,7 @@ impl Sma {
     fn get(&self, attribute: u16, access: Access, data: &mut SmpData) -> Result<(), Status> {
         match attribute {
             SmpAttribute::NODE_DESCRIPTION => *data = self.description,
+            // IBTA 14.2.5.3.
             SmpAttribute::NODE_INFO => {
                 put(data, 0, &[BASE_VERSION, CLASS_VERSION, CHANNEL_ADAPTER, 1]);
                 put(data, 4, &self.identity.system_guid.to_be_bytes());

@@ -72,7 +72,7 @@ impl<T: Types> Transaction<T> {
         })
     }
 
-    /// Returns whether the peer could not tell this send from `other`.
+    /// Returns whether the peer could not tell this send from `other` (C13-18.1.1).
     pub(crate) fn collides_with(&self, other: &Self) -> bool {
         let is_response = self.header.is_response();
         self.agent == other.agent
@@ -83,6 +83,7 @@ impl<T: Types> Transaction<T> {
             && (!is_response || self.outgoing.to.same_peer(&other.outgoing.to))
     }
 
+    /// A TID alone names no transaction: the class and the peer are part of it (C13-19.1.1).
     fn same_transaction(&self, header: &Header, from: &T::Address) -> bool {
         // The path of a directed route names the peer. Its LIDs may be permissive.
         self.header.tid == header.tid

@@ -14,6 +14,8 @@ use super::timer::Timer;
 use super::{Event, Host, Key, WrongState};
 use crate::Instant;
 
+/// The states of IBTA 12.9.7. Those that differ only by an MRA are one here, and the timer tells
+/// them apart.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
     ReqSent,
@@ -26,7 +28,7 @@ enum State {
     DreqSent,
     /// The consumer must stop its QP, and then disconnect too.
     DreqReceived,
-    /// Packets of the connection may still be in the network.
+    /// Packets of the connection may still be in the network (IBTA 12.9.8.4).
     TimeWait,
     /// We sent a REJ, and keep it in case the peer asks again.
     RejSent,
@@ -43,7 +45,8 @@ pub struct Connection {
     local_qpn: Qpn,
     /// Our node GUID, which a REJ for a timeout must carry.
     guid: u64,
-    /// That of the REQ, and later that of the DREQ.
+    /// That of the REQ, and later that of the DREQ. The messages of one sequence share it
+    /// (C12-5.1.2).
     tid: u64,
     parameters: Parameters,
     timer: Timer,
@@ -101,7 +104,8 @@ impl Connection {
         Ok(())
     }
 
-    /// Takes a packet on the QP as the peer's confirmation, which may have been lost.
+    /// Takes a packet on the QP as the peer's confirmation, which may have been lost
+    /// (IBTA 12.9.7.2).
     pub fn notify(&mut self, host: &mut impl Host) -> Result<(), WrongState> {
         self.step(State::RepSent, State::Established)?;
         host.report(Event::Established);
@@ -261,6 +265,7 @@ impl Connection {
         self.timer.wait(host, self.parameters.ack_timeout);
     }
 
+    /// Withdraws with a REJ for a timeout, as when the retries have run out (IBTA 12.7.27).
     fn give_up(&mut self, host: &mut impl Host) {
         let rej = Rej {
             info_len: 8,

@@ -36,7 +36,8 @@ pub enum Route<H> {
     To(H),
     /// It is a new request. Start an exchange, send a [`refusal`], or let the peer ask again.
     New,
-    /// It offers a QP that is in a connection, which the peer must have forgotten.
+    /// It offers a QP that is in a connection, which the peer must have forgotten
+    /// (IBTA 12.9.8.3.1).
     Stale {
         /// That connection: [disconnect](super::Connection::disconnect) it.
         old: H,
@@ -44,7 +45,7 @@ pub enum Route<H> {
         /// If there is none, send a [`refusal`] with [`Reason::STALE`].
         new: Option<H>,
     },
-    /// It is for no exchange. Send a [`refusal`] with [`Reason::INVALID_COMM_ID`].
+    /// It is for no exchange (IBTA 12.7.2). Send a [`refusal`] with [`Reason::INVALID_COMM_ID`].
     Stray,
 }
 

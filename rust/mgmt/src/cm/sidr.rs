@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Service ID resolution (SIDR): one request for a datagram service, and its reply.
+//! Service ID resolution (SIDR): one request for a datagram service, and its reply (IBTA 12.11).
 
 use rrdma_wire::mad::cm::{Message, ServiceId, SidrRep, SidrReq, SidrStatus};
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Repeating a message until it is answered.
+//! Repeating a message until it is answered (IBTA 12.9.8.6).
 
 use rrdma_wire::mad::{Mad, MAD_LEN};
 
@@ -60,7 +60,8 @@ impl Timer {
         host.send(&self.last);
     }
 
-    /// Sends the last message again after a timeout. Returns false if the retries are used up.
+    /// Sends the last message again after a timeout. Returns false if the retries are used up
+    /// (IBTA 12.7.27).
     pub(super) fn retry(&mut self, host: &mut impl Host) -> bool {
         let Some(left) = self.retries_left.checked_sub(1) else {
             return false;
@@ -70,7 +71,7 @@ impl Timer {
         true
     }
 
-    /// Gives the peer the time that its MRA asks for.
+    /// Gives the peer the time that its MRA asks for (IBTA 12.9.8.5).
     pub(super) fn extend(&mut self, host: &impl Host, service_timeout: u8) {
         if !core::mem::replace(&mut self.extended, true) {
             let served = after(host.now(), service_timeout.min(SERVICE_TIMEOUT));

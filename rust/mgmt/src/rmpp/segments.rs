@@ -61,6 +61,7 @@ impl Layout {
         put(mad, self.headers, data(segment));
 
         let pad = self.data.saturating_sub(data(total).len()) as u32;
+        // The first segment has the length of the whole transfer, and the last its own.
         let counted = match segment {
             1 => total,
             _ if segment == total => 1,

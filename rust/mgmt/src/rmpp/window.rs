@@ -27,6 +27,7 @@ impl Window {
     pub(crate) fn new(total: u32) -> Self {
         Self {
             total,
+            // Only the first segment may go before the receiver has opened a window.
             allowed: 1,
             acked: 0,
             next: 1,

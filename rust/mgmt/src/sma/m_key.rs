@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The management key, which keeps a port from obeying the wrong subnet manager.
+//! The management key, which keeps a port from obeying the wrong subnet manager (IBTA 14.2.4).
 
 use crate::Instant;
 
@@ -15,9 +15,11 @@ pub(super) enum Access {
 pub(super) struct MKey {
     /// Zero turns the check off.
     pub(super) value: u64,
-    /// What a Get without the key may see: with 0 everything, 1 all but the key, 2 and 3 nothing.
+    /// What a Get without the key may see: with 0 everything, 1 all but the key, 2 and 3 nothing
+    /// (IBTA 14.2.4.1).
     pub(super) protection: u8,
-    /// How long the key's holder has to show itself after a violation. Zero is for ever.
+    /// How long the key's holder has to show itself after a violation (IBTA 14.2.4.2). Zero is for
+    /// ever.
     pub(super) lease_seconds: u16,
     pub(super) violations: u16,
     lease_ends: Option<Instant>,
@@ -42,6 +44,7 @@ impl MKey {
                 self.violations = self.violations.saturating_add(1);
                 if self.lease_seconds != 0 {
                     let lease = u32::from(self.lease_seconds).saturating_mul(1000);
+                    // Further violations must not put the end off.
                     self.lease_ends.get_or_insert(now.after_ms(lease));
                 }
                 None

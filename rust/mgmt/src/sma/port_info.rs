@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The PortInfo attribute: a port's addresses and the state of its link.
+//! The PortInfo attribute: a port's addresses and the state of its link (IBTA 14.2.5.6).
 
 use rrdma_wire::mad::{SmpData, Status};
 use rrdma_wire::Gid;

@@ -10,19 +10,19 @@ use rrdma_wire::{Psn, Qpn};
 pub struct Parameters {
     /// The peer's QP.
     pub remote_qpn: Qpn,
-    /// The first PSN to send.
+    /// The first PSN to send, which the peer chooses (IBTA 12.7.31).
     pub send_psn: Psn,
     /// The first PSN to expect. On the passive side the consumer chooses it, for its REP.
     pub receive_psn: Psn,
-    /// READs and atomics that the peer may have outstanding.
+    /// READs and atomics that the peer may have outstanding (IBTA 12.7.29).
     pub responder_resources: u8,
-    /// READs and atomics that we may have outstanding.
+    /// READs and atomics that we may have outstanding (IBTA 12.7.30).
     pub initiator_depth: u8,
-    /// The exponent of the ACK timeout.
+    /// The exponent of the ACK timeout (IBTA 12.7.34).
     pub ack_timeout: u8,
-    /// Retries after timeouts.
+    /// Retries after timeouts (IBTA 12.7.38).
     pub retry_count: u8,
-    /// Retries after RNR NAKs.
+    /// Retries after RNR NAKs (IBTA 12.7.39).
     pub rnr_retry: u8,
 }
 

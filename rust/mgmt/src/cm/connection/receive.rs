@@ -88,6 +88,7 @@ impl Connection {
     }
 
     fn on_dreq(&mut self, host: &mut impl Host, tid: u64, dreq: &Dreq) -> bool {
+        // The QP number is a second check on the two IDs (IBTA 12.7.37).
         if dreq.remote_qpn != self.local_qpn {
             return false;
         }
