@@ -246,6 +246,19 @@ fn a_drop_is_counted_and_costs_no_receive() {
 }
 
 #[test]
+fn every_bit_of_the_qkey_counts() {
+    for bit in 0..32 {
+        let (mut ud, mut host) = ready();
+        host.sends.push_back((datagram(HANDLE, QKEY), span(0, 4)));
+        ud.transmit(&mut host);
+        let bytes = host.packets.pop_front().unwrap();
+        ud.config.qkey ^= 1 << bit;
+        ud.receive(&mut host, &grh(), &Packet::parse(&bytes).unwrap());
+        assert_eq!(host.counted.last(), Some(&Counter::BadQkey), "bit {bit}");
+    }
+}
+
+#[test]
 fn a_failed_send_flushes_only_the_sends() {
     let good = datagram(HANDLE, QKEY);
     for (operation, sge, status) in [

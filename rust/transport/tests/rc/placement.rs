@@ -100,3 +100,18 @@ fn refusals() {
         assert!(sim.host(1).memory == before);
     }
 }
+
+#[test]
+fn the_qp_must_allow_every_placement_of_a_flush() {
+    for (allowed, wanted) in [
+        (Feth::PERSISTENT, Feth::GLOBAL),
+        (Feth::GLOBAL, Feth::GLOBAL | Feth::PERSISTENT),
+    ] {
+        let mut setup = Setup::default();
+        setup.responder.access.flush = allowed;
+        let mut sim = Sim::new(&setup);
+        sim.host(0).post(flush(0, wanted, Feth::RANGE), &[]);
+        sim.run();
+        assert_eq!(statuses(&sim.host(0).sent), [RemoteInvalidRequest]);
+    }
+}

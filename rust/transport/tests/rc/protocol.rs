@@ -152,6 +152,15 @@ fn a_read_is_replayed_from_the_middle() {
     // A duplicate cannot ask for more than the original did, or for something else.
     qp.read(1, 1024, 1977);
     qp.read(1, 4096, 8);
+    let other_key = Reth {
+        addr: BASE + 1024,
+        key: READ_ONLY_KEY,
+        len: 8,
+    };
+    qp.node.inject(
+        qp.setup.headers(Opcode::READ_REQUEST, 1).reth(other_key),
+        &[],
+    );
     assert_eq!(qp.opcodes(), []);
 
     // Nor does it matter if the region has gone by the time a needless one comes.
@@ -179,6 +188,42 @@ fn an_atomic_is_replayed_from_its_saved_result() {
         assert_eq!(qp.output(|packet| packet.original()), [(0, Some(old))]);
     }
     assert_eq!(qp.node.host.word(0), old + 1);
+
+    // Only an atomic gets the result.
+    qp.read(0, 0, 8);
+    assert_eq!(qp.opcodes(), []);
+}
+
+#[test]
+fn a_response_to_what_was_never_sent_is_dropped() {
+    for syndrome in [Syndrome::Ack, SEQUENCE, Syndrome::Nak(Nak::RemoteAccess)] {
+        let mut qp = Script::new();
+        qp.node.host.post(write(0), &[sge(0, 8)]);
+        qp.opcodes();
+        qp.answer(1, syndrome);
+        assert_eq!(statuses(&qp.node.host.sent), [], "{syndrome:?}");
+        assert_eq!(qp.node.host.counted(Counter::StaleResponse), 1);
+        qp.answer(0, Syndrome::Ack);
+        assert_eq!(statuses(&qp.node.host.sent), [Status::Success]);
+    }
+}
+
+#[test]
+fn progress_restores_the_rnr_retries() {
+    let mut setup = Setup::default();
+    setup.requester.rnr_retry = 1;
+    let mut qp = Script {
+        node: Node::new(&setup),
+        setup,
+    };
+    for index in 0..3 {
+        qp.node.host.post(SEND, &[sge(0, 8)]);
+        qp.opcodes();
+        qp.answer(index, Syndrome::RnrNak(RnrTimer::new(1)));
+        assert_eq!(qp.node.transmit(MILLISECOND).len(), 1);
+        qp.answer(index, Syndrome::Ack);
+    }
+    assert_eq!(statuses(&qp.node.host.sent), [Status::Success; 3]);
 }
 
 #[test]

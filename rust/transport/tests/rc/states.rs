@@ -110,6 +110,25 @@ fn the_error_state_flushes_old_and_new_work_in_bounded_steps() {
 }
 
 #[test]
+fn either_queue_alone_keeps_the_flush_going() {
+    for (sends, receives) in [(500, 0), (0, 500)] {
+        let mut node = Node::new(&Setup::default());
+        for _ in 0..sends {
+            node.host.post(SEND, &[]);
+        }
+        for _ in 0..receives {
+            node.host.post_recv(&[]);
+        }
+        node.rc.fail();
+        while node.rc.transmit(&mut node.host, Instant(0)) {}
+        assert_eq!(
+            (node.host.sent.len(), node.host.received.len()),
+            (sends, receives)
+        );
+    }
+}
+
+#[test]
 fn a_reset_qp_starts_afresh() {
     let setup = Setup::default();
     let mut sim = Sim::new(&setup);
