@@ -3,7 +3,7 @@
 //! One rule of the protocol at a time.
 
 use rrdma_mgmt::cm::{Exchange, Parameters, WrongState};
-use rrdma_wire::mad::cm::{Dreq, Mra, Reason, Rej, Req, SidrRep, SidrStatus, Subject};
+use rrdma_wire::mad::cm::{Drep, Dreq, Mra, Reason, Rej, Req, SidrRep, SidrStatus, Subject};
 use rrdma_wire::{Psn, Qpn};
 
 use crate::sim::{rep, req, Name, Seen::*, Sim, CLIENT, MS, SERVER, TIMEOUT};
@@ -299,6 +299,39 @@ fn ending_a_connection_takes_both_ids_and_the_qp() {
     assert_eq!(sim.seen(server), [Established]);
     sim.deliver(SERVER, &dreq(1, 20).to_mad(0));
     assert_eq!(sim.seen(server), [Established, Disconnected]);
+}
+
+#[test]
+fn a_drep_that_answers_no_dreq_is_ignored() {
+    let mut sim = Sim::new(0);
+    let (_, server) = establish(&mut sim, 1);
+    let drep = Drep {
+        local_id: 1,
+        remote_id: 1000,
+    };
+    sim.deliver(SERVER, &drep.to_mad(0));
+    assert_eq!(sim.seen(server), [Established]);
+    assert!(sim.connection(server, |c, _| c.is_established()));
+}
+
+#[test]
+fn a_rej_of_an_established_connection_leads_to_time_wait() {
+    let mut sim = Sim::new(0);
+    let (_, server) = establish(&mut sim, 1);
+    let reason = Reason::CONSUMER;
+    let rej = Rej {
+        local_id: 1,
+        remote_id: 1000,
+        reason,
+        ..Default::default()
+    };
+    sim.deliver(SERVER, &rej.to_mad(0));
+    assert_eq!(sim.seen(server), [Established, Rejected(reason)]);
+    sim.run(TIMEOUT);
+    assert_eq!(
+        sim.seen(server),
+        [Established, Rejected(reason), TimeWaitExit]
+    );
 }
 
 #[test]

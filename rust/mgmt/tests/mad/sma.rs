@@ -299,6 +299,16 @@ fn the_protection_level_decides_what_a_stranger_sees() {
 }
 
 #[test]
+fn every_bit_of_the_m_key_counts() {
+    let mut sma = linked(1);
+    amend(&mut sma, &[(7, 9), (34, 0x80)]);
+    for bit in 0..64 {
+        assert_eq!(peek(&mut sma, 9 ^ (1 << bit), 0), None, "bit {bit}");
+    }
+    assert_eq!(peek(&mut sma, 9, 0), Some((9, 64)));
+}
+
+#[test]
 fn the_lease_runs_from_a_violation_until_the_key_is_shown() {
     let mut sma = linked(1);
     amend(&mut sma, &[(7, 9), (27, 5), (34, 0x80)]);
