@@ -2,15 +2,81 @@
 
 //! `rrdma cc`. The kernel describes the parameters, so a new one needs no change here.
 
+use std::ffi::OsString;
 use std::fmt::{self, Display};
 use std::ops::RangeInclusive;
 
-use crate::abi;
-use crate::args::{number, Target, Word};
+use clap::{Args, Subcommand};
+
+use crate::args::{self, number, Place, Word};
 use crate::dev::{names, naming, open};
 use crate::error::{print, Error, Result};
 use crate::netlink::{Attributes, Builder, Failure, Family};
 use crate::value::{name_of, until_nul, Escaped, Fields, Names, Style, Value};
+use crate::{abi, complete};
+
+/// Show and change congestion control
+///
+/// A setting is for a device, a port or one RC QP, and the narrowest applies, also to QPs in use.
+/// Without a command, the parameters are shown, of which `algorithm` is one. `set` applies all its
+/// changes or none, and needs CAP_NET_ADMIN. The VALUE `default` takes a setting back.
+#[derive(Args)]
+#[command(
+    override_usage = "rrdma cc [show] [DEV[/PORT] [--qp N]]\n       \
+        rrdma cc set DEV[/PORT] [--qp N] PARAMETER VALUE [PARAMETER VALUE]...",
+    verbatim_doc_comment
+)]
+pub struct Cc {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[arg(value_name = "DEV[/PORT]", value_parser = args::place(), hide = true)]
+    place: Option<Place>,
+    /// The RC QP of this number
+    #[arg(long, value_name = "N", global = true, value_parser = args::bounded(0..=0xff_ffff_u32))]
+    qp: Option<u32>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List each parameter with its value, the scope that set it and the values that it takes
+    Show {
+        /// Only this device or port
+        #[arg(value_name = "DEV[/PORT]", value_parser = args::place(), add = complete::devices())]
+        place: Option<Place>,
+    },
+    /// Change parameters
+    Set {
+        /// The device or port
+        #[arg(value_name = "DEV[/PORT]", value_parser = args::place(), add = complete::devices())]
+        place: Place,
+        /// Each parameter, and then one of the values that `show` lists, or `default`
+        #[arg(
+            value_name = "PARAMETER VALUE",
+            required = true,
+            allow_negative_numbers = true,
+            add = complete::changes(&[
+                ("algorithm", &["none", "dcqcn", "dip", "ldcp", "delay", "default"]),
+                ("ecn", &["on", "off"]),
+            ])
+        )]
+        changes: Vec<OsString>,
+    },
+}
+
+impl Cc {
+    pub fn run(self, style: Style) -> Result<()> {
+        let Self { command, place, qp } = self;
+        match command.unwrap_or(Command::Show { place }) {
+            Command::Show { place: None } if qp.is_some() => {
+                Err(Error::usage("--qp needs a device", "cc"))
+            }
+            Command::Show { place } => show(place.as_ref().map(|at| Target::new(at, qp)), style),
+            Command::Set { place, changes } => {
+                set(Target::new(&place, qp), &args::changes(&changes, "cc")?)
+            }
+        }
+    }
+}
 
 const SCOPES: Names = &[
     (abi::SCOPE_DEFAULT as u64, "default"),
@@ -155,6 +221,14 @@ impl Parameter {
     }
 }
 
+/// A QP, or else a port, or else a device.
+#[derive(Clone, Copy)]
+struct Target<'a> {
+    device: Word<'a>,
+    port: Option<u32>,
+    qp: Option<u32>,
+}
+
 impl Display for Target<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         Escaped(self.device).fmt(f)?;
@@ -163,7 +237,15 @@ impl Display for Target<'_> {
     }
 }
 
-impl Target<'_> {
+impl<'a> Target<'a> {
+    fn new(place: &'a Place, qp: Option<u32>) -> Self {
+        Self {
+            device: &place.device,
+            port: place.port.map(u32::from),
+            qp,
+        }
+    }
+
     fn attributes(&self) -> Builder {
         let numbers = [(abi::ATTR_PORT, self.port), (abi::ATTR_QPN, self.qp)];
         numbers.into_iter().fold(
@@ -211,7 +293,7 @@ impl Target<'_> {
     }
 }
 
-pub fn show(target: Option<Target<'_>>, style: Style) -> Result<()> {
+fn show(target: Option<Target<'_>>, style: Style) -> Result<()> {
     let mut family = open()?;
     let devices = match target {
         Some(_) => Vec::new(),
@@ -240,7 +322,7 @@ pub fn show(target: Option<Target<'_>>, style: Style) -> Result<()> {
     })
 }
 
-pub fn set(target: Target<'_>, changes: &[(Word<'_>, Word<'_>)]) -> Result<()> {
+fn set(target: Target<'_>, changes: &[(Word<'_>, Word<'_>)]) -> Result<()> {
     let mut family = open()?;
     let parameters = target
         .get(&mut family)

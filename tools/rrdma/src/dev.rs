@@ -2,11 +2,68 @@
 
 //! `rrdma dev`. Only the kernel knows which settings there are, so a new one needs no change here.
 
-use crate::abi;
-use crate::args::{number, Word};
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+
+use clap::{Args, Subcommand};
+
+use crate::args::{self, number, Word};
 use crate::error::{print, Error, Result};
 use crate::netlink::{Attributes, Builder, Failure, Family};
 use crate::value::{Escaped, Fields, Pairs, Style, Value};
+use crate::{abi, complete};
+
+/// Show and change the settings of devices
+///
+/// A device has switches, such as gso and negotiate, and numbers. Without a command, they are
+/// shown. `set` applies all its changes or none, and needs CAP_NET_ADMIN.
+#[derive(Args)]
+#[command(
+    override_usage = "rrdma dev [show] [DEV]\n       rrdma dev set DEV NAME VALUE [NAME VALUE]...",
+    verbatim_doc_comment
+)]
+pub struct Dev {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[arg(value_name = "DEV", value_parser = args::device(), hide = true)]
+    device: Option<OsString>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List the settings that each device has
+    Show {
+        /// Only this device
+        #[arg(value_name = "DEV", value_parser = args::device(), add = complete::devices())]
+        device: Option<OsString>,
+    },
+    /// Change settings
+    Set {
+        /// The device
+        #[arg(value_name = "DEV", value_parser = args::device(), add = complete::devices())]
+        device: OsString,
+        /// Each setting, and then on or off for a switch, or else a number
+        #[arg(
+            value_name = "NAME VALUE",
+            required = true,
+            allow_negative_numbers = true,
+            add = complete::changes(&[("gso", &["on", "off"]), ("negotiate", &["on", "off"])])
+        )]
+        changes: Vec<OsString>,
+    },
+}
+
+impl Dev {
+    pub fn run(self, style: Style) -> Result<()> {
+        let device = self.device;
+        match self.command.unwrap_or(Command::Show { device }) {
+            Command::Show { device } => show(device.as_deref().map(OsStr::as_bytes), style),
+            Command::Set { device, changes } => {
+                set(device.as_bytes(), &args::changes(&changes, "dev")?)
+            }
+        }
+    }
+}
 
 #[derive(Clone, Copy)]
 enum Setting {
@@ -138,7 +195,7 @@ pub fn names(family: &mut Family) -> Result<Vec<Vec<u8>>> {
         .collect())
 }
 
-pub fn show(name: Option<Word<'_>>, style: Style) -> Result<()> {
+fn show(name: Option<Word<'_>>, style: Style) -> Result<()> {
     let mut family = open()?;
     let devices = match name {
         Some(name) => vec![get_one(&mut family, name)?],
@@ -152,7 +209,7 @@ pub fn show(name: Option<Word<'_>>, style: Style) -> Result<()> {
     })
 }
 
-pub fn set(name: Word<'_>, changes: &[(Word<'_>, Word<'_>)]) -> Result<()> {
+fn set(name: Word<'_>, changes: &[(Word<'_>, Word<'_>)]) -> Result<()> {
     let mut family = open()?;
     let device = get_one(&mut family, name)?;
     let mut request = naming(name);

@@ -19,6 +19,12 @@ pub enum Error {
 pub type Result<T> = std::result::Result<T, Error>;
 
 impl Error {
+    /// Points to the help of `object`, or to the top one if that is empty.
+    pub fn usage(problem: impl Display, object: &str) -> Self {
+        let space = if object.is_empty() { "" } else { " " };
+        Self::Usage(format!("{problem}; see `rrdma {object}{space}help`"))
+    }
+
     /// `missing` is what the module would have provided.
     pub fn not_loaded(missing: &str) -> Self {
         Self::Failed(format!(

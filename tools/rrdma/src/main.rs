@@ -7,36 +7,41 @@
 mod abi;
 mod args;
 mod cc;
+mod cli;
+mod complete;
 mod dev;
 mod error;
-mod help;
 mod mad;
+mod man;
 mod netlink;
 #[allow(unsafe_code)]
 mod sys;
 mod value;
 
-use std::os::unix::ffi::OsStringExt;
 use std::process::ExitCode;
 
-use args::Command;
+use cli::Request;
 use error::{note, print, Error, Result};
 
+// Each object has a module with its arguments and its help. The man page and the completion follow.
+#[derive(clap::Subcommand)]
+enum Object {
+    Cc(cc::Cc),
+    Dev(dev::Dev),
+    Mad(mad::Mad),
+}
+
 fn run() -> Result<()> {
-    let words: Vec<_> = std::env::args_os().map(OsStringExt::into_vec).collect();
-    let (command, style) = args::parse(words.iter().skip(1).map(Vec::as_slice))?;
-    match command {
-        Command::Help(text) => print(text),
-        Command::Version => print(&help::version(style)),
-        Command::DevShow(device) => dev::show(device, style),
-        Command::DevSet(device, changes) => dev::set(device, &changes),
-        Command::CcShow(target) => cc::show(target, style),
-        Command::CcSet(target, changes) => cc::set(target, &changes),
-        Command::MadDump(dump) => mad::dump(&dump, style),
+    match cli::parse(std::env::args_os())? {
+        Request::Print(text) => print(&text),
+        Request::Run(Object::Cc(cc), style) => cc.run(style),
+        Request::Run(Object::Dev(dev), style) => dev.run(style),
+        Request::Run(Object::Mad(mad), style) => mad.run(style),
     }
 }
 
 fn main() -> ExitCode {
+    complete::serve();
     let (code, message) = match run() {
         Ok(()) | Err(Error::OutputClosed) => return ExitCode::SUCCESS,
         Err(Error::Failed(message)) => (1, message),

@@ -13,8 +13,8 @@ use nix::errno::Errno;
 use nix::poll::{poll, PollFd, PollFlags, PollTimeout};
 use nix::sys::signal::Signal;
 
-use crate::abi::{Attach, Record, NAME_LEN, SNOOP_PATH};
-use crate::args::Dump;
+use super::Dump;
+use crate::abi::{self, Attach, Record, NAME_LEN, SNOOP_PATH};
 use crate::error::{note, Error, Result};
 use crate::sys;
 use crate::value::Escaped;
@@ -47,24 +47,29 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub fn attach(dump: &Dump<'_>) -> Result<Self> {
+    pub fn attach(dump: &Dump) -> Result<Self> {
         let node = open()?;
         let mut request = Attach {
             device: [0; NAME_LEN],
-            port: dump.port,
-            qps: dump.qps,
-            directions: dump.directions,
+            port: dump.port(),
+            qps: dump
+                .qp
+                .map_or(abi::SNOOP_SMI | abi::SNOOP_GSI, |qp| qp as u8),
+            directions: dump
+                .dir
+                .map_or(abi::SNOOP_SEND | abi::SNOOP_RECV, |dir| dir as u8),
             reserved: 0,
-            records: dump.records,
+            records: dump.buffer,
         };
-        request.device[..dump.device.len()].copy_from_slice(dump.device);
+        let device = &dump.place.device;
+        request.device[..device.len()].copy_from_slice(device);
         sys::attach(&node, &request).map_err(|error| refused(dump, &error))?;
         Ok(Self {
             node,
             buffer: vec![0; RECORDS_PER_READ * Record::LEN],
             stop: watch_signals()
                 .map_err(|error| Error::Failed(format!("cannot watch for signals: {error}")))?,
-            capacity: dump.records as usize,
+            capacity: dump.buffer as usize,
             drained: None,
         })
     }
@@ -139,15 +144,15 @@ fn open() -> Result<File> {
         })
 }
 
-fn refused(dump: &Dump<'_>, error: &io::Error) -> Error {
-    let (device, port) = (Escaped(dump.device), dump.port);
+fn refused(dump: &Dump, error: &io::Error) -> Error {
+    let (device, port) = (Escaped(&dump.place.device), dump.port());
     Error::Failed(match error.raw_os_error() {
         Some(libc::ENODEV) => return Error::no_device(device),
         // The rest of the request was checked with the command line.
         Some(libc::EINVAL) => format!("{device} has no port {port}; `ibstat` lists its ports"),
         Some(libc::ENOMEM) => format!(
             "the kernel has no memory for {} records; try a smaller --buffer",
-            dump.records
+            dump.buffer
         ),
         _ => format!("cannot watch {device}/{port}: {error}"),
     })

@@ -1,96 +1,61 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Writing JSON. It is all ASCII, and so as safe for a terminal as the readable form.
+//! Values as JSON.
 
-use std::fmt::{self, Write};
+use serde::ser::{Serialize, SerializeMap, Serializer};
+use serde_json::ser::PrettyFormatter;
 
 use super::Value;
 
-impl Value {
-    /// Returns the value as JSON, and a newline.
-    pub fn json_line(&self, pretty: bool) -> String {
-        let depth = pretty.then_some(0);
-        format!("{}\n", Json { value: self, depth })
-    }
-}
-
-struct Json<'a> {
-    value: &'a Value,
-    /// How far the value is indented, or `None` to keep it on one line.
-    depth: Option<usize>,
-}
-
-impl fmt::Display for Json<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.value {
-            Value::Null => f.write_str("null"),
-            Value::Bool(on) => write!(f, "{on}"),
-            Value::Hex(_, 33..) => write!(f, "\"{}\"", self.value),
-            Value::Number(number) | Value::Hex(number, _) | Value::Code(number, ..) => {
-                write!(f, "{number}")
+impl Serialize for Value {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Null => out.serialize_none(),
+            Self::Bool(on) => on.serialize(out),
+            Self::Hex(_, 33..) => out.collect_str(self),
+            Self::Number(number) | Self::Hex(number, _) | Self::Code(number, ..) => {
+                number.serialize(out)
             }
-            Value::Word(word) => string(f, word),
-            Value::Text(bytes) => string(f, &String::from_utf8_lossy(bytes)),
-            Value::List(items) => {
-                f.write_char('[')?;
-                for (index, item) in items.iter().enumerate() {
-                    self.member(f, index == 0, None, item)?;
-                }
-                self.close(f, items.is_empty(), ']')
-            }
-            Value::Object(fields) => {
-                f.write_char('{')?;
-                for (index, (key, value)) in fields.iter().enumerate() {
-                    self.member(f, index == 0, Some(key), value)?;
-                    if let Value::Code(_, _, name) = value {
-                        let name = name.map_or(Value::Null, Value::word);
-                        self.member(f, false, Some(&format!("{key}_name")), &name)?;
+            Self::Word(word) => word.serialize(out),
+            Self::Text(bytes) => String::from_utf8_lossy(bytes).serialize(out),
+            Self::List(items) => items.serialize(out),
+            Self::Object(fields) => {
+                let mut map = out.serialize_map(None)?;
+                for (key, value) in fields {
+                    map.serialize_entry(key, value)?;
+                    if let Self::Code(_, _, name) = value {
+                        map.serialize_entry(&format_args!("{key}_name"), name)?;
                     }
                 }
-                self.close(f, fields.is_empty(), '}')
+                map.end()
             }
         }
     }
 }
 
-impl Json<'_> {
-    fn member(
-        &self,
-        f: &mut fmt::Formatter<'_>,
-        first: bool,
-        key: Option<&str>,
-        value: &Value,
-    ) -> fmt::Result {
-        let depth = self.depth.map(|depth| depth + 1);
-        if !first {
-            f.write_char(',')?;
-        }
-        new_line(f, depth)?;
-        if let Some(key) = key {
-            string(f, key)?;
-            f.write_str(if depth.is_some() { ": " } else { ":" })?;
-        }
-        write!(f, "{}", Json { value, depth })
-    }
+impl Value {
+    /// Returns the value as JSON, and a newline. It is all ASCII, and so as safe for a terminal as
+    /// the readable form.
+    pub fn json_line(&self, pretty: bool) -> String {
+        let mut json = Vec::new();
+        let written = if pretty {
+            let indent = PrettyFormatter::with_indent(b"    ");
+            self.serialize(&mut serde_json::Serializer::with_formatter(
+                &mut json, indent,
+            ))
+        } else {
+            serde_json::to_writer(&mut json, self)
+        };
+        written.expect("keys are strings, and a vector takes any write");
 
-    fn close(&self, f: &mut fmt::Formatter<'_>, empty: bool, bracket: char) -> fmt::Result {
-        new_line(f, self.depth.filter(|_| !empty))?;
-        f.write_char(bracket)
-    }
-}
-
-fn new_line(f: &mut fmt::Formatter<'_>, depth: Option<usize>) -> fmt::Result {
-    depth.map_or(Ok(()), |depth| write!(f, "\n{:1$}", "", 4 * depth))
-}
-
-fn string(f: &mut fmt::Formatter<'_>, text: &str) -> fmt::Result {
-    f.write_char('"')?;
-    for unit in text.encode_utf16() {
-        match u8::try_from(unit) {
-            Ok(byte @ (b'"' | b'\\')) => write!(f, "\\{}", char::from(byte))?,
-            Ok(byte @ b' '..=b'~') => f.write_char(byte.into())?,
-            _ => write!(f, "\\u{unit:04x}")?,
+        // serde_json has no option to escape these, which occur only within strings.
+        let mut line = String::with_capacity(json.len() + 1);
+        for unit in String::from_utf8_lossy(&json).encode_utf16() {
+            match u8::try_from(unit) {
+                Ok(byte @ ..=b'~') => line.push(byte.into()),
+                _ => line += &format!("\\u{unit:04x}"),
+            }
         }
+        line + "\n"
     }
-    f.write_char('"')
 }

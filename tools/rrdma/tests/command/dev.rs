@@ -20,7 +20,7 @@ const MULTI: u16 = 0x002;
 const CAPPED: u16 = 0x100;
 const ACK_TLVS: u16 = 0x200;
 
-fn attribute(kind: u16, payload: &[u8]) -> Vec<u8> {
+pub fn attribute(kind: u16, payload: &[u8]) -> Vec<u8> {
     let header = [4 + payload.len() as u16, kind].map(u16::to_ne_bytes);
     let pad = &[0; 3][..payload.len().wrapping_neg() % 4];
     [header.as_flattened(), payload, pad].concat()
@@ -40,7 +40,7 @@ fn message(kind: u16, flags: u16, sequence: u32, parts: &[&[u8]]) -> Vec<u8> {
     .concat()
 }
 
-fn ack(sequence: u32, errno: i32) -> Vec<u8> {
+pub fn ack(sequence: u32, errno: i32) -> Vec<u8> {
     message(
         ERROR,
         CAPPED,
@@ -95,7 +95,7 @@ fn converse(line: &str, datagrams: &[Vec<u8>]) -> (Outcome, Vec<Vec<u8>>) {
 }
 
 /// The same, after a successful look-up of the family.
-fn run(line: &str, datagrams: &[Vec<u8>]) -> (Outcome, Vec<Vec<u8>>) {
+pub fn run(line: &str, datagrams: &[Vec<u8>]) -> (Outcome, Vec<Vec<u8>>) {
     let id = attribute(1, &FAMILY.to_ne_bytes());
     let found = [message(CONTROL, 0, 1, &[&[1, 2, 0, 0], &id]), ack(1, 0)];
     let (outcome, mut requests) = converse(line, &[&found, datagrams].concat());

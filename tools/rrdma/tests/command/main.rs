@@ -2,6 +2,7 @@
 
 //! The built command, run against a mock of the kernel.
 
+mod cli;
 mod decode;
 mod dev;
 mod dump;
