@@ -3,8 +3,9 @@
 //! A record of the snoop stream as a readable line, or as a line of JSON.
 
 use std::fmt;
+use std::time::{Duration, UNIX_EPOCH};
 
-use jiff::{tz::TimeZone, Timestamp};
+use chrono::{DateTime, Local};
 use rrdma_wire::mad::Status;
 
 use super::decode::{self, Common, Decoded};
@@ -49,8 +50,7 @@ pub fn render(record: &Record, style: Style) -> String {
 }
 
 fn local_time(time_ns: u64) -> impl fmt::Display {
-    let time = Timestamp::from_nanosecond(time_ns.into()).expect("64 bits end in the year 2554");
-    TimeZone::system().to_datetime(time).strftime("%T%.6f")
+    DateTime::<Local>::from(UNIX_EPOCH + Duration::from_nanos(time_ns)).format("%T%.6f")
 }
 
 struct Line<'a> {
