@@ -80,7 +80,8 @@ pub struct ResponderConfig {
     pub access: RemoteAccess,
     /// The timer code to send in RNR NAKs.
     pub min_rnr_timer: u8,
-    /// Zero refuses READs and atomics. Any other value admits [`MAX_RD_ATOMIC`] at a time.
+    /// Zero refuses READs and atomics. Any other value admits
+    /// [`MAX_RD_ATOMIC`](crate::MAX_RD_ATOMIC) at a time.
     pub max_dest_rd_atomic: u8,
 }
 

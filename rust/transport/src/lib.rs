@@ -19,7 +19,7 @@
 //! | Work in progress | `segment`, `send_queue`, `recv_queue`, `local` |
 //! | What the host provides | `host`, `storage` |
 //! | Attributes and what passes through the host | `config`, `work`, `outgoing` |
-//! | Algorithms that need no host | [`congestion`], `negotiation`, `alarm`, `backpressure`, `cork` |
+//! | Algorithms | [`congestion`], `negotiation`, `alarm`, `backpressure`, `cork` |
 //! | Values | `memory`, `completion`, `event`, `counter`, `state`, `psn_set`, `time`, `limits` |
 
 // Kbuild supplies `no_std` itself.
