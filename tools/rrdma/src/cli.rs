@@ -12,14 +12,14 @@ use crate::error::{Error, Result};
 use crate::value::{Escaped, Printable, Style, Value};
 use crate::{man, Object};
 
-pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 const HELP_TEMPLATE: &str = "{usage-heading} {usage}\n\n{about}\n\n{all-args}{after-help}";
 
 /// Settings, congestion control and MAD snooping for the RDMA stack in Rust
 ///
 /// rrdma does what rdma(8) cannot; links and resources stay with that. Objects and commands may be
-/// cut to a unique prefix, and `help` works at each level. -j, -p, -V and -h go anywhere on the
+/// cut to a unique prefix, and `help` works at each level. Options go anywhere on the
 /// line. Anyone may show; setting and snooping need CAP_NET_ADMIN.
 #[derive(Parser)]
 #[command(
@@ -77,7 +77,7 @@ pub fn command() -> Command {
 }
 
 pub fn parse(words: impl Iterator<Item = OsString>) -> Result<Request> {
-    let words = double_dashes(words);
+    let words = rearranged(words);
     // A line that asks for the version or for help need not be complete.
     let partial = match command().ignore_errors(true).try_get_matches_from(&words) {
         Ok(matches) => matches,
@@ -104,19 +104,50 @@ pub fn parse(words: impl Iterator<Item = OsString>) -> Result<Request> {
     })
 }
 
-/// Respells iproute2's `-json`, which clap would take for four short options.
-fn double_dashes(words: impl Iterator<Item = OsString>) -> Vec<OsString> {
-    let mut line: Vec<OsString> = Vec::new();
-    for word in words {
-        // The name of a file may be any word.
-        let literal = line.iter().any(|earlier| earlier == "--")
-            || line.last().is_some_and(|w| w == "-w" || w == "--write");
-        line.push(match word.to_str() {
-            Some(name @ ("-json" | "-pretty" | "-help")) if !literal => format!("-{name}").into(),
-            _ => word,
-        });
+/// Puts a line as clap wants it. An option may stand anywhere, so those with a value, which belong
+/// to one command, move behind the commands. And iproute2's `-json` would be four short options.
+fn rearranged(mut words: impl Iterator<Item = OsString>) -> Vec<OsString> {
+    let root = command();
+    let (mut line, mut options) = (Vec::new(), Vec::new());
+    while let Some(word) = words.next() {
+        let text = word.to_string_lossy();
+        if text == "--" {
+            options.push(word);
+            break;
+        } else if matches!(&*text, "-json" | "-pretty" | "-help") {
+            line.push(format!("-{text}").into());
+        } else if let Some(is_next) = value_place(&root, &text) {
+            options.push(word);
+            options.extend(words.by_ref().take(is_next.into()));
+        } else {
+            line.push(word);
+        }
     }
-    line
+    line.into_iter().chain(options).chain(words).collect()
+}
+
+/// If `word` has an option of any command that takes a value: whether that is the next word.
+fn value_place(command: &Command, word: &str) -> Option<bool> {
+    let mut options = command
+        .get_arguments()
+        .filter(|option| option.get_action().takes_values());
+    let own = options.find_map(|option| match word.strip_prefix("--") {
+        Some(long) => {
+            let rest = long.strip_prefix(option.get_long()?)?;
+            (rest.is_empty() || rest.starts_with('=')).then_some(rest.is_empty())
+        }
+        None => {
+            let cluster = word
+                .strip_prefix('-')?
+                .trim_start_matches(['j', 'p', 'V', 'h']);
+            Some(cluster.strip_prefix(option.get_short()?)?.is_empty())
+        }
+    });
+    own.or_else(|| {
+        command
+            .get_subcommands()
+            .find_map(|below| value_place(below, word))
+    })
 }
 
 fn version(style: Style) -> String {

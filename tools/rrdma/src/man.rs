@@ -8,8 +8,6 @@ use clap::Command;
 use clap_mangen::roff::{bold, italic, roman, Roff};
 use clap_mangen::Man;
 
-use crate::cli::VERSION;
-
 const MODULES: &str = "Holds rrdma's modules. Those named ib_core, rdma_rxe and so on load rrdma, \
     and hide the C modules of the same names. Drivers for RDMA hardware therefore fail to load. \
     Removing the modules' package undoes this.";
@@ -35,7 +33,7 @@ fn write(root: &Command, out: &mut dyn Write) -> io::Result<()> {
         .section("8")
         // An empty argument would vanish, and the next take its place.
         .date("\"\"")
-        .source(format!("rrdma {VERSION}"))
+        .source(concat!("rrdma ", env!("CARGO_PKG_VERSION")))
         .manual("System Manager's Manual");
     top.render_title(out)?;
     top.render_name_section(out)?;

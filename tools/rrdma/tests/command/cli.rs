@@ -117,6 +117,14 @@ fn dump_has_defaults_and_options() {
     for (line, attached) in [
         ("mad dump mock0", "port 1 qps 3 directions 3 records 4096\n"),
         (
+            "-jc5 --qp gsi mad --buffer=16 dump -- mock0",
+            "port 1 qps 2 directions 3 records 16\n",
+        ),
+        (
+            "-pc 5 -w - mad --dir send dump mock0",
+            "port 1 qps 3 directions 1 records 4096\n",
+        ),
+        (
             "m d -c5 --qp=g --dir=r --buffer=0x10 --write=- mock0/2",
             "port 2 qps 2 directions 2 records 16\n",
         ),
