@@ -3,21 +3,27 @@
 # Each crate is one object of a module. rrdma_core.ko holds the crates that everything shares,
 # and exports their symbols to the other modules.
 
-core_crates := rust/sys/lib rust/abstractions/lib $(patsubst %,rust/%/src/lib,wire transport mgmt clock) \
-	drivers/infiniband/core/lib
+# Kconfig describes these.
+ifneq ($(KBUILD_EXTMOD),)
+$(foreach part,_ROCE _IBLOOP _COMPAT _SAMPLES _TEST,$(eval CONFIG_RRDMA$(part) ?= m))
+CONFIG_RRDMA := m
+endif
 
-obj-m += rrdma_core.o
+core_crates := rust/sys/lib rust/abstractions/lib $(patsubst %,rust/%/src/lib,wire transport mgmt clock) \
+	drivers/infiniband/core/lib drivers/infiniband/sw/softhca/lib
+
+obj-$(CONFIG_RRDMA) += rrdma_core.o
 rrdma_core-y := $(addsuffix .o,$(core_crates)) rust/sys/helpers.o rust/sys/exports.o
 
-obj-m += rrdma_roce.o
+obj-$(CONFIG_RRDMA_ROCE) += rrdma_roce.o
 rrdma_roce-y := drivers/infiniband/sw/roce/lib.o drivers/infiniband/sw/roce/lib.require.o
 
-obj-m += rrdma_ibloop.o
+obj-$(CONFIG_RRDMA_IBLOOP) += rrdma_ibloop.o
 rrdma_ibloop-y := drivers/infiniband/sw/ibloop/lib.o
 
 # These have the names of the C stack's modules, and load ours.
 compat := drivers/infiniband/compat
-obj-m += ib_core.o ib_uverbs.o ib_umad.o ib_cm.o rdma_cm.o rdma_ucm.o rdma_rxe.o
+obj-$(CONFIG_RRDMA_COMPAT) += ib_core.o ib_uverbs.o ib_umad.o ib_cm.o rdma_cm.o rdma_ucm.o rdma_rxe.o
 ib_core-y := $(compat)/ib_core.o $(compat)/ib_core.require.o
 ib_uverbs-y := $(compat)/ib_uverbs.o $(compat)/ib_uverbs.require.o
 ib_umad-y := $(compat)/ib_umad.o
@@ -26,14 +32,15 @@ rdma_cm-y := $(compat)/rdma_cm.o $(compat)/rdma_cm.require.o
 rdma_ucm-y := $(compat)/rdma_ucm.o
 rdma_rxe-y := $(compat)/rdma_rxe.o
 
-obj-m += rrdma_sample_snooper.o rrdma_sample_verbs.o
+obj-$(CONFIG_RRDMA_SAMPLES) += rrdma_sample_snooper.o rrdma_sample_verbs.o rrdma_sample_client.o
+rrdma_sample_client-y := samples/rust/client.o
 rrdma_sample_snooper-y := samples/rust/snooper.o
 rrdma_sample_verbs-y := samples/rust/verbs.o
 
-obj-m += rrdma_bench_ceiling.o
+obj-$(CONFIG_RRDMA_TEST) += rrdma_bench_ceiling.o
 rrdma_bench_ceiling-y := tools/bench/ceiling.o
 
-obj-m += rrdma_selftest.o
+obj-$(CONFIG_RRDMA_TEST) += rrdma_selftest.o
 rrdma_selftest-y := tools/testing/selftests/rdma/module/lib.o
 
 # $(call crate,NAME,ROOT,DEPENDENCIES,FLAGS): ROOT.rs is the crate rrdma_NAME.
@@ -56,7 +63,8 @@ $(eval $(call crate,transport,rust/transport/src/lib,wire,$(safe)))
 $(eval $(call crate,mgmt,rust/mgmt/src/lib,wire,$(safe)))
 $(eval $(call crate,clock,rust/clock/src/lib,,$(safe)))
 $(eval $(call crate,core,drivers/infiniband/core/lib,abstractions wire transport mgmt clock,$(safe)))
-$(eval $(call crate,roce,drivers/infiniband/sw/roce/lib,abstractions wire transport core,$(safe)))
+$(eval $(call crate,softhca,drivers/infiniband/sw/softhca/lib,abstractions wire transport core,$(safe)))
+$(eval $(call crate,roce,drivers/infiniband/sw/roce/lib,abstractions wire transport core softhca,$(safe)))
 $(eval $(call crate,ibloop,drivers/infiniband/sw/ibloop/lib,abstractions wire mgmt core,$(safe)))
 $(eval $(call crate,ib_core,$(compat)/ib_core,core,$(safe)))
 $(eval $(call crate,ib_uverbs,$(compat)/ib_uverbs,ib_core,$(safe)))
@@ -66,6 +74,7 @@ $(eval $(call crate,rdma_cm,$(compat)/rdma_cm,ib_cm,$(safe)))
 $(eval $(call crate,rdma_ucm,$(compat)/rdma_ucm,ib_uverbs rdma_cm,$(safe)))
 $(eval $(call crate,rdma_rxe,$(compat)/rdma_rxe,abstractions core roce ib_core,$(safe)))
 $(eval $(call crate,sample_snooper,samples/rust/snooper,wire core,$(safe)))
+$(eval $(call crate,sample_client,samples/rust/client,wire core,$(safe)))
 $(eval $(call crate,sample_verbs,samples/rust/verbs,abstractions wire core,$(safe)))
 $(eval $(call crate,bench_ceiling,tools/bench/ceiling,abstractions,$(safe)))
 $(eval $(call crate,selftest,tools/testing/selftests/rdma/module/lib,abstractions wire core,$(safe)))
@@ -131,6 +140,22 @@ compile_fail := $(patsubst $(src)/%.rs,%.refused,$(wildcard $(src)/rust/abstract
 $(addprefix $(obj)/,$(compile_fail)): $(obj)/%.refused: $(src)/%.rs $(obj)/$(crate_abstractions).o FORCE
 	$(call cmd,compile_fail)
 always-$(if $(RRDMA_COMPILE_FAIL),y) += $(compile_fail)
+
+# And the examples in the core's doc comments must not be. Each becomes the body of a function.
+quiet_cmd_examples = EXAMPLE $@
+      cmd_examples = find $(src)/drivers/infiniband/core -name '*.rs' | sort | \
+	xargs awk -f $(src)/tools/testing/examples.awk >$@
+
+$(obj)/examples.rs: FORCE
+	$(call cmd,examples)
+
+quiet_cmd_check_examples = CHECK   $<
+      cmd_check_examples = $(rust_common_cmd) --emit=metadata=$@ -L $(obj) --extern rrdma_core \
+	--extern rrdma_wire -Funsafe_code -Dwarnings -Adead_code -Amissing_docs $<
+
+$(obj)/examples.rmeta: $(obj)/examples.rs $(obj)/$(crate_core).o FORCE
+	$(call cmd,check_examples)
+always-$(if $(RRDMA_COMPILE_FAIL),y) += examples.rmeta
 
 targets += $(addprefix rust/sys/,helpers_generated.rs uapi_generated.rs exports_generated.h)
 clean-files += librrdma_*.rmeta

@@ -13,6 +13,7 @@ mod pool;
 mod route;
 mod skb;
 mod socket;
+mod tunnel;
 mod udp;
 
 pub use batch::Batch;
@@ -25,5 +26,5 @@ pub use notifier::{Change, Notifier, Observer};
 pub use pool::PagePool;
 pub use route::{Route, RouteKey};
 pub use skb::Datagrams;
-pub use socket::{has_backlog, Socket};
+pub use socket::{has_backlog, is_receiving, Socket};
 pub use udp::{Arrival, Receiver, UdpPort};

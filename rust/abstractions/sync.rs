@@ -3,11 +3,11 @@
 //! Sharing data with the receive softirq, and taking it back.
 
 mod bh;
-mod gate;
 mod published;
+mod revocable;
 mod table;
 
 pub use bh::{SpinLockBh, SpinLockBhBackend, SpinLockBhGuard};
-pub use gate::{Gate, Lease};
 pub use published::{Publication, Published};
+pub use revocable::{SleepableGuard, SleepableRevocable};
 pub use table::{Entry, Table};

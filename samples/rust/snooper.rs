@@ -45,15 +45,15 @@ impl kernel::fmt::Display for Place {
     }
 }
 
-struct Tally {
+struct Counter {
     place: Place,
     sent: Atomic<u64>,
     received: Atomic<u64>,
 }
 
-impl Snooper for Tally {
+impl Snooper for Counter {
     fn snoop(&self, mad: &Snooped<'_>) {
-        match mad.passage.direction {
+        match mad.record.direction {
             Direction::Send => self.sent.add(1, Relaxed),
             Direction::Receive => self.received.add(1, Relaxed),
         }
@@ -61,7 +61,7 @@ impl Snooper for Tally {
 }
 
 /// Runs when its registration is dropped, after which no call can change the counts.
-impl Drop for Tally {
+impl Drop for Counter {
     fn drop(&mut self) {
         let (sent, received) = (self.sent.load(Relaxed), self.received.load(Relaxed));
         pr_info!("{}: {sent} sent, {received} received\n", self.place);
@@ -99,7 +99,7 @@ impl Snooper for First {
 
 #[derive(Default)]
 struct Sample {
-    tallies: KVec<Snoop>,
+    counters: KVec<Snoop>,
     firsts: KVec<Arc<First>>,
 }
 
@@ -113,16 +113,16 @@ impl Sample {
         let both: Directions = Direction::Send | Direction::Receive;
         for _ in 0..module_parameters::snoopers.value() {
             let (sent, received) = (Atomic::new(0), Atomic::new(0));
-            let tally = Arc::new(
-                Tally {
+            let counter = Arc::new(
+                Counter {
                     place: place.clone(),
                     sent,
                     received,
                 },
                 GFP_KERNEL,
             )?;
-            self.tallies
-                .push(Snoop::new(device, port, qp, both, tally)?, GFP_KERNEL)?;
+            self.counters
+                .push(Snoop::new(device, port, qp, both, counter)?, GFP_KERNEL)?;
         }
 
         let first = Arc::pin_init(

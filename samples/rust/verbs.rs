@@ -13,8 +13,8 @@ use rrdma_abstractions::{new_spinlock_bh, sync::SpinLockBh};
 use rrdma_core::{
     device::Device,
     verbs::{
-        Access, AddressRequest, Consumer, Cq, Listener, Mr, Notify, Operation, Qp, QpCapacity,
-        QpChange, QpSpec, QpState, QpType, Remote, Right, SendWork, Status, WorkCompletion,
+        Access, AccessFlag, AddressRequest, Consumer, Cq, Listener, Mr, Notify, Operation, Qp,
+        QpCapacity, QpChange, QpSpec, QpState, QpType, Remote, SendWork, Status, WorkCompletion,
     },
 };
 use rrdma_wire::Psn;
@@ -30,7 +30,7 @@ module! {
 const PORT: u8 = 1;
 /// The first IPv4 address of a RoCE port is in this slot of its GID table.
 const GID_INDEX: u8 = 1;
-const PATIENCE_MS: u32 = 30_000;
+const TIMEOUT_MS: u32 = 30_000;
 const GREETING: &[u8; 16] = b"hello from Rust!";
 
 /// Wakes whoever waits for a completion.
@@ -61,7 +61,10 @@ struct End {
 }
 
 fn all_rights() -> Access {
-    Right::LocalWrite | Right::RemoteWrite | Right::RemoteRead | Right::RemoteAtomic
+    AccessFlag::LocalWrite
+        | AccessFlag::RemoteWrite
+        | AccessFlag::RemoteRead
+        | AccessFlag::RemoteAtomic
 }
 
 impl End {
@@ -145,7 +148,7 @@ impl End {
             match self
                 .bell
                 .rung
-                .wait_interruptible_timeout(&mut lock, msecs_to_jiffies(PATIENCE_MS))
+                .wait_interruptible_timeout(&mut lock, msecs_to_jiffies(TIMEOUT_MS))
             {
                 CondVarTimeoutResult::Woken { .. } => {}
                 CondVarTimeoutResult::Signal { .. } => return Err(EINTR),

@@ -27,6 +27,6 @@ impl kernel::Module for RdmaRxe {
 /// Scripts delete their links with `rmmod rdma_rxe`, which leaves `rrdma_roce` loaded.
 impl Drop for RdmaRxe {
     fn drop(&mut self) {
-        rrdma_core::delete_links_of(uapi::RDMA_DRIVER_RXE);
+        rrdma_core::link::delete_all_of(uapi::RDMA_DRIVER_RXE);
     }
 }

@@ -6,11 +6,9 @@
 
 pub use rrdma_clock::Period;
 
-use crate::device::Device;
 use kernel::{prelude::*, sync::Arc};
 use rrdma_abstractions::{
     deferred::{now, real_time, Deferred, Work},
-    fs::Directory,
     new_deferred, new_spinlock_bh,
     sync::SpinLockBh,
 };
@@ -120,34 +118,4 @@ impl Clock for WideClock {
     fn ticks(&self) -> u64 {
         self.watched.read().0
     }
-}
-
-impl Device {
-    /// The period of its clock. `EOPNOTSUPP` if it has none.
-    pub fn clock_period(&self) -> Result<Period> {
-        Ok(self.provider()?.clock().ok_or(EOPNOTSUPP)?.period())
-    }
-
-    /// Reads its clock, likewise. Does not sleep.
-    pub fn now(&self) -> Result<Timestamp> {
-        Ok(self.provider()?.clock().ok_or(EOPNOTSUPP)?.stamp())
-    }
-}
-
-/// Shows the device's clock in sysfs, if it has one. The verbs have no way to tell an exact period.
-pub(crate) fn add_files(parent: &mut Directory, device: &Arc<Device>) -> Result {
-    let Ok(period) = device.clock_period() else {
-        return Ok(());
-    };
-    let directory = parent.directory(fmt!("clock"))?;
-    let (picoseconds, ticks) = period.fraction();
-    directory.file(fmt!("period_ps"), move |text| {
-        Ok(write!(text, "{picoseconds}/{ticks}")?)
-    })?;
-    let device = device.clone();
-    directory.file(fmt!("now"), move |text| {
-        let Timestamp { ticks, wall_ns } = device.now()?;
-        let nanoseconds = period.nanoseconds(ticks);
-        Ok(write!(text, "{ticks} {nanoseconds} {wall_ns}")?)
-    })
 }

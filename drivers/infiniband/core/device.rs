@@ -1,35 +1,36 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! RDMA devices, from registration to removal.
+//! An RDMA device: its identity, its ports and its provider.
+//!
+//! It knows none of its users. They learn of it from the [registry](crate::registry).
 
-mod attributes;
 mod counters;
 mod description;
+mod events;
 mod gids;
 mod name;
 mod port;
 mod routes;
-mod settings;
 mod status;
-mod tracker;
 
-pub use attributes::{DeviceAttributes, Limits, OnDemand, UserAbi};
+pub use crate::types::{DeviceAttributes, Limits, OnDemand, Setting, UserAbi};
+pub(crate) use counters::CounterSource;
 pub(crate) use description::Description;
+pub use events::{Event, EventHandler, PortEvent, Subscription};
 pub use gids::{GidEntry, GID_TABLE_LEN};
 pub use name::DeviceName;
-pub use port::{Port, PortEvent};
-pub use settings::Setting;
+pub use port::Port;
 pub use status::{Fabric, PortState, PortStatus, Subnet, DEFAULT_PKEY};
-pub(crate) use tracker::{Tracked, Tracker};
 
 use crate::{
-    cm,
+    clock::{Period, Timestamp},
     ids::IdSequence,
-    mad::Management,
-    provider::{ErasedProvider, Provider},
-    registry::Registry,
-    verbs::Resources,
+    new_id_table,
+    provider::ErasedProvider,
+    restrack::Restrack,
 };
+use core::convert::Infallible;
+use events::Handlers;
 use kernel::{
     prelude::*,
     sync::{
@@ -39,76 +40,76 @@ use kernel::{
 };
 use rrdma_abstractions::{
     cgroup::{Account, Charge, Resource},
-    net::{Namespace, NamespaceRef, NamespaceTag},
-    sync::{Gate, Lease},
+    net::NamespaceTag,
+    sync::{SleepableGuard, SleepableRevocable},
 };
 
-/// Something that uses a device, and must hear what happens to it.
-///
-/// Its methods may sleep and may drop verbs objects, but not a [`Subscription`] to the same device.
-pub trait Client: Send + Sync {
-    /// A port changed.
-    fn port_event(&self, _port: u8, _event: PortEvent) {}
-
-    /// The device has moved to another network namespace.
-    fn moved(&self) {}
-
-    /// The device is gone: let go of what was made on it. No call follows.
-    fn removed(&self);
-}
-
-/// Keeps a [`Client`] subscribed. Once it is dropped, no call is running or will start.
-pub struct Subscription {
-    _tracked: Tracked<Arc<dyn Client>>,
-}
-
-type Clients = Tracker<Arc<dyn Client>>;
-
-/// An RDMA device. It outlives its [`Registration`] for as long as anything refers to it, but
-/// every operation then fails with `EIO`.
+/// An RDMA device. It outlives its [`Registration`](crate::registry::Registration) for as long as
+/// anything refers to it, but every operation then fails with `EIO`.
 #[pin_data]
 pub struct Device {
     #[pin]
     name: SpinLock<DeviceName>,
     #[pin]
     description: Mutex<Description>,
-    /// The id of the only namespace that sees it, or 0 if all do.
+    #[pin]
+    home: Mutex<NamespaceTag>,
+    /// The id of its home if only that sees it, or 0 if all namespaces do.
     confinement: Atomic<usize>,
     index: u32,
-    minor: u32,
     attributes: DeviceAttributes,
     ports: KVec<Arc<Port>>,
-    /// In the same order as the ports.
-    management: KVec<Management>,
-    clients: Arc<Clients>,
-    pub(crate) resources: Resources,
+    handlers: Arc<Handlers>,
+    #[pin]
+    counter_sources: Mutex<KVec<Arc<dyn CounterSource>>>,
+    pub(crate) restrack: Restrack,
     pub(crate) keys: IdSequence,
-    pub(crate) cm_statistics: cm::Statistics,
     /// Given up at removal, so that a successor can have the name.
     #[pin]
-    cgroup: Gate<Arc<Account>>,
+    cgroup: SleepableRevocable<Arc<Account>>,
     #[pin]
-    provider: Gate<KBox<dyn ErasedProvider>>,
+    provider: SleepableRevocable<KBox<dyn ErasedProvider>>,
 }
 
 impl Device {
-    /// The registered device of that name, among those that the calling task can see.
-    pub fn find(name: &CStr) -> Option<Arc<Self>> {
-        Self::find_in(&*NamespaceRef::current().ok()?, name)
+    /// Makes one that works, until [`Device::shut_down`]. That must follow.
+    pub(crate) fn new(
+        (index, name, home): (u32, DeviceName, NamespaceTag),
+        attributes: DeviceAttributes,
+        ports: KVec<Arc<Port>>,
+        provider: KBox<dyn ErasedProvider>,
+    ) -> Result<Arc<Self>> {
+        let device = try_pin_init!(Self {
+            restrack: Restrack::new(&attributes.limits)?,
+            handlers: new_id_table!(u32::MAX)?,
+            counter_sources <- new_mutex!(KVec::new()),
+            keys: IdSequence::default(),
+            provider <- SleepableRevocable::new::<Infallible>(provider),
+            cgroup <- SleepableRevocable::new::<Infallible>(Account::new(name.as_cstr(), index)?),
+            name <- new_spinlock!(name),
+            description <- new_mutex!(Description::new(attributes.description.as_bytes())),
+            home <- new_mutex!(home),
+            confinement: Atomic::new(0),
+            index,
+            attributes,
+            ports,
+        });
+        let device = Arc::pin_init(device, GFP_KERNEL)?;
+        for port in &device.ports {
+            port.set_handlers(Some(device.handlers.clone()));
+        }
+        Ok(device)
     }
 
-    /// Likewise, among those that a namespace can see.
-    pub(crate) fn find_in(namespace: &Namespace, name: &CStr) -> Option<Arc<Self>> {
-        Registry::find_in(namespace, |device| device.name().as_cstr() == name)
-    }
-
-    /// The devices that the calling task can see now, in order of index.
-    pub fn all() -> Result<KVec<Arc<Self>>> {
-        let mut all = KVec::new();
-        Registry::for_each_in(&*NamespaceRef::current()?, &mut 0, |device| {
-            Ok(all.push(device.clone(), GFP_KERNEL)?)
-        })?;
-        Ok(all)
+    /// Takes the provider and its objects from whoever still has them, without waiting for those.
+    pub(crate) fn shut_down(&self) {
+        self.ports.iter().for_each(|port| port.set_handlers(None));
+        // First, so that no handler is added and no object made behind the two walks.
+        self.provider.revoke();
+        self.raise(Event::Removed);
+        self.restrack.revoke();
+        self.cgroup.revoke();
+        self.counter_sources.lock().clear();
     }
 
     /// Its name at this moment. Not for a softirq.
@@ -118,40 +119,37 @@ impl Device {
 
     /// The registry has made sure that the name is free.
     pub(crate) fn set_name(&self, name: DeviceName) {
-        if let Some(cgroup) = self.cgroup.lease() {
+        if let Some(cgroup) = self.cgroup.try_access() {
             cgroup.rename(name.as_cstr());
         }
         *self.name.lock() = name;
     }
 
+    /// The network namespace that it belongs to.
+    pub(crate) fn home(&self) -> NamespaceTag {
+        self.home.lock().clone()
+    }
+
+    /// If `is_exclusive`, no other namespace sees it.
+    pub(crate) fn set_home(&self, home: NamespaceTag, is_exclusive: bool) {
+        let confinement = if is_exclusive { home.id() } else { 0 };
+        self.confinement.store(confinement, Relaxed);
+        *self.home.lock() = home;
+    }
+
+    /// Whether the namespace with this id sees it.
     pub(crate) fn is_visible_from(&self, namespace: usize) -> bool {
         [0, namespace].contains(&self.confinement.load(Relaxed))
     }
 
-    /// The registry keeps the tag for as long as this holds.
-    pub(crate) fn confine(&self, to: Option<&NamespaceTag>) {
-        self.confinement
-            .store(to.map_or(0, NamespaceTag::id), Relaxed);
-    }
-
-    /// Tells its clients that it has moved.
-    pub(crate) fn evict(&self) {
-        self.clients.for_each(|client| client.moved());
-    }
-
     /// Charges the caller's rdma cgroup. `EAGAIN` at its limit.
     pub(crate) fn charge(&self, resource: Resource) -> Result<Charge> {
-        self.cgroup.lease().ok_or(EIO)?.charge(resource)
+        self.cgroup.try_access().ok_or(EIO)?.charge(resource)
     }
 
     /// Its index, which no other device has had since the core was loaded.
     pub fn index(&self) -> u32 {
         self.index
-    }
-
-    /// The `N` of its `uverbsN`.
-    pub(crate) fn minor(&self) -> u32 {
-        self.minor
     }
 
     /// What it is and what it can do.
@@ -170,135 +168,32 @@ impl Device {
         index.and_then(|index| self.ports.get(index)).ok_or(EINVAL)
     }
 
-    pub(crate) fn management(&self, port: u8) -> Result<&Management> {
-        self.management
-            .get(usize::from(port).wrapping_sub(1))
-            .ok_or(EINVAL)
-    }
-
-    /// The port whose `umadN` has this `N`.
-    pub(crate) fn port_with_minor(&self, minor: u32) -> Option<u8> {
-        let mut ports = self.ports.iter().zip(&self.management);
-        ports.find_map(|(port, management)| (management.minor == minor).then(|| port.number()))
-    }
-
-    /// Borrows the provider. Removal waits for the lease, so user memory must not be touched
+    /// Borrows the provider. Removal waits for the guard, so user memory must not be touched
     /// under it.
-    pub(crate) fn provider(&self) -> Result<Lease<'_, KBox<dyn ErasedProvider>>> {
-        self.provider.lease().ok_or(EIO)
+    pub(crate) fn provider(&self) -> Result<SleepableGuard<'_, KBox<dyn ErasedProvider>>> {
+        self.provider.try_access().ok_or(EIO)
     }
 
-    /// Has `client` hear what happens to the device. `EIO` if that has gone already.
-    pub fn subscribe(&self, client: Arc<dyn Client>) -> Result<Subscription> {
-        // The lease keeps removal from starting before the client is on the list.
+    /// The period of its clock. `EOPNOTSUPP` if it has none.
+    pub fn clock_period(&self) -> Result<Period> {
+        Ok(self.provider()?.clock().ok_or(EOPNOTSUPP)?.period())
+    }
+
+    /// Reads its clock, likewise. Does not sleep.
+    pub fn now(&self) -> Result<Timestamp> {
+        Ok(self.provider()?.clock().ok_or(EOPNOTSUPP)?.stamp())
+    }
+
+    /// Has `handler` hear what happens to the device. `EIO` if that has gone already.
+    pub fn subscribe(&self, handler: Arc<dyn EventHandler>) -> Result<Subscription> {
+        // The guard keeps removal from starting before the handler is on the list.
         let _provider = self.provider()?;
         Ok(Subscription {
-            _tracked: self.clients.track(client)?,
+            _entry: self.handlers.insert(handler)?,
         })
     }
-}
 
-impl Device {
-    fn start(self: &Arc<Self>) -> Result {
-        for port in &self.ports {
-            port.set_audience(Some(self.clients.clone()));
-        }
-        self.management
-            .iter()
-            .try_for_each(|management| management.start(self))
-    }
-
-    fn stop(&self) {
-        self.ports.iter().for_each(|port| port.set_audience(None));
-        self.management.iter().for_each(Management::stop);
-        self.provider.close();
-        self.clients.for_each(|client| client.removed());
-        self.resources.revoke();
-        self.cgroup.close();
-    }
-}
-
-/// Keeps a device registered.
-///
-/// Dropping it sleeps, but does not wait for the device's users. Their objects are destroyed,
-/// and afterwards no code of the provider is running or reachable.
-pub struct Registration {
-    registry: Arc<Registry>,
-    device: Arc<Device>,
-}
-
-impl Registration {
-    /// Registers a device and shows it to user space, at home in the calling task's network
-    /// namespace. A name in use gives `EEXIST`.
-    pub fn new(
-        name: DeviceName,
-        attributes: DeviceAttributes,
-        ports: KVec<Arc<Port>>,
-        provider: impl Provider,
-    ) -> Result<Self> {
-        Self::erased(name, attributes, ports, KBox::new(provider, GFP_KERNEL)?)
-    }
-
-    fn erased(
-        name: DeviceName,
-        attributes: DeviceAttributes,
-        ports: KVec<Arc<Port>>,
-        provider: KBox<dyn ErasedProvider>,
-    ) -> Result<Self> {
-        let registry = Registry::get()?;
-        // The reference keeps the namespace from ending before the device is on the list.
-        let namespace = NamespaceRef::current()?;
-        let home = NamespaceTag::new(&namespace);
-        let mut devices = registry.devices();
-        if devices.has(&name, &home) {
-            return Err(EEXIST);
-        }
-        let (index, minor) = devices.reserve()?;
-        let mut management = KVec::new();
-        for (port, minor) in ports.iter().zip(devices.free_port_minors()) {
-            management.push(
-                Management::new(port, minor, &registry.mad_thread)?,
-                GFP_KERNEL,
-            )?;
-        }
-        if management.len() < ports.len() {
-            return Err(ENOSPC);
-        }
-        let device = try_pin_init!(Device {
-            management,
-            resources: Resources::new(&attributes.limits)?,
-            clients: crate::new_tracker!(u32::MAX)?,
-            keys: IdSequence::default(),
-            cm_statistics: cm::Statistics::new()?,
-            provider <- Gate::new::<core::convert::Infallible>(provider),
-            cgroup <- Gate::new::<core::convert::Infallible>(Account::new(name.as_cstr(), index)?),
-            name <- new_spinlock!(name),
-            description <- new_mutex!(Description::new(attributes.description.as_bytes())),
-            confinement: Atomic::new(0),
-            index,
-            minor,
-            attributes,
-            ports,
-        });
-        let device = Arc::pin_init(device, GFP_KERNEL)?;
-        let added = device
-            .start()
-            .and_then(|()| devices.add(&registry, &device, home));
-        added.inspect_err(|_| device.stop())?;
-        drop(devices);
-        Ok(Self { registry, device })
-    }
-
-    /// The device.
-    pub fn device(&self) -> &Arc<Device> {
-        &self.device
-    }
-}
-
-impl Drop for Registration {
-    fn drop(&mut self) {
-        self.registry.devices().remove(&self.device);
-        self.device.stop();
-        self.registry.subnet_managers.wake();
+    pub(crate) fn raise(&self, event: Event) {
+        self.handlers.for_each(|handler| handler.event(event));
     }
 }

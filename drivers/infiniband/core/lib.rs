@@ -2,51 +2,100 @@
 
 //! The RDMA core: devices, the verbs objects, and the interfaces that user space reaches them by.
 //!
-//! It is loaded instead of the C `ib_core`. A driver implements [`provider::Provider`] and
-//! registers a [`device::Device`], directly or through a [`link::LinkType`]. Kernel code uses a
-//! device through a [`verbs::Consumer`], a [`mad::Agent`] or a [`mad::Snoop`].
+//! It is loaded instead of the C `ib_core`. A driver implements [`provider::Provider`] and holds a
+//! [`registry::Registration`], directly or through a [`link::LinkType`]. Kernel code learns of
+//! devices as a [`registry::Client`], and uses them through a [`verbs::Consumer`], a
+//! [`cma::CmId`], a [`mad::Agent`] or a [`mad::Snoop`].
+//!
+//! Comments cite volume 1 of the InfiniBand Architecture Specification by clause, as "IBTA 10.3.1"
+//! or "A17.5.6" for an annex, or by compliance statement, as "C10-72" or "o10-37.2.30".
+//!
+//! # Layers
+//!
+//! The modules are declared below from the top down, and each uses only those after it.
+//! `tools/lint/layers.toml` has the same list, for `make lint` to check.
+//!
+//! # Contexts
+//!
+//! Nothing may be called from a hard interrupt, or with interrupts off.
+//!
+//! | Call | From a softirq, or under a spinlock | Under the RTNL |
+//! |---|---|---|
+//! | [`Qp::post_send`], [`Qp::post_receive`], [`Cq::poll`], [`Cq::arm`] | Yes | Yes |
+//! | [`Mr::read`], [`Mr::write`], [`Device::now`], dropping a [`mad::Snoop`] | Yes | Yes |
+//! | Reading a [`Device`] or a [`Port`]; making and modifying verbs objects | No | Yes |
+//! | Dropping verbs objects, [`Qp::drain`], the rest of [`mad`], all of [`cma`] | No | No |
+//! | Making or dropping a registration of a device, a client or a link type | No | No |
+//!
+//! | Callback | Runs in | May sleep | Must not |
+//! |---|---|---|---|
+//! | [`verbs::Listener`] | A softirq or the poster's thread, maybe under a QP's lock | No | Call the verbs |
+//! | [`mad::Snooper`] | The MAD layer's thread, under a spinlock | No | |
+//! | [`mad::Handler`] | The MAD layer's thread | Yes | |
+//! | [`cma::Handler`] | A workqueue, one call at a time for an ID | Yes | Drop an ID whose handler is dropping its own |
+//! | [`device::EventHandler`], [`Client::event`] | A workqueue, or whoever changes the device | Yes | Subscribe to that device, or unsubscribe |
+//! | [`Client::add`], [`Client::remove`] | Whoever registers or unregisters | Yes | Register or unregister |
 //!
 //! # Lock order
 //!
 //! 1. The link drivers, whose lock covers making and deleting links; or a snoop stream's attachment.
-//! 2. The registry's devices.
-//! 3. A port's audience, then a device's clients.
-//! 4. A context's objects, a `umad` file's agents, the CM's table, or a device's description.
-//! 5. The MAD layer's callbacks, then a management QP's service.
-//! 6. A device's trackers.
+//! 2. The registry's clients, whose lock covers every change of devices and clients.
+//! 3. A port's event handlers, then a device's.
+//! 4. A context's objects, a `umad` file's agents, the CM's table, the sysfs tree, or a device's
+//!    description.
+//! 5. The MAD layer's callbacks, then a management QP's task.
+//! 6. A device's resource tracking.
 //! 7. A QP's attributes, then a device's groups of QPs; or a flow's meter.
 //! 8. The RTNL, then a network device's own lock, then the list of links.
-//! 9. The provider's own locks, a context's mappings, or the inbox of a `umad` file or of the CM.
-//! 10. A port's state.
+//! 9. The provider's own locks, a context's mappings, a receive list of `umad` or of the CM, or the
+//!    registry's devices.
+//! 10. A port's state, a device's home, or a table of minors or of client data.
 //! 11. An event queue, or a list of snoopers and then a stream's buffer.
 //!
 //! User memory is never touched under any of them, so a process that stalls in a page fault
 //! cannot hold up another.
+//!
+//! [`Qp::post_send`]: verbs::Qp::post_send
+//! [`Qp::post_receive`]: verbs::Qp::post_receive
+//! [`Qp::drain`]: verbs::Qp::drain
+//! [`Cq::poll`]: verbs::Cq::poll
+//! [`Cq::arm`]: verbs::Cq::arm
+//! [`Mr::read`]: verbs::Mr::read
+//! [`Mr::write`]: verbs::Mr::write
+//! [`Device`]: device::Device
+//! [`Device::now`]: device::Device::now
+//! [`Port`]: device::Port
+//! [`Client::add`]: registry::Client::add
+//! [`Client::remove`]: registry::Client::remove
+//! [`Client::event`]: registry::Client::event
 
-pub mod clock;
+mod uapi;
+
+pub mod cma;
+
 mod cm;
-pub mod device;
-pub mod ids;
+
 pub mod link;
 pub mod mad;
-mod nldev;
-pub mod provider;
-mod registry;
-mod settings;
-mod sysfs;
-mod ucma;
-mod umad;
-mod user;
-mod uverbs;
+
+pub mod registry;
 pub mod verbs;
 
-pub use registry::delete_links_of;
+pub mod device;
+
+mod restrack;
+
+pub mod provider;
+
+mod keys;
+
+mod types;
+
+pub mod clock;
+pub mod ids;
 
 use kernel::prelude::*;
-use rrdma_abstractions::{
-    netlink::{Family, Protocol},
-    sync::Publication,
-};
+use rrdma_abstractions::{netlink::Protocol, sync::Publication};
 
 module! {
     type: Core,
@@ -66,10 +115,13 @@ const THIS_MODULE: &ThisModule = kernel::module::this_module::<Core>();
 
 /// The fields go in the reverse order of their creation.
 struct Core {
-    _settings: Family<settings::Settings>,
-    _watcher: link::Watcher,
+    _uapi: uapi::Service,
+    _cma: cma::Service,
+    _mad: mad::Service,
+    _links: link::Service,
     _registry: Publication<registry::Registry>,
-    _netlink: Protocol<nldev::Nldev>,
+    _faults: Publication<verbs::Faults>,
+    _netlink: Protocol<uapi::Nldev>,
 }
 
 impl kernel::Module for Core {
@@ -81,9 +133,13 @@ impl kernel::Module for Core {
             }
         })?;
         Ok(Self {
+            _faults: verbs::Faults::publish()?,
             _registry: registry::Registry::publish()?,
-            _watcher: link::Watcher::new()?,
-            _settings: settings::Settings::register()?,
+            _links: link::Service::new()?,
+            // These register clients, each of which uses those before it.
+            _mad: mad::Service::new()?,
+            _cma: cma::Service::new()?,
+            _uapi: uapi::Service::new()?,
             _netlink: netlink,
         })
     }

@@ -10,12 +10,9 @@
 
 mod follow;
 
-pub(crate) use follow::Watcher;
-
 use crate::{
-    cm,
-    device::{Device, DeviceName, Port, Registration},
-    registry::Registry,
+    device::{Device, DeviceName, Port},
+    registry::{Registration, Registry},
 };
 use kernel::{
     prelude::*,
@@ -26,7 +23,10 @@ use rrdma_abstractions::{
     net::{Namespace, NamespaceTag, NetDevice, Rtnl},
     netlink::Refusal,
     process::request_module,
+    sync::{Publication, Published},
 };
+
+static LINKS: Published<Links> = Published::new();
 
 /// What a driver is asked to make a device from.
 pub struct NewLink<'a> {
@@ -54,9 +54,7 @@ struct Driver {
 }
 
 struct Link {
-    /// Goes while the device can still send.
-    _cm: cm::Attachment,
-    /// Goes next: the provider may use the network device until it is gone.
+    /// Goes first: the provider may use the network device until it is gone.
     registration: Registration,
     netdev: ARef<NetDevice>,
     port: Arc<Port>,
@@ -66,7 +64,7 @@ struct Link {
 }
 
 #[pin_data]
-pub(crate) struct Links {
+struct Links {
     /// Also held for as long as it takes to make or delete a link. It comes before the RTNL.
     #[pin]
     drivers: Mutex<KVec<Driver>>,
@@ -75,12 +73,28 @@ pub(crate) struct Links {
     links: Mutex<KVec<Link>>,
 }
 
-impl Links {
-    pub(crate) fn new() -> impl PinInit<Self> {
-        pin_init!(Self {
+/// Keeps links available, and following their network devices.
+pub(crate) struct Service {
+    _watcher: follow::Watcher,
+    _links: Publication<Links>,
+}
+
+impl Service {
+    pub(crate) fn new() -> Result<Self> {
+        let links = pin_init!(Links {
             drivers <- new_mutex!(KVec::new()),
             links <- new_mutex!(KVec::new()),
+        });
+        Ok(Self {
+            _links: LINKS.publish(Arc::pin_init(links, GFP_KERNEL)?)?,
+            _watcher: follow::Watcher::new()?,
         })
+    }
+}
+
+impl Links {
+    fn get() -> Result<Arc<Self>> {
+        LINKS.get().ok_or(ENODEV)
     }
 
     /// Deletes the links that are `wanted`, and the orphans. Returns whether any was wanted. The
@@ -107,27 +121,27 @@ fn find<'a>(drivers: &'a [Driver], kind: &CStr) -> Option<&'a Driver> {
 ///
 /// A module with the alias `rrdma-link-NAME` is loaded when its type is first asked for.
 pub struct LinkType {
-    registry: Arc<Registry>,
+    links: Arc<Links>,
     name: &'static CStr,
 }
 
 impl LinkType {
     /// Registers a driver. A name in use gives `EEXIST`.
     pub fn register(name: &'static CStr, driver: KBox<dyn LinkDriver>) -> Result<Self> {
-        let registry = Registry::get()?;
-        let mut drivers = registry.links.drivers.lock();
+        let links = Links::get()?;
+        let mut drivers = links.drivers.lock();
         if find(&drivers, name).is_some() {
             return Err(EEXIST);
         }
         drivers.push(Driver { name, driver }, GFP_KERNEL)?;
         drop(drivers);
-        Ok(Self { registry, name })
+        Ok(Self { links, name })
     }
 }
 
 impl Drop for LinkType {
     fn drop(&mut self) {
-        let links = &self.registry.links;
+        let links = &self.links;
         let mut drivers = links.drivers.lock();
         links.delete(&drivers, |link| link.kind == self.name);
         drivers.retain(|driver| driver.name != self.name);
@@ -141,8 +155,7 @@ pub(crate) fn add(
     namespace: &Namespace,
     interface: &CStr,
 ) -> Result<(), Refusal> {
-    let registry = Registry::get()?;
-    let all = &registry.links;
+    let all = &Links::get()?;
     if find(&all.drivers.lock(), kind).is_none() {
         request_module(&CString::try_from_fmt(fmt!("rrdma-link-{kind}"))?);
     }
@@ -159,7 +172,7 @@ pub(crate) fn add(
     if all.links.lock().iter().any(|link| link.is_on(&netdev)) {
         return refuse(EEXIST, fmt!("the network device has a link already"));
     }
-    if registry.devices().has(&name, &NamespaceTag::new(namespace)) {
+    if Registry::get()?.has(&name, &NamespaceTag::new(namespace)) {
         return refuse(EEXIST, fmt!("the name is in use"));
     }
     all.links.lock().reserve(1, GFP_KERNEL)?;
@@ -180,7 +193,6 @@ pub(crate) fn add(
         node_guid,
     })?;
     let mut link = Link {
-        _cm: cm::Attachment::new(&registry.cm, registration.device(), &port, namespace)?,
         registration,
         netdev,
         port: port.clone(),
@@ -205,7 +217,7 @@ pub(crate) fn add(
 
 /// Deletes the link that is `device`.
 pub(crate) fn delete(device: &Arc<Device>) -> Result<(), Refusal> {
-    let links = &Registry::get()?.links;
+    let links = &Links::get()?;
     let is_it = |link: &Link| Arc::ptr_eq(link.registration.device(), device);
     if links.delete(&links.drivers.lock(), is_it) {
         // Its interface may now belong to a link below. The next change makes up for a failure.
@@ -216,4 +228,17 @@ pub(crate) fn delete(device: &Arc<Device>) -> Result<(), Refusal> {
         EINVAL,
         fmt!("`rdma link add` did not make this device"),
     ))
+}
+
+/// Deletes the links, in every namespace, that user space knows by this `RDMA_DRIVER_*` number.
+pub fn delete_all_of(driver_id: u32) {
+    let is_wanted = |link: &Link| {
+        let abi = link.registration.device().attributes().user_abi;
+        abi.is_some_and(|abi| abi.driver_id == driver_id)
+    };
+    if let Ok(links) = Links::get() {
+        links.delete(&links.drivers.lock(), is_wanted);
+        // As in `delete`.
+        let _ = follow::refresh(&Rtnl::lock(), &links);
+    }
 }

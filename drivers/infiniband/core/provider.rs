@@ -5,7 +5,7 @@
 //! The core validates every request against the device's limits and the verbs rules before a
 //! provider sees it. It calls these methods, and drops the objects, in process context, unless a
 //! method says otherwise. It drops all of them by the time the device's
-//! [`Registration`](crate::device::Registration) is gone.
+//! [`Registration`](crate::registry::Registration) is gone.
 //!
 //! An object that is made with [`UserData`] is for user space, which posts and polls through
 //! shared memory. Any other is for the kernel, which uses the methods.
@@ -17,14 +17,14 @@ mod user_data;
 pub(crate) use erased::{ErasedCq, ErasedProvider};
 pub use tuning::{Overrides, Parameter, Tuning, Values};
 pub use user_data::UserData;
-pub(crate) use user_data::{Mappings, Offer};
+pub(crate) use user_data::{Mappings, MmapEntry};
 
 use crate::{
     clock::Clock,
-    device::Setting,
-    verbs::{
-        CqEvent, Domain, Events, Filter, Notify, QpAttributes, QpCapacity, QpCounters, QpEvent,
-        QpStatus, QpType, SendWork, Sge, SrqAttributes, SrqChange, SrqEvent, Traffic, Transition,
+    keys::Domain,
+    types::{
+        CqEvent, Events, Filter, Notify, QpAttributes, QpCapacity, QpCounters, QpEvent, QpStatus,
+        QpType, SendWork, Setting, SrqAttributes, SrqChange, SrqEvent, Traffic, Transition,
         WorkCompletion,
     },
 };
@@ -35,6 +35,7 @@ use kernel::{
 };
 use rrdma_abstractions::net::{NetDevice, Rtnl};
 use rrdma_mgmt::sma::Verdict;
+use rrdma_transport::Sge;
 use rrdma_wire::{mad::Mad, Gid, Qpn};
 
 /// What a device says of itself while it runs.
@@ -226,7 +227,7 @@ pub trait QueuePair: Send + Sync + 'static {
     fn post_receive(&self, id: u64, sges: &[Sge]) -> Result;
 
     /// Has a UD QP receive what is sent to a multicast group, if it does not already.
-    fn attach(&self, _rtnl: &Rtnl, _group: Gid) -> Result {
+    fn attach(&self, _group: Gid) -> Result {
         Err(EOPNOTSUPP)
     }
 

@@ -17,9 +17,6 @@ use kernel::{
 };
 use rrdma_sys as sys;
 
-/// An Ethernet and an IPv4 header: the least that a tunnel puts in front of a packet.
-const TUNNEL_HEADERS: u32 = 34;
-
 /// What selects the route of a UDP flow.
 #[derive(Clone, Copy)]
 pub struct RouteKey {
@@ -157,14 +154,10 @@ impl Route {
         index.unsigned_abs()
     }
 
-    /// Whether its packets may be put into a tunnel. A tunnel asks for room for its headers, and
-    /// so does each device that is stacked on one.
+    /// Whether its packets may be put into a tunnel.
     #[inline]
     pub fn may_encapsulate(&self) -> bool {
-        let rcu = rcu::read_lock();
-        // SAFETY: The device is alive.
-        let headroom = |device: &NetDevice| unsafe { sys::netdev_needed_headroom(device.as_ptr()) };
-        self.device(&rcu).map_or(0, headroom) >= TUNNEL_HEADERS
+        (self.device(&rcu::read_lock())).is_some_and(NetDevice::may_encapsulate)
     }
 
     #[inline]

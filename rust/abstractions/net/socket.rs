@@ -2,7 +2,9 @@
 
 //! Sending with IP headers of the caller's own making, from a socket that owns the packets.
 
-use super::{batch::HEADROOM, skb::UDP_HEADER, Batch, NamespaceRef, NetDevice, Route};
+use super::{
+    batch::HEADROOM, skb::UDP_HEADER, tunnel::TunnelCounts, Batch, NamespaceRef, NetDevice, Route,
+};
 use crate::deferred::{is_online, Wake};
 use core::ptr::{self, NonNull};
 use kernel::{
@@ -28,6 +30,15 @@ kernel::static_assert!(IPV6_HEADER + UDP_HEADER <= HEADROOM);
 pub fn has_backlog(cpu: CpuId) -> bool {
     // SAFETY: A CPU that has been online has its per-CPU data.
     is_online(cpu) && unsafe { sys::backlog_is_scheduled(cpu.into()) }
+}
+
+/// Whether a CPU has any received packets in hand. Beyond [`has_backlog`], that covers those that
+/// have left the backlog for the queue of a tunnel or of a veth with GRO.
+pub fn is_receiving(cpu: CpuId) -> bool {
+    // In the order in which a packet passes through them.
+    // SAFETY: A CPU that has been online has its per-CPU data.
+    is_online(cpu)
+        && unsafe { sys::softnet_has_polls(cpu.into()) || sys::softnet_is_polling(cpu.into()) }
 }
 
 /// The entry comes first, so that a pointer to it is a pointer to the whole.
@@ -168,6 +179,7 @@ impl Socket {
         }
         let (count, size) = (batch.count(), batch.size as u16);
         let udp_len = batch.bytes().wrapping_add(UDP_HEADER) as c_int;
+        let tunnel = TunnelCounts::before(device, &rcu).filter(|_| is_owned);
         let skb = batch.skb.into_raw();
         // SAFETY: The skb is ours alone and has room for the headers, whose shape is checked
         // above. It and the socket take their own references to the route, and the last call
@@ -205,7 +217,7 @@ impl Socket {
             }
         };
         match status {
-            0 => Ok(()),
+            0 if !tunnel.is_some_and(|tunnel| tunnel.show_a_drop()) => Ok(()),
             ..0 => Err(Error::from_errno(status)),
             // A qdisc or the driver dropped it.
             _ if device.is_up() && device.has_carrier() => Err(ENOBUFS),

@@ -2,7 +2,7 @@
 
 //! A hash table that packets look things up in without taking a lock.
 
-use super::{Gate, Lease};
+use super::{SleepableGuard, SleepableRevocable};
 use core::{marker::PhantomData, ops::Deref, ptr::NonNull};
 use kernel::{
     error::to_result,
@@ -19,7 +19,7 @@ struct Node<T> {
     #[pin]
     link: Opaque<sys::rrdma_table_link>,
     #[pin]
-    gate: Gate<T>,
+    value: SleepableRevocable<T>,
 }
 
 /// Maps 32-bit keys to values that their [`Entry`] owns. Dropping it may sleep.
@@ -61,7 +61,7 @@ impl<T: Send + Sync> Table<T> {
             ..Default::default()
         };
         let node = KBox::pin_init(
-            pin_init!(Node { link: Opaque::new(link), gate <- Gate::new(value) }? E),
+            pin_init!(Node { link: Opaque::new(link), value <- SleepableRevocable::new(value) }? E),
             GFP_KERNEL_ACCOUNT,
         )?;
         // SAFETY: The table is initialised, and the node is pinned and in no other table. If this
@@ -69,7 +69,7 @@ impl<T: Send + Sync> Table<T> {
         to_result(unsafe { sys::table_insert(self.raw.get(), node.link.get()) })?;
         // SAFETY: `Entry` never moves the node.
         let node = KBox::leak(unsafe { Pin::into_inner_unchecked(node) });
-        // INVARIANT: The node is in the table, and its gate is open.
+        // INVARIANT: The node is in the table, and its value has not been revoked.
         Ok(Entry {
             table: self.clone(),
             node: node.into(),
@@ -78,13 +78,13 @@ impl<T: Send + Sync> Table<T> {
 
     /// Borrows the value of a key. Never sleeps.
     #[inline]
-    pub fn get(&self, key: u32) -> Option<Lease<'_, T>> {
+    pub fn get(&self, key: u32) -> Option<SleepableGuard<'_, T>> {
         let _rcu = rcu::read_lock();
         // SAFETY: The table is initialised, and this is an RCU read-side section.
         let node = unsafe { sys::table_lookup(self.raw.get(), key) }.cast::<Node<T>>();
-        // SAFETY: A node is freed a grace period after its gate has closed. So it is valid in
-        // this section, and beyond it for as long as a lease keeps the gate from closing.
-        unsafe { node.as_ref() }?.gate.lease()
+        // SAFETY: A node is freed a grace period after its value was revoked. So it is valid in
+        // this section, and beyond it for as long as a guard holds up the revocation.
+        unsafe { node.as_ref() }?.value.try_access()
     }
 }
 
@@ -97,11 +97,11 @@ impl<T> Drop for Table<T> {
 
 /// Owns a value in a [`Table`].
 ///
-/// Dropping it sleeps until the leases have ended, and then drops the value.
+/// Dropping it sleeps until the guards have ended, and then drops the value.
 ///
 /// # Invariants
 ///
-/// `node` came from a `KBox`, is in `table`, and its gate is open.
+/// `node` came from a `KBox`, is in `table`, and its value has not been revoked.
 pub struct Entry<T> {
     table: Arc<Table<T>>,
     node: NonNull<Node<T>>,
@@ -117,8 +117,8 @@ impl<T> Deref for Entry<T> {
 
     #[inline]
     fn deref(&self) -> &T {
-        // SAFETY: The node is valid, and only `drop` closes its gate.
-        unsafe { self.node.as_ref().gate.get_unchecked() }
+        // SAFETY: The node is valid, and only `drop` revokes its value.
+        unsafe { self.node.as_ref().value.get_unchecked() }
     }
 }
 
@@ -128,7 +128,7 @@ impl<T> Drop for Entry<T> {
         let node = unsafe { self.node.as_ref() };
         // SAFETY: The node is in this table.
         unsafe { sys::table_remove(self.table.raw.get(), node.link.get()) };
-        node.gate.close();
+        node.value.revoke();
         // SAFETY: The link begins a `kmalloc` allocation in which nothing is left to drop. Lookups
         // that still see it are in RCU read-side sections. No code of ours runs to free it.
         unsafe { sys::table_kfree_rcu(self.node.as_ptr().cast()) };

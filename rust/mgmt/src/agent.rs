@@ -50,7 +50,7 @@ impl Methods {
 
 /// The requests that an agent receives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Claim {
+pub struct MadRegistration {
     /// Their class.
     pub class: Class,
     /// Their class version.
@@ -61,7 +61,7 @@ pub struct Claim {
     pub oui: Oui,
 }
 
-impl Claim {
+impl MadRegistration {
     fn overlaps(&self, other: &Self) -> bool {
         self.class == other.class
             && self.class_version == other.class_version
@@ -122,7 +122,7 @@ pub(crate) struct Agent<V> {
     pub(crate) id: AgentId,
     pub(crate) rmpp: Rmpp,
     pub(crate) value: V,
-    claim: Option<Claim>,
+    claim: Option<MadRegistration>,
 }
 
 /// The agents of one QP.
@@ -150,7 +150,7 @@ impl<T: Types> Agents<T> {
     pub(crate) fn add(
         &mut self,
         qp: Qp,
-        claim: Option<Claim>,
+        claim: Option<MadRegistration>,
         rmpp: Rmpp,
         value: T::Agent,
     ) -> Result<AgentId, RegisterError> {
@@ -200,7 +200,7 @@ impl<T: Types> Agents<T> {
         if header.is_response() {
             return self.get(AgentId((header.tid >> 32) as u32));
         }
-        self.registered_for(&Claim {
+        self.registered_for(&MadRegistration {
             class: header.class,
             class_version: header.class_version,
             methods: Methods::of(&[header.method]),
@@ -208,8 +208,8 @@ impl<T: Types> Agents<T> {
         })
     }
 
-    fn registered_for(&self, wanted: &Claim) -> Option<&Agent<T::Agent>> {
-        let overlaps = |claim: &Claim| claim.overlaps(wanted);
+    fn registered_for(&self, wanted: &MadRegistration) -> Option<&Agent<T::Agent>> {
+        let overlaps = |claim: &MadRegistration| claim.overlaps(wanted);
         let mut agents = self.list.iter();
         agents.find(|agent| agent.claim.as_ref().is_some_and(overlaps))
     }

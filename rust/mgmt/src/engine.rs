@@ -12,7 +12,7 @@ use crate::agent::Agents;
 use crate::rmpp::{Controls, Transfer};
 use crate::storage::retain;
 use crate::transaction::Transaction;
-use crate::{AgentId, Claim, Host, Instant, Qp, RegisterError, Rmpp, Storage, Types};
+use crate::{AgentId, Host, Instant, MadRegistration, Qp, RegisterError, Rmpp, Storage, Types};
 
 /// The agents, sends and reassemblies of one QP of one port.
 ///
@@ -63,7 +63,7 @@ impl<T: Types> Engine<T> {
     /// Adds an agent. With no claim, it receives only responses to its own requests.
     pub fn register(
         &mut self,
-        claim: Option<Claim>,
+        claim: Option<MadRegistration>,
         rmpp: Rmpp,
         value: T::Agent,
     ) -> Result<AgentId, RegisterError> {

@@ -38,7 +38,7 @@ pub trait Host<T: Types> {
     /// [`Engine::sent`](crate::Engine::sent).
     fn post(
         &mut self,
-        ticket: Ticket,
+        wr_id: WrId,
         mad: &Mad,
         to: &T::Address,
         marks: Marks,
@@ -60,13 +60,13 @@ pub trait Host<T: Types> {
     fn count(&mut self, counter: Counter);
 }
 
-/// Says which send a posted MAD is part of. All the MADs of a send have the same ticket, and no
-/// later send has it, so a ticket whose send has ended is harmless.
+/// Says which send a posted MAD is part of. All the MADs of a send have the same ID, and no
+/// later send has it, so an ID whose send has ended is harmless.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Ticket(pub u64);
+pub struct WrId(pub u64);
 
-impl Ticket {
-    /// The ticket of ACK, STOP and ABORT, which are part of no send.
+impl WrId {
+    /// The ID of ACK, STOP and ABORT, which are part of no send.
     pub(crate) const CONTROL: Self = Self(0);
 }
 

@@ -53,10 +53,10 @@ mod storage;
 mod time;
 mod transaction;
 
-pub use agent::{AgentId, Claim, Methods, RegisterError, Rmpp};
+pub use agent::{AgentId, MadRegistration, Methods, RegisterError, Rmpp};
 pub use counter::Counter;
 pub use engine::{Engine, Unsupported, Usage};
-pub use host::{Address, Bytes, Host, Marks, Message, Outcome, PostError, Ticket, Types};
+pub use host::{Address, Bytes, Host, Marks, Message, Outcome, PostError, Types, WrId};
 pub use qp::Qp;
 pub use send::{Outgoing, SendError, SendId};
 pub use storage::{Buffer, List, NoMemory, Storage};

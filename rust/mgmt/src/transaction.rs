@@ -8,8 +8,8 @@ use crate::fields::put;
 use crate::limits::{ACK_TIMEOUT_MS, MAX_MESSAGE, TRANSFER_TIMEOUT_MS};
 use crate::rmpp::{Acked, Layout, Window};
 use crate::{
-    Address, AgentId, Host, Instant, Marks, Outgoing, PostError, Rmpp, SendError, SendId, Ticket,
-    Types,
+    Address, AgentId, Host, Instant, Marks, Outgoing, PostError, Rmpp, SendError, SendId, Types,
+    WrId,
 };
 
 pub(crate) struct Transaction<T: Types> {
@@ -126,7 +126,7 @@ impl<T: Types> Transaction<T> {
                 put(&mut mad, 0, &self.outgoing.message);
             }
             let marks = Marks { retransmission };
-            host.post(Ticket(self.id.0), &mad, &self.outgoing.to, marks)?;
+            host.post(WrId(self.id.0), &mad, &self.outgoing.to, marks)?;
             if self.segmented && !self.window.has_started() {
                 self.transfer_ends = Some(now.after_ms(TRANSFER_TIMEOUT_MS));
             }

@@ -6,11 +6,14 @@
 #include <linux/netdevice.h>
 #include <linux/rtnetlink.h>
 #include <net/addrconf.h>
+#include <net/sch_generic.h>
 
 const u32 RRDMA_CONST_IF_READY = IF_READY;
 const u32 RRDMA_CONST_IN6_ADDR_GEN_MODE_NONE = IN6_ADDR_GEN_MODE_NONE;
 
 bool rrdma_helper_backlog_is_scheduled(int cpu) { return test_bit(NAPI_STATE_SCHED, &per_cpu(softnet_data, cpu).backlog.state); }
+bool rrdma_helper_softnet_has_polls(int cpu) { return !list_empty(&per_cpu(softnet_data, cpu).poll_list); }
+bool rrdma_helper_softnet_is_polling(int cpu) { return READ_ONCE(per_cpu(softnet_data, cpu).in_net_rx_action); }
 
 void rrdma_helper_dev_hold(struct net_device *dev) { dev_hold(dev); }
 void rrdma_helper_dev_put(struct net_device *dev) { dev_put(dev); }
@@ -56,3 +59,13 @@ struct inet6_ifaddr *rrdma_helper_inet6_ifaddr_next(struct inet6_dev *dev, struc
 {
 	return list_next_or_null_rcu(&dev->addr_list, &ifa->if_list, struct inet6_ifaddr, if_list);
 }
+
+const int RRDMA_CONST_PCPU_STAT_TSTATS = NETDEV_PCPU_STAT_TSTATS;
+const int RRDMA_CONST_PCPU_STAT_DSTATS = NETDEV_PCPU_STAT_DSTATS;
+
+bool rrdma_helper_netdev_has_qdisc(const struct net_device *dev) { return rcu_dereference(dev->qdisc)->enqueue; }
+int rrdma_helper_netdev_pcpu_stat_type(const struct net_device *dev) { return dev->pcpu_stat_type; }
+u64 rrdma_helper_netdev_tstats_tx_packets(const struct net_device *dev) { return u64_stats_read(&raw_cpu_ptr(dev->tstats)->tx_packets); }
+u64 rrdma_helper_netdev_dstats_tx_packets(const struct net_device *dev) { return u64_stats_read(&raw_cpu_ptr(dev->dstats)->tx_packets); }
+u64 rrdma_helper_netdev_tx_dropped(const struct net_device *dev) { return DEV_STATS_READ(dev, tx_dropped); }
+u64 rrdma_helper_netdev_tx_aborted(const struct net_device *dev) { return DEV_STATS_READ(dev, tx_aborted_errors); }

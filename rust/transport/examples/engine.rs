@@ -15,7 +15,7 @@ use std::net::Ipv4Addr;
 use std::time;
 
 use rrdma_transport::*;
-use rrdma_wire::{Crc32, Envelope, Flow, Gid, Icrc, Mtu, Packet, Psn, Qpn, ICRC_LEN};
+use rrdma_wire::{Crc32, Flow, Gid, Icrc, IpUdpHeaders, Mtu, Packet, Psn, Qpn, ICRC_LEN};
 
 use self::endless::{Bytes, Endless, DEPTH, MESSAGE};
 
@@ -35,7 +35,7 @@ impl Crc32 for Crc {
 }
 
 struct Buffers {
-    envelope: Envelope,
+    ip_udp: IpUdpHeaders,
     memory: Vec<u8>,
     batch: Vec<u8>,
     /// Where each packet of the batch ends.
@@ -55,7 +55,7 @@ impl Default for Buffers {
             flow_label: 0,
         };
         Self {
-            envelope: Envelope::new(&flow).unwrap(),
+            ip_udp: IpUdpHeaders::new(&flow).unwrap(),
             memory: vec![1; MESSAGE as usize],
             batch: Vec::new(),
             ends: Vec::new(),
@@ -85,8 +85,8 @@ impl Bytes for Buffers {
                     .extend_from_slice(&self.memory[span.addr as usize..][..span.len as usize]);
             }
         }
-        self.envelope.set_payload_len(len as u16);
-        let icrc = Icrc::<Crc>::of(&self.envelope, &self.batch[start..]).unwrap();
+        self.ip_udp.set_payload_len(len as u16);
+        let icrc = Icrc::<Crc>::of(&self.ip_udp, &self.batch[start..]).unwrap();
         self.batch.extend_from_slice(&icrc);
         self.ends.push(self.batch.len());
         Ok(())
@@ -105,7 +105,7 @@ impl End {
             send_sges: 1,
             recv_sges: 1,
         };
-        let path = Path {
+        let path = ConnectionAttrs {
             remote: Qpn::new(2),
             pkey: 0xffff,
             mtu,
@@ -127,15 +127,15 @@ impl End {
     fn send_to(&mut self, peer: &mut Self, now: Instant) {
         self.rc.transmit(&mut self.host, now);
         let Buffers {
-            envelope,
+            ip_udp,
             batch,
             ends,
             ..
         } = &mut self.host.bytes;
         let mut start = 0;
         for end in ends.drain(..) {
-            envelope.set_payload_len((end - start) as u16);
-            let bytes = Icrc::<Crc>::verify(envelope, &batch[start..end]).unwrap();
+            ip_udp.set_payload_len((end - start) as u16);
+            let bytes = Icrc::<Crc>::verify(ip_udp, &batch[start..end]).unwrap();
             peer.rc
                 .receive(&mut peer.host, now, &Packet::parse(bytes).unwrap(), false);
             start = end;

@@ -2,7 +2,7 @@
 
 //! Work completions.
 
-use rrdma_wire::{Grh, Qpn};
+use rrdma_wire::Qpn;
 
 /// How a work request ended, numbered as in `enum ibv_wc_status` (IBTA 11.6.2).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,7 +80,7 @@ impl Completed {
 
 /// Who sent a datagram.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Source {
+pub struct UdSource {
     /// The sender's QP.
     pub qp: Qpn,
     /// The sender's LID. RoCE has none.
@@ -91,18 +91,6 @@ pub struct Source {
     pub service_level: u8,
     /// Whether the receive buffer starts with a [`Grh`], and not just with room for one.
     pub has_grh: bool,
-}
-
-impl Source {
-    /// RoCE has no service level. Hardware puts the kind of header there, and UCX relies on it.
-    pub(crate) fn on_roce(qp: Qpn, grh: &Grh) -> Self {
-        Self {
-            qp,
-            service_level: if grh.is_ipv4() { 2 } else { 1 },
-            has_grh: true,
-            ..Self::default()
-        }
-    }
 }
 
 /// A work completion.
@@ -123,7 +111,7 @@ pub struct Completion {
     /// Whether the sender of a received message asked for a solicited event.
     pub solicited: bool,
     /// Who sent a received datagram.
-    pub source: Option<Source>,
+    pub source: Option<UdSource>,
 }
 
 impl Completion {

@@ -31,7 +31,7 @@ pub struct Capacity {
 
 /// The way to the peer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Path {
+pub struct ConnectionAttrs {
     /// The peer's QP.
     pub remote: Qpn,
     /// The partition key to send.
@@ -42,7 +42,7 @@ pub struct Path {
     pub features: Features,
 }
 
-impl Path {
+impl ConnectionAttrs {
     /// Returns the BTH of a packet to the peer, with no flag set that is about that packet alone.
     #[inline]
     pub(crate) fn bth(&self, opcode: Opcode, psn: Psn, payload_len: u32) -> Bth {

@@ -50,7 +50,7 @@ pub enum Counter {
     /// A duplicate request was sent, to find out whether the last ones have arrived.
     Probe,
     /// An out-of-order packet was dropped, because there was no room to keep it.
-    ShelfFull,
+    OutOfOrderQueueFull,
     /// A packet arrived with a congestion mark.
     Marked,
     /// A CNP was sent.

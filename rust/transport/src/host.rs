@@ -3,8 +3,8 @@
 //! What the transport needs from whoever runs it: the kernel driver, or a simulator.
 
 use crate::{
-    Atomic, Bind, Completion, Counter, Event, Fault, Intent, Origin, Outgoing, RecvRequest, Remote,
-    SendError, SendRequest, Sge, Spans,
+    AccessType, Atomic, Bind, Completion, Counter, Event, Fault, Origin, Outgoing, RecvRequest,
+    Remote, SendError, SendRequest, Sge, Spans,
 };
 
 /// One QP's queues, memory and network.
@@ -29,11 +29,17 @@ pub trait Host {
     ///
     /// A key can be revoked at any time, so the accesses themselves check again. For that reason
     /// this is not called for a message that takes a single access.
-    fn check(&mut self, span: Sge, intent: Intent) -> Result<(), Fault>;
+    fn check(&mut self, span: Sge, access_type: AccessType) -> Result<(), Fault>;
 
     /// Checks an access and copies `bytes`, which is never empty, to memory. If it is denied, no
     /// byte changes.
-    fn write(&mut self, key: u32, addr: u64, intent: Intent, bytes: &[u8]) -> Result<(), Fault>;
+    fn write(
+        &mut self,
+        key: u32,
+        addr: u64,
+        access_type: AccessType,
+        bytes: &[u8],
+    ) -> Result<(), Fault>;
 
     /// Checks and performs an atomic on an aligned word, and returns what the word held before.
     fn atomic(&mut self, at: Remote, op: Atomic) -> Result<u64, Fault>;
@@ -68,22 +74,26 @@ pub trait Host {
 
 impl Spans<'_> {
     /// Checks that every piece may be accessed.
-    pub(crate) fn check(mut self, host: &mut impl Host, intent: Intent) -> Result<(), Fault> {
-        self.try_for_each(|span| host.check(span, intent))
+    pub(crate) fn check(
+        mut self,
+        host: &mut impl Host,
+        access_type: AccessType,
+    ) -> Result<(), Fault> {
+        self.try_for_each(|span| host.check(span, access_type))
     }
 
     /// Scatters `bytes` over the pieces of a local buffer.
     pub(crate) fn fill(
         self,
         host: &mut impl Host,
-        intent: Intent,
+        access_type: AccessType,
         mut bytes: &[u8],
     ) -> Result<(), Fault> {
         for span in self {
             let (piece, rest) = bytes
                 .split_at_checked(span.len as usize)
                 .ok_or(Fault::Denied)?;
-            host.write(span.key, span.addr, intent, piece)?;
+            host.write(span.key, span.addr, access_type, piece)?;
             bytes = rest;
         }
         Ok(())

@@ -4,7 +4,7 @@
 //!
 //! An [`Rc`], a [`Uc`] or a [`Ud`] takes packets and the time. Through its [`Host`] it fetches work
 //! requests, touches memory, and gives out packets and completions. It allocates only when it is
-//! created, leaves out-of-order packets to a [`Shelf`], and no packet or work request makes it
+//! created, leaves out-of-order packets to a [`OutOfOrderQueue`], and no packet or work request makes it
 //! panic. `Documentation/transport.md` describes its behaviour.
 //!
 //! "IBTA 9.7.1" is a clause of the InfiniBand Architecture Specification, volume 1, or of an annex.
@@ -66,21 +66,21 @@ mod work;
 
 pub use alarm::Alarm;
 pub use backpressure::Backpressure;
-pub use completion::{Completed, Completion, Source, Status};
+pub use completion::{Completed, Completion, Status, UdSource};
 pub use config::{
-    ack_timeout_nanos, Capacity, Path, RemoteAccess, RequesterConfig, ResponderConfig,
+    ack_timeout_nanos, Capacity, ConnectionAttrs, RemoteAccess, RequesterConfig, ResponderConfig,
 };
 pub use cork::{Cork, Doorbell};
 pub use counter::Counter;
 pub use event::Event;
 pub use host::Host;
 pub use limits::{MAX_MESSAGE, MAX_RD_ATOMIC};
-pub use memory::{Atomic, Fault, Intent, Origin, Remote, Sge, Spans};
+pub use memory::{AccessType, Atomic, Fault, Origin, Remote, Sge, Spans};
 pub use negotiation::Features;
 pub use outgoing::{Outgoing, Payload, SendError};
 pub use rc::Rc;
-pub use state::{Phase, WrongPhase};
-pub use storage::{Shelf, Storage};
+pub use state::{InvalidTransition, TransportState};
+pub use storage::{OutOfOrderQueue, Storage};
 pub use time::Instant;
 pub use uc::Uc;
 pub use ud::{DatagramConfig, DatagramHost, Ud, CONTROLLED_QKEY};

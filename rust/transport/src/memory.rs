@@ -63,7 +63,7 @@ pub struct Remote {
 
 /// The right that an access needs. Local ones come with an L_Key, remote ones with an R_Key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Intent {
+pub enum AccessType {
     /// Gathering the payload of a SEND or WRITE.
     LocalRead,
     /// Scattering the response to a READ or an atomic.

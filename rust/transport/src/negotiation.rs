@@ -5,7 +5,7 @@
 //! This file decides when to make an offer and how to answer one. The requester and the responder
 //! carry those as they carry any atomic, which is how they survive loss and duplicates.
 
-use rrdma_wire::{Bth, Feature, Kind, Offer, Packet, Psn};
+use rrdma_wire::{Bth, Feature, FeatureOffer, Kind, Packet, Psn};
 
 use crate::limits::MAX_WINDOW;
 
@@ -48,20 +48,20 @@ impl Features {
 }
 
 /// Returns this end's terms for a feature.
-fn terms(feature: Feature) -> Offer {
+fn terms(feature: Feature) -> FeatureOffer {
     let parameters = match feature {
         // How many PSNs a selective ACK covers.
         Feature::SELECTIVE => MAX_WINDOW.into(),
         _ => 0,
     };
-    Offer {
+    FeatureOffer {
         feature,
         parameters,
     }
 }
 
 /// Returns whether the peer's terms are ours. Bits above the low 16 are for later use.
-fn suits(offer: Offer) -> bool {
+fn suits(offer: FeatureOffer) -> bool {
     offer.parameters as u16 == terms(offer.feature).parameters as u16
 }
 
@@ -127,7 +127,7 @@ impl Negotiation {
     }
 
     /// Returns the next offers, each of which the caller must make.
-    pub(crate) fn take_offers(&mut self) -> impl Iterator<Item = Offer> + '_ {
+    pub(crate) fn take_offers(&mut self) -> impl Iterator<Item = FeatureOffer> + '_ {
         let next = || {
             let code = (!self.open.is_empty()).then(|| self.open.0.trailing_zeros())?;
             let feature = Feature::new(code as u8);
@@ -139,7 +139,7 @@ impl Negotiation {
     }
 
     /// Takes the peer's answer to an offer of ours.
-    pub(crate) fn conclude(&mut self, offer: Offer, answer: Offer) {
+    pub(crate) fn conclude(&mut self, offer: FeatureOffer, answer: FeatureOffer) {
         self.outstanding = self.outstanding.saturating_sub(1);
         if answer.feature == offer.feature && suits(answer) {
             self.agreed = self.agreed.with(offer.feature);
@@ -149,18 +149,18 @@ impl Negotiation {
     /// Returns the offer in a request. A standard peer's program can post the same operands, but
     /// cannot set the bit.
     #[inline]
-    pub(crate) fn offer_in(&self, packet: &Packet<'_>) -> Option<Offer> {
-        let offer = Offer::from_operands(&packet.atomic()?)?;
+    pub(crate) fn offer_in(&self, packet: &Packet<'_>) -> Option<FeatureOffer> {
+        let offer = FeatureOffer::from_operands(&packet.atomic()?)?;
         let negotiates = packet.bth.negotiates || !self.agreed.is_empty();
         let is_swap = packet.bth.opcode.kind() == Kind::CompareSwap;
         (is_swap && negotiates && !self.known.is_empty()).then_some(offer)
     }
 
     /// Answers the peer's offer, which settles the feature for both directions.
-    pub(crate) fn answer(&mut self, offer: Offer) -> Offer {
+    pub(crate) fn answer(&mut self, offer: FeatureOffer) -> FeatureOffer {
         self.open.remove(offer.feature);
         if !self.known.has(offer.feature) || !suits(offer) {
-            return Offer::DECLINED;
+            return FeatureOffer::DECLINED;
         }
         self.agreed = self.agreed.with(offer.feature);
         terms(offer.feature)

@@ -4,7 +4,7 @@
 
 use rrdma_wire::Headers;
 
-use crate::{Fault, Intent, Sge, Spans, Status};
+use crate::{AccessType, Fault, Sge, Spans, Status};
 
 /// A packet to send.
 #[derive(Clone, Debug)]
@@ -45,19 +45,19 @@ pub enum Payload<'a> {
         /// The pieces, in order.
         spans: Spans<'a>,
         /// The right that their keys must grant.
-        intent: Intent,
+        access_type: AccessType,
     },
 }
 
 impl<'a> Payload<'a> {
     /// Selects bytes of a list. No key is looked at for an empty payload.
     #[inline]
-    pub(crate) fn memory(sges: &'a [Sge], offset: u32, len: u32, intent: Intent) -> Self {
+    pub(crate) fn memory(sges: &'a [Sge], offset: u32, len: u32, access_type: AccessType) -> Self {
         match len {
             0 => Self::None,
             _ => Self::Memory {
                 spans: Spans::new(sges, offset, len),
-                intent,
+                access_type,
             },
         }
     }

@@ -13,8 +13,8 @@ use crate::requester::{Requester, RequesterResources, Scoreboard};
 use crate::responder::{Responder, ResponderQueues};
 use crate::send_queue::SendQueue;
 use crate::{
-    Capacity, Features, Host, Instant, Path, Phase, RequesterConfig, ResponderConfig, Status,
-    Storage, WrongPhase,
+    Capacity, ConnectionAttrs, Features, Host, Instant, InvalidTransition, RequesterConfig,
+    ResponderConfig, Status, Storage, TransportState,
 };
 
 // A QP spends its life in the largest variant, and a transition must not allocate.
@@ -64,13 +64,13 @@ impl<S: Storage> Rc<S> {
     }
 
     /// Returns the QP's state.
-    pub fn phase(&self) -> Phase {
+    pub fn qp_state(&self) -> TransportState {
         match &self.state {
-            State::Reset => Phase::Reset,
-            State::Init => Phase::Init,
-            State::Receiving { .. } => Phase::ReadyToReceive,
-            State::Connected { requester, .. } => requester.phase(),
-            State::Error { .. } => Phase::Error,
+            State::Reset => TransportState::Reset,
+            State::Init => TransportState::Init,
+            State::Receiving { .. } => TransportState::ReadyToReceive,
+            State::Connected { requester, .. } => requester.qp_state(),
+            State::Error { .. } => TransportState::Error,
         }
     }
 
@@ -147,9 +147,9 @@ impl<S: Storage> Rc<S> {
     }
 
     /// Moves from RESET or INIT to INIT.
-    pub fn init(&mut self) -> Result<(), WrongPhase> {
+    pub fn init(&mut self) -> Result<(), InvalidTransition> {
         let (State::Reset | State::Init) = self.state else {
-            return Err(WrongPhase);
+            return Err(InvalidTransition);
         };
         self.state = State::Init;
         Ok(())
@@ -158,12 +158,12 @@ impl<S: Storage> Rc<S> {
     /// Moves from INIT to RTR, expecting the peer to start at `psn`.
     pub fn ready_to_receive(
         &mut self,
-        path: Path,
+        path: ConnectionAttrs,
         psn: Psn,
         config: ResponderConfig,
-    ) -> Result<(), WrongPhase> {
+    ) -> Result<(), InvalidTransition> {
         let State::Init = self.state else {
-            return Err(WrongPhase);
+            return Err(InvalidTransition);
         };
         self.requester_resources.negotiation = Negotiation::new(path.features);
         let responder = Responder::new(path, psn, config);
@@ -175,9 +175,13 @@ impl<S: Storage> Rc<S> {
     }
 
     /// Moves from RTR to RTS, starting at `psn`.
-    pub fn ready_to_send(&mut self, psn: Psn, config: RequesterConfig) -> Result<(), WrongPhase> {
+    pub fn ready_to_send(
+        &mut self,
+        psn: Psn,
+        config: RequesterConfig,
+    ) -> Result<(), InvalidTransition> {
         let State::Receiving { responder, .. } = self.state else {
-            return Err(WrongPhase);
+            return Err(InvalidTransition);
         };
         let window = self.requester_resources.congestion.initial_window();
         let requester = Requester::new(responder.path(), psn, config, window);
@@ -211,12 +215,12 @@ impl<S: Storage> Rc<S> {
     ///
     /// [`Self::transmit`] sees when they have. If `notify`, it then raises
     /// [`SendQueueDrained`](crate::Event::SendQueueDrained).
-    pub fn drain(&mut self, notify: bool) -> Result<(), WrongPhase> {
+    pub fn drain(&mut self, notify: bool) -> Result<(), InvalidTransition> {
         self.requester().map(|requester| requester.drain(notify))
     }
 
     /// Moves from SQD or RTS to RTS.
-    pub fn resume(&mut self) -> Result<(), WrongPhase> {
+    pub fn resume(&mut self) -> Result<(), InvalidTransition> {
         self.requester().map(Requester::resume)
     }
 
@@ -255,10 +259,10 @@ impl<S: Storage> Rc<S> {
         }
     }
 
-    fn requester(&mut self) -> Result<&mut Requester, WrongPhase> {
+    fn requester(&mut self) -> Result<&mut Requester, InvalidTransition> {
         match &mut self.state {
             State::Connected { requester, .. } => Ok(requester),
-            _ => Err(WrongPhase),
+            _ => Err(InvalidTransition),
         }
     }
 }

@@ -28,7 +28,9 @@ use crate::congestion::Congestion;
 use crate::limits::MAX_WINDOW;
 use crate::negotiation::Negotiation;
 use crate::send_queue::SendQueue;
-use crate::{Event, Host, Instant, Path, Phase, RequesterConfig, Status, Storage};
+use crate::{
+    ConnectionAttrs, Event, Host, Instant, RequesterConfig, Status, Storage, TransportState,
+};
 
 /// The parts of a QP that the requester works with, and that exist in every state.
 pub(crate) struct RequesterResources<S: Storage> {
@@ -74,7 +76,7 @@ enum Timer {
 /// A method that returns a [`Status`] as its error has found the fate of the oldest send. The
 /// caller completes that send and moves the QP to the error state.
 pub(crate) struct Requester {
-    path: Path,
+    path: ConnectionAttrs,
     pub(crate) config: RequesterConfig,
     mode: Mode,
     /// The oldest PSN not yet acknowledged. It belongs to the oldest send.
@@ -111,7 +113,12 @@ pub(crate) struct Requester {
 }
 
 impl Requester {
-    pub(crate) fn new(path: Path, psn: Psn, config: RequesterConfig, window: u32) -> Self {
+    pub(crate) fn new(
+        path: ConnectionAttrs,
+        psn: Psn,
+        config: RequesterConfig,
+        window: u32,
+    ) -> Self {
         Self {
             path,
             config,
@@ -140,11 +147,11 @@ impl Requester {
         self.unsent
     }
 
-    pub(crate) fn phase(&self) -> Phase {
+    pub(crate) fn qp_state(&self) -> TransportState {
         match self.mode {
-            Mode::Running => Phase::ReadyToSend,
-            Mode::Draining { .. } => Phase::Draining,
-            Mode::Drained => Phase::Drained,
+            Mode::Running => TransportState::ReadyToSend,
+            Mode::Draining { .. } => TransportState::Draining,
+            Mode::Drained => TransportState::Drained,
         }
     }
 

@@ -23,7 +23,7 @@ use self::out_of_order::OutOfOrder;
 use self::resources::Resources;
 use crate::negotiation::Negotiation;
 use crate::recv_queue::RecvQueue;
-use crate::{Counter, Host, Path, ResponderConfig, Storage};
+use crate::{ConnectionAttrs, Counter, Host, ResponderConfig, Storage};
 
 /// The responder has met an error and reported it. The QP must enter the error state.
 pub(crate) struct Failed;
@@ -70,7 +70,7 @@ struct PendingAck {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Responder {
-    path: Path,
+    path: ConnectionAttrs,
     pub(crate) config: ResponderConfig,
     /// The PSN of the next new request.
     expected: Psn,
@@ -90,7 +90,7 @@ pub(crate) struct Responder {
 }
 
 impl Responder {
-    pub(crate) fn new(path: Path, psn: Psn, config: ResponderConfig) -> Self {
+    pub(crate) fn new(path: ConnectionAttrs, psn: Psn, config: ResponderConfig) -> Self {
         Self {
             path,
             config,
@@ -105,7 +105,7 @@ impl Responder {
         }
     }
 
-    pub(crate) fn path(&self) -> Path {
+    pub(crate) fn path(&self) -> ConnectionAttrs {
         self.path
     }
 

@@ -7,12 +7,13 @@ use rrdma_wire::{Bth, Headers, Opcode, Position, Psn, Reth};
 
 use crate::send_queue::Work;
 use crate::{
-    Data, Host, Intent, Operation, Outgoing, Path, Payload, Remote, SendError, Sge, Spans,
+    AccessType, ConnectionAttrs, Data, Host, Operation, Outgoing, Payload, Remote, SendError, Sge,
+    Spans,
 };
 
 /// One packet of a SEND or a WRITE.
 pub(crate) struct Segment<'a> {
-    pub(crate) path: &'a Path,
+    pub(crate) path: &'a ConnectionAttrs,
     pub(crate) work: &'a Work,
     pub(crate) sges: &'a [Sge],
     pub(crate) psn: Psn,
@@ -47,9 +48,9 @@ impl Segment<'_> {
             Data::Gather { .. } => {
                 // A bad L_Key further on must not leave the peer with half a message.
                 if position == Position::First {
-                    Spans::new(self.sges, 0, work.len).check(host, Intent::LocalRead)?;
+                    Spans::new(self.sges, 0, work.len).check(host, AccessType::LocalRead)?;
                 }
-                Payload::memory(self.sges, offset, len, Intent::LocalRead)
+                Payload::memory(self.sges, offset, len, AccessType::LocalRead)
             }
         };
 

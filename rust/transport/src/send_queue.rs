@@ -7,7 +7,7 @@
 
 use core::ops::Range;
 
-use rrdma_wire::{Mtu, Offer, Psn};
+use rrdma_wire::{FeatureOffer, Mtu, Psn};
 
 use crate::limits::MAX_WINDOW;
 use crate::memory::{total_len, ATOMIC_LEN};
@@ -52,7 +52,7 @@ impl Work {
         error: None,
     };
 
-    fn offering(offer: Offer, psn: Psn) -> Self {
+    fn offering(offer: FeatureOffer, psn: Psn) -> Self {
         Self {
             request: SendRequest {
                 operation: Operation::Negotiate(offer),

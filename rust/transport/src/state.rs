@@ -4,7 +4,7 @@
 
 /// The state of a QP, as verbs name it (IBTA 10.3.1).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Phase {
+pub enum TransportState {
     /// RESET.
     Reset,
     /// INIT.
@@ -25,4 +25,4 @@ pub enum Phase {
 
 /// The QP's state does not allow the transition. Nothing has changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct WrongPhase;
+pub struct InvalidTransition;

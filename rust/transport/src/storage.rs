@@ -13,7 +13,7 @@ pub trait Storage {
     /// An owned slice.
     type Slice<T: Send>: DerefMut<Target = [T]> + Send;
     /// The out-of-order queue.
-    type Shelf: Shelf;
+    type OutOfOrderQueue: OutOfOrderQueue;
     /// What the QPs that lead to one address have in common.
     type Shared: Shared;
 
@@ -24,7 +24,7 @@ pub trait Storage {
 /// Copies of packets that came out of order. Their PSNs are less than 128 apart.
 ///
 /// A new queue is empty, and dropping one discards what it holds.
-pub trait Shelf: Default + Send {
+pub trait OutOfOrderQueue: Default + Send {
     /// A packet, from its BTH to its pad.
     type Copy: Deref<Target = [u8]>;
 

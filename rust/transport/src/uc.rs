@@ -10,8 +10,8 @@ use crate::responder::Responder;
 use crate::segment::Segment;
 use crate::send_queue::SendQueue;
 use crate::{
-    local, Capacity, Counter, Event, Fault, Host, Path, Phase, RemoteAccess, ResponderConfig,
-    SendError, Status, Storage, WrongPhase,
+    local, Capacity, ConnectionAttrs, Counter, Event, Fault, Host, InvalidTransition, RemoteAccess,
+    ResponderConfig, SendError, Status, Storage, TransportState,
 };
 
 /// The most packets sent, and work requests flushed from each queue, in one call.
@@ -19,7 +19,7 @@ const BURST: u32 = 256;
 
 /// The transport of one UC QP.
 pub struct Uc<S: Storage> {
-    phase: Phase,
+    qp_state: TransportState,
     /// Present from RTR until the QP is reset or fails.
     responder: Option<Responder>,
     /// The PSN of the next packet.
@@ -34,7 +34,7 @@ impl<S: Storage> Uc<S> {
     /// Creates a QP in the reset state, or returns `None` if memory is short.
     pub fn new(capacity: Capacity) -> Option<Self> {
         Some(Self {
-            phase: Phase::Reset,
+            qp_state: TransportState::Reset,
             responder: None,
             psn: Psn::default(),
             established: false,
@@ -49,8 +49,8 @@ impl<S: Storage> Uc<S> {
     }
 
     /// Returns the QP's state.
-    pub fn phase(&self) -> Phase {
-        self.phase
+    pub fn qp_state(&self) -> TransportState {
+        self.qp_state
     }
 
     /// Returns the PSN of the next packet, if the QP has been given one.
@@ -64,16 +64,18 @@ impl<S: Storage> Uc<S> {
     }
 
     fn has_sent(&self) -> bool {
-        self.responder.is_some() && self.phase != Phase::ReadyToReceive
+        self.responder.is_some() && self.qp_state != TransportState::ReadyToReceive
     }
 
-    fn enter(&mut self, phase: Phase, allowed: bool) -> Result<(), WrongPhase> {
-        allowed.then(|| self.phase = phase).ok_or(WrongPhase)
+    fn enter(&mut self, qp_state: TransportState, allowed: bool) -> Result<(), InvalidTransition> {
+        allowed
+            .then(|| self.qp_state = qp_state)
+            .ok_or(InvalidTransition)
     }
 
     /// Moves to RESET, forgetting all fetched work without completing it.
     pub fn reset(&mut self) {
-        self.phase = Phase::Reset;
+        self.qp_state = TransportState::Reset;
         self.responder = None;
         self.established = false;
         self.sends.clear();
@@ -81,16 +83,23 @@ impl<S: Storage> Uc<S> {
     }
 
     /// Moves from RESET or INIT to INIT.
-    pub fn init(&mut self) -> Result<(), WrongPhase> {
+    pub fn init(&mut self) -> Result<(), InvalidTransition> {
         self.enter(
-            Phase::Init,
-            matches!(self.phase, Phase::Reset | Phase::Init),
+            TransportState::Init,
+            matches!(self.qp_state, TransportState::Reset | TransportState::Init),
         )
     }
 
     /// Moves from INIT to RTR. The peer may do nothing but SEND until [`Self::allow`] is called.
-    pub fn ready_to_receive(&mut self, path: Path, psn: Psn) -> Result<(), WrongPhase> {
-        self.enter(Phase::ReadyToReceive, self.phase == Phase::Init)?;
+    pub fn ready_to_receive(
+        &mut self,
+        path: ConnectionAttrs,
+        psn: Psn,
+    ) -> Result<(), InvalidTransition> {
+        self.enter(
+            TransportState::ReadyToReceive,
+            self.qp_state == TransportState::Init,
+        )?;
         self.responder = Some(Responder::new(path, psn, ResponderConfig::default()));
         Ok(())
     }
@@ -103,29 +112,38 @@ impl<S: Storage> Uc<S> {
     }
 
     /// Moves from RTR to RTS, starting at `psn`.
-    pub fn ready_to_send(&mut self, psn: Psn) -> Result<(), WrongPhase> {
-        self.enter(Phase::ReadyToSend, self.phase == Phase::ReadyToReceive)?;
+    pub fn ready_to_send(&mut self, psn: Psn) -> Result<(), InvalidTransition> {
+        self.enter(
+            TransportState::ReadyToSend,
+            self.qp_state == TransportState::ReadyToReceive,
+        )?;
         self.psn = psn;
         Ok(())
     }
 
     /// Moves from RTS or SQD to SQD: the send that has started finishes, and no other starts.
-    pub fn drain(&mut self, notify: bool) -> Result<(), WrongPhase> {
-        if !matches!(self.phase, Phase::Draining | Phase::Drained) {
-            self.enter(Phase::Draining, self.phase == Phase::ReadyToSend)?;
+    pub fn drain(&mut self, notify: bool) -> Result<(), InvalidTransition> {
+        if !matches!(
+            self.qp_state,
+            TransportState::Draining | TransportState::Drained
+        ) {
+            self.enter(
+                TransportState::Draining,
+                self.qp_state == TransportState::ReadyToSend,
+            )?;
             self.notify_drained = notify;
         }
         Ok(())
     }
 
     /// Moves from RTS, SQD or SQE to RTS.
-    pub fn resume(&mut self) -> Result<(), WrongPhase> {
-        self.enter(Phase::ReadyToSend, self.has_sent())
+    pub fn resume(&mut self) -> Result<(), InvalidTransition> {
+        self.enter(TransportState::ReadyToSend, self.has_sent())
     }
 
     /// Moves to the error state, in which [`Self::transmit`] flushes both queues.
     pub fn fail(&mut self) {
-        self.phase = Phase::Error;
+        self.qp_state = TransportState::Error;
         self.responder = None;
     }
 
@@ -137,7 +155,7 @@ impl<S: Storage> Uc<S> {
         let Some(responder) = &mut self.responder else {
             return host.count(Counter::DroppedInState);
         };
-        if self.phase == Phase::ReadyToReceive && !self.established {
+        if self.qp_state == TransportState::ReadyToReceive && !self.established {
             self.established = true;
             host.raise(Event::Established);
         }
@@ -151,19 +169,26 @@ impl<S: Storage> Uc<S> {
 
     /// Sends, or flushes. Returns `true` if more is left, for which the host must call again.
     pub fn transmit(&mut self, host: &mut impl Host) -> bool {
-        if matches!(self.phase, Phase::ReadyToSend | Phase::Draining) && self.send_all(host) {
+        if matches!(
+            self.qp_state,
+            TransportState::ReadyToSend | TransportState::Draining
+        ) && self.send_all(host)
+        {
             return true;
         }
-        if self.phase == Phase::Draining && !self.is_mid_message() {
-            self.phase = Phase::Drained;
+        if self.qp_state == TransportState::Draining && !self.is_mid_message() {
+            self.qp_state = TransportState::Drained;
             if self.notify_drained {
                 host.raise(Event::SendQueueDrained);
             }
         }
-        let failed = matches!(self.phase, Phase::SendError | Phase::Error);
+        let failed = matches!(
+            self.qp_state,
+            TransportState::SendError | TransportState::Error
+        );
         let sends = failed && (0..BURST).all(|_| self.sends.flush_one(host));
-        let receives =
-            self.phase == Phase::Error && (0..BURST).all(|_| self.receives.flush_one(host));
+        let receives = self.qp_state == TransportState::Error
+            && (0..BURST).all(|_| self.receives.flush_one(host));
         sends || receives
     }
 
@@ -179,7 +204,7 @@ impl<S: Storage> Uc<S> {
             return false;
         };
         for _ in 0..BURST {
-            if self.phase == Phase::Draining && !self.is_mid_message() {
+            if self.qp_state == TransportState::Draining && !self.is_mid_message() {
                 return false;
             }
             self.sends.refill(host, self.psn, path.mtu);
@@ -217,7 +242,7 @@ impl<S: Storage> Uc<S> {
             };
             self.sends.retire(host, status);
             if status != Status::Success {
-                self.phase = Phase::SendError;
+                self.qp_state = TransportState::SendError;
                 return false;
             }
         }

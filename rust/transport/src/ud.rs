@@ -7,8 +7,9 @@ use rrdma_wire::{pad_len, Bth, Deth, Grh, Headers, Mtu, Opcode, Packet, Psn, Qpn
 use crate::recv_queue::RecvQueue;
 use crate::send_queue::SendQueue;
 use crate::{
-    Capacity, Completed, Completion, Counter, Data, Destination, Event, Fault, Host, Intent,
-    Operation, Outgoing, Payload, Phase, SendError, Source, Status, Storage, WrongPhase,
+    AccessType, Capacity, Completed, Completion, Counter, Data, Destination, Event, Fault, Host,
+    InvalidTransition, Operation, Outgoing, Payload, SendError, Status, Storage, TransportState,
+    UdSource,
 };
 
 /// The most work requests taken from each queue in one call. User space can post for ever.
@@ -37,7 +38,7 @@ pub struct DatagramConfig {
 /// The transport of one UD QP.
 pub struct Ud<S: Storage> {
     number: Qpn,
-    phase: Phase,
+    qp_state: TransportState,
     /// Its attributes, which may change in any state.
     pub config: DatagramConfig,
     psn: Psn,
@@ -51,7 +52,7 @@ impl<S: Storage> Ud<S> {
     pub fn new(number: Qpn, capacity: Capacity) -> Option<Self> {
         Some(Self {
             number,
-            phase: Phase::Reset,
+            qp_state: TransportState::Reset,
             config: DatagramConfig::default(),
             psn: Psn::default(),
             notify_drained: false,
@@ -65,8 +66,8 @@ impl<S: Storage> Ud<S> {
     }
 
     /// Returns the QP's state.
-    pub fn phase(&self) -> Phase {
-        self.phase
+    pub fn qp_state(&self) -> TransportState {
+        self.qp_state
     }
 
     /// Returns the PSN of the next packet, if the QP has been given one.
@@ -76,73 +77,90 @@ impl<S: Storage> Ud<S> {
 
     fn has_sent(&self) -> bool {
         matches!(
-            self.phase,
-            Phase::ReadyToSend | Phase::Drained | Phase::SendError
+            self.qp_state,
+            TransportState::ReadyToSend | TransportState::Drained | TransportState::SendError
         )
     }
 
-    fn enter(&mut self, phase: Phase, allowed: bool) -> Result<(), WrongPhase> {
-        allowed.then(|| self.phase = phase).ok_or(WrongPhase)
+    fn enter(&mut self, qp_state: TransportState, allowed: bool) -> Result<(), InvalidTransition> {
+        allowed
+            .then(|| self.qp_state = qp_state)
+            .ok_or(InvalidTransition)
     }
 
     /// Moves to RESET, forgetting all fetched work without completing it.
     pub fn reset(&mut self) {
-        self.phase = Phase::Reset;
+        self.qp_state = TransportState::Reset;
         self.notify_drained = false;
         self.sends.clear();
         self.receives.clear();
     }
 
     /// Moves from RESET or INIT to INIT.
-    pub fn init(&mut self) -> Result<(), WrongPhase> {
+    pub fn init(&mut self) -> Result<(), InvalidTransition> {
         self.enter(
-            Phase::Init,
-            matches!(self.phase, Phase::Reset | Phase::Init),
+            TransportState::Init,
+            matches!(self.qp_state, TransportState::Reset | TransportState::Init),
         )
     }
 
     /// Moves from INIT to RTR.
-    pub fn ready_to_receive(&mut self) -> Result<(), WrongPhase> {
-        self.enter(Phase::ReadyToReceive, self.phase == Phase::Init)
+    pub fn ready_to_receive(&mut self) -> Result<(), InvalidTransition> {
+        self.enter(
+            TransportState::ReadyToReceive,
+            self.qp_state == TransportState::Init,
+        )
     }
 
     /// Moves from RTR to RTS, starting at `psn`.
-    pub fn ready_to_send(&mut self, psn: Psn) -> Result<(), WrongPhase> {
-        self.enter(Phase::ReadyToSend, self.phase == Phase::ReadyToReceive)?;
+    pub fn ready_to_send(&mut self, psn: Psn) -> Result<(), InvalidTransition> {
+        self.enter(
+            TransportState::ReadyToSend,
+            self.qp_state == TransportState::ReadyToReceive,
+        )?;
         self.psn = psn;
         Ok(())
     }
 
     /// Moves from RTS or SQD to SQD. No send is ever half done, so the queue is drained at once;
     /// if `notify`, the next [`Self::transmit`] says so.
-    pub fn drain(&mut self, notify: bool) -> Result<(), WrongPhase> {
+    pub fn drain(&mut self, notify: bool) -> Result<(), InvalidTransition> {
         self.enter(
-            Phase::Drained,
-            matches!(self.phase, Phase::ReadyToSend | Phase::Drained),
+            TransportState::Drained,
+            matches!(
+                self.qp_state,
+                TransportState::ReadyToSend | TransportState::Drained
+            ),
         )?;
         self.notify_drained |= notify;
         Ok(())
     }
 
     /// Moves from RTS, SQD or SQE to RTS.
-    pub fn resume(&mut self) -> Result<(), WrongPhase> {
-        self.enter(Phase::ReadyToSend, self.has_sent())
+    pub fn resume(&mut self) -> Result<(), InvalidTransition> {
+        self.enter(TransportState::ReadyToSend, self.has_sent())
     }
 
     /// Moves to the error state, in which [`Self::transmit`] flushes both queues.
     pub fn fail(&mut self) {
-        self.phase = Phase::Error;
+        self.qp_state = TransportState::Error;
     }
 
-    /// Takes a packet whose ICRC and P_Key the host has checked.
+    /// Takes a packet whose ICRC and P_Key the host has checked. `source` lacks the sender's QP.
     ///
     /// Anyone can send to a datagram QP, so no packet may cost it a receive or change its state
     /// unless it is delivered. One that is too long is dropped, and the receive stays.
-    pub fn receive(&mut self, host: &mut impl Host, grh: &Grh, packet: &Packet<'_>) {
+    pub fn receive(
+        &mut self,
+        host: &mut impl Host,
+        source: UdSource,
+        grh: Option<&Grh>,
+        packet: &Packet<'_>,
+    ) {
         let (Service::Ud, Some(deth)) = (packet.bth.opcode.service(), packet.deth()) else {
             return host.count(Counter::InvalidRequest);
         };
-        if !self.has_sent() && self.phase != Phase::ReadyToReceive {
+        if !self.has_sent() && self.qp_state != TransportState::ReadyToReceive {
             return host.count(Counter::DroppedInState);
         }
         // A wrong Q_Key (C9-50), no receive (C9-207) and too short a receive (C9-205) are all
@@ -163,9 +181,9 @@ impl<S: Storage> Ud<S> {
 
         let header = self.receives.spans(0, Grh::LEN as u32);
         let payload = self.receives.spans(Grh::LEN as u32, packet.payload_len());
-        match header
-            .fill(host, Intent::Receive, &grh.0)
-            .and_then(|()| payload.fill(host, Intent::Receive, packet.payload))
+        match grh
+            .map_or(Ok(()), |grh| header.fill(host, AccessType::Receive, &grh.0))
+            .and_then(|()| payload.fill(host, AccessType::Receive, packet.payload))
         {
             Ok(()) => {}
             Err(Fault::NotResident) => {
@@ -180,7 +198,11 @@ impl<S: Storage> Ud<S> {
             len,
             imm: packet.imm(),
             solicited: packet.bth.solicited,
-            source: Some(Source::on_roce(deth.source_qp, grh)),
+            source: Some(UdSource {
+                qp: deth.source_qp,
+                has_grh: grh.is_some(),
+                ..source
+            }),
             ..Completion::bare(receive.id, Completed::Recv, Status::Success)
         };
         host.count(Counter::SendReceived);
@@ -198,13 +220,16 @@ impl<S: Storage> Ud<S> {
         if core::mem::take(&mut self.notify_drained) {
             host.raise(Event::SendQueueDrained);
         }
-        if self.phase == Phase::ReadyToSend && self.send_all(host) {
+        if self.qp_state == TransportState::ReadyToSend && self.send_all(host) {
             return true;
         }
-        let failed = matches!(self.phase, Phase::SendError | Phase::Error);
+        let failed = matches!(
+            self.qp_state,
+            TransportState::SendError | TransportState::Error
+        );
         let sends = failed && (0..BURST).all(|_| self.sends.flush_one(host));
-        let receives =
-            self.phase == Phase::Error && (0..BURST).all(|_| self.receives.flush_one(host));
+        let receives = self.qp_state == TransportState::Error
+            && (0..BURST).all(|_| self.receives.flush_one(host));
         sends || receives
     }
 
@@ -225,7 +250,7 @@ impl<S: Storage> Ud<S> {
             };
             self.sends.retire(host, status);
             if status != Status::Success {
-                self.phase = Phase::SendError;
+                self.qp_state = TransportState::SendError;
                 return false;
             }
             self.psn = self.psn.next();
@@ -274,7 +299,7 @@ impl<S: Storage> Ud<S> {
                 offset: 0,
                 len,
             },
-            _ => Payload::memory(sges, 0, work.len, Intent::LocalRead),
+            _ => Payload::memory(sges, 0, work.len, AccessType::LocalRead),
         };
         host.send(Outgoing {
             headers: headers.as_bytes(),

@@ -2,7 +2,7 @@
 
 //! Work requests, as the host decodes them from its queues.
 
-use rrdma_wire::{Feth, Offer, Qpn};
+use rrdma_wire::{FeatureOffer, Feth, Qpn};
 
 use crate::{Completed, Remote, Status};
 
@@ -104,7 +104,7 @@ pub enum Operation {
         key: u32,
     },
     /// Reserved for the transport's own offers of features. From a host it is an invalid request.
-    Negotiate(Offer),
+    Negotiate(FeatureOffer),
     /// The host could not decode the WQE. It completes in its turn, with this error.
     Invalid(Status),
 }

@@ -8,7 +8,7 @@ mod heap;
 use std::collections::VecDeque;
 
 use rrdma_transport::*;
-use rrdma_wire::{Envelope, Flow, Gid, Grh, Mtu, Packet, Psn, Qpn};
+use rrdma_wire::{Flow, Gid, Grh, IpUdpHeaders, Mtu, Packet, Psn, Qpn};
 
 use self::heap::Heap;
 
@@ -75,11 +75,11 @@ impl Host for Machine {
         false
     }
 
-    fn check(&mut self, span: Sge, _: Intent) -> Result<(), Fault> {
+    fn check(&mut self, span: Sge, _: AccessType) -> Result<(), Fault> {
         self.bytes(span).map(drop)
     }
 
-    fn write(&mut self, key: u32, addr: u64, _: Intent, bytes: &[u8]) -> Result<(), Fault> {
+    fn write(&mut self, key: u32, addr: u64, _: AccessType, bytes: &[u8]) -> Result<(), Fault> {
         let len = bytes.len() as u32;
         self.bytes(Sge { addr, len, key })
             .map(|to| to.copy_from_slice(bytes))
@@ -181,7 +181,7 @@ fn grh() -> Grh {
         hop_limit: 64,
         flow_label: 0,
     };
-    Grh::of(&Envelope::new(&flow).unwrap())
+    Grh::of(&IpUdpHeaders::new(&flow).unwrap())
 }
 
 /// Sends one datagram to the QP itself.
@@ -190,7 +190,12 @@ fn echo(ud: &mut Ud<Heap>, host: &mut Machine, qkey: u32, len: u32) {
     assert!(!ud.transmit(host));
     assert_eq!(host.completions.pop().unwrap().status, Status::Success);
     let bytes = host.packets.pop_front().unwrap();
-    ud.receive(host, &grh(), &Packet::parse(&bytes).unwrap());
+    ud.receive(
+        host,
+        UdSource::default(),
+        Some(&grh()),
+        &Packet::parse(&bytes).unwrap(),
+    );
 }
 
 #[test]
@@ -208,6 +213,29 @@ fn a_datagram_arrives_behind_its_header() {
     assert_eq!(host.memory[1000..1040], grh().0);
     assert_eq!(host.memory[1040..1046], [0, 1, 2, 3, 4, 1045u32 as u8]);
     assert_eq!(ud.send_psn(), Some(Psn::new(8)));
+}
+
+#[test]
+fn a_datagram_without_a_grh_leaves_its_room_untouched() {
+    let (mut ud, mut host) = ready();
+    host.receives.push_back(span(1000, 45));
+    let before = host.memory[1000..1040].to_vec();
+    host.sends.push_back((datagram(HANDLE, QKEY), span(0, 5)));
+    ud.transmit(&mut host);
+    let bytes = host.packets.pop_front().unwrap();
+    let source = UdSource {
+        lid: 7,
+        ..UdSource::default()
+    };
+    ud.receive(&mut host, source, None, &Packet::parse(&bytes).unwrap());
+    let done = host.completions.pop().unwrap();
+    let source = done.source.unwrap();
+    assert_eq!(
+        (done.len, source.lid, source.qp, source.has_grh),
+        (45, 7, Qpn::new(5), false)
+    );
+    assert_eq!(host.memory[1000..1040], before);
+    assert_eq!(host.memory[1040..1045], [0, 1, 2, 3, 4]);
 }
 
 #[test]
@@ -253,7 +281,12 @@ fn every_bit_of_the_qkey_counts() {
         ud.transmit(&mut host);
         let bytes = host.packets.pop_front().unwrap();
         ud.config.qkey ^= 1 << bit;
-        ud.receive(&mut host, &grh(), &Packet::parse(&bytes).unwrap());
+        ud.receive(
+            &mut host,
+            UdSource::default(),
+            Some(&grh()),
+            &Packet::parse(&bytes).unwrap(),
+        );
         assert_eq!(host.counted.last(), Some(&Counter::BadQkey), "bit {bit}");
     }
 }
@@ -281,8 +314,8 @@ fn a_failed_send_flushes_only_the_sends() {
         assert!(!ud.transmit(&mut host));
         assert_eq!(host.statuses(), [status, Status::Flushed]);
         assert_eq!(
-            (ud.phase(), host.packets.len(), host.receives.len()),
-            (Phase::SendError, 0, 1)
+            (ud.qp_state(), host.packets.len(), host.receives.len()),
+            (TransportState::SendError, 0, 1)
         );
         ud.resume().unwrap();
         echo(&mut ud, &mut host, QKEY, 56);

@@ -33,7 +33,7 @@ pub struct Bth {
     pub pkey: u16,
     /// Whether packets in the other direction met congestion. The ICRC does not cover this.
     pub becn: bool,
-    /// Whether the sender takes an [`Offer`](crate::Offer). This is a reserved bit, which the ICRC
+    /// Whether the sender takes an [`FeatureOffer`](crate::FeatureOffer). This is a reserved bit, which the ICRC
     /// does not cover either.
     pub negotiates: bool,
     /// The QP that the packet is for.

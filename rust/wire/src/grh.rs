@@ -2,8 +2,8 @@
 
 //! The 40 bytes that a datagram's receive buffer starts with (IBTA A17.4.5.2).
 
-use crate::envelope::{v4, v6, FLOW_LABEL_MASK};
-use crate::{Envelope, Gid};
+use crate::ip_udp::{v4, v6, FLOW_LABEL_MASK};
+use crate::{Gid, IpUdpHeaders};
 
 /// Where an IPv4 header is put.
 const IPV4_AT: usize = Grh::LEN - v4::LEN;
@@ -17,14 +17,14 @@ impl Grh {
     /// Its length.
     pub const LEN: usize = v6::LEN;
 
-    /// Returns the header of a packet that came in `envelope`, whose lengths must be its own.
-    pub fn of(envelope: &Envelope) -> Self {
+    /// Returns the header of a packet that came in `ip_udp`, whose lengths must be its own.
+    pub fn of(ip_udp: &IpUdpHeaders) -> Self {
         let mut this = Self([0; Self::LEN]);
-        let start = if envelope.is_ipv6() { 0 } else { IPV4_AT };
-        for (to, from) in this.0.iter_mut().skip(start).zip(envelope.as_bytes()) {
+        let start = if ip_udp.is_ipv6() { 0 } else { IPV4_AT };
+        for (to, from) in this.0.iter_mut().skip(start).zip(ip_udp.as_bytes()) {
             *to = *from;
         }
-        if !envelope.is_ipv6() {
+        if !ip_udp.is_ipv6() {
             this.set_ipv4_checksum();
         }
         this

@@ -4,7 +4,7 @@
 
 use core::marker::PhantomData;
 
-use crate::{Envelope, BTH_LEN};
+use crate::{IpUdpHeaders, BTH_LEN};
 
 /// The length of the ICRC, which ends every packet.
 pub const ICRC_LEN: usize = 4;
@@ -26,16 +26,16 @@ pub struct Icrc<C: Crc32> {
 }
 
 impl<C: Crc32> Icrc<C> {
-    /// Covers the envelope, whose lengths and ID must be final, and the BTH.
+    /// Covers the IP and UDP headers, whose lengths and ID must be final, and the BTH.
     #[inline]
-    pub fn begin(envelope: &Envelope, bth: &[u8; BTH_LEN]) -> Self {
-        let envelope = envelope.masked();
+    pub fn begin(ip_udp: &IpUdpHeaders, bth: &[u8; BTH_LEN]) -> Self {
+        let ip_udp = ip_udp.masked();
         let mut bth = *bth;
         // Switches may change this byte: FECN, BECN and six reserved bits (IBTA 7.8.1).
         bth[4] = 0xff;
-        let crc = match envelope.is_ipv6() {
-            true => Self::over::<{ Envelope::MAX_LEN + BTH_LEN }>(&envelope, bth),
-            false => Self::over::<{ Envelope::IPV4_LEN + BTH_LEN }>(&envelope, bth),
+        let crc = match ip_udp.is_ipv6() {
+            true => Self::over::<{ IpUdpHeaders::MAX_LEN + BTH_LEN }>(&ip_udp, bth),
+            false => Self::over::<{ IpUdpHeaders::IPV4_LEN + BTH_LEN }>(&ip_udp, bth),
         };
         Self {
             crc,
@@ -45,11 +45,11 @@ impl<C: Crc32> Icrc<C> {
 
     /// A call into an accelerated CRC has a fixed cost, so the `N` bytes are joined first.
     #[inline(always)]
-    fn over<const N: usize>(envelope: &Envelope, bth: [u8; BTH_LEN]) -> u32 {
+    fn over<const N: usize>(ip_udp: &IpUdpHeaders, bth: [u8; BTH_LEN]) -> u32 {
         let mut joined = [0; N];
         if let Some((front, back)) = joined.split_last_chunk_mut() {
-            if let Some(envelope) = envelope.as_bytes().get(..front.len()) {
-                front.copy_from_slice(envelope);
+            if let Some(ip_udp) = ip_udp.as_bytes().get(..front.len()) {
+                front.copy_from_slice(ip_udp);
             }
             *back = bth;
         }
@@ -70,17 +70,17 @@ impl<C: Crc32> Icrc<C> {
 
     /// Returns the ICRC of a packet from its BTH to its pad, unless it is too short for a BTH.
     #[inline]
-    pub fn of(envelope: &Envelope, packet: &[u8]) -> Option<[u8; ICRC_LEN]> {
+    pub fn of(ip_udp: &IpUdpHeaders, packet: &[u8]) -> Option<[u8; ICRC_LEN]> {
         let (bth, rest) = packet.split_first_chunk()?;
-        let mut icrc = Self::begin(envelope, bth);
+        let mut icrc = Self::begin(ip_udp, bth);
         icrc.update(rest);
         Some(icrc.finish())
     }
 
     /// Checks a whole UDP payload and, if its ICRC is right, returns what precedes the ICRC.
     #[inline]
-    pub fn verify<'a>(envelope: &Envelope, datagram: &'a [u8]) -> Option<&'a [u8]> {
+    pub fn verify<'a>(ip_udp: &IpUdpHeaders, datagram: &'a [u8]) -> Option<&'a [u8]> {
         let (packet, claimed) = datagram.split_last_chunk()?;
-        (Self::of(envelope, packet)? == *claimed).then_some(packet)
+        (Self::of(ip_udp, packet)? == *claimed).then_some(packet)
     }
 }

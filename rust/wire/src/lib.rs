@@ -2,7 +2,7 @@
 
 //! The RoCEv2 packet format.
 //!
-//! A packet is an [`Envelope`] (IP and UDP headers), a [`Bth`], the extension headers that its
+//! A packet is its [`IpUdpHeaders`], a [`Bth`], the extension headers that its
 //! [`Opcode`] calls for, a payload padded to four bytes, and an [`Icrc`]. This crate reads and
 //! writes those. It keeps no state, and no input makes it panic.
 //!
@@ -14,7 +14,7 @@
 //! | Layer | Modules |
 //! |---|---|
 //! | Whole packets and MADs | `packet`, `headers`, `icrc`, [`mad`] |
-//! | Single headers | `bth`, `extension`, `feth`, `offer`, `envelope`, `grh` |
+//! | Single headers | `bth`, `extension`, `feth`, `offer`, `ip_udp`, `grh` |
 //! | Field values | `opcode`, `part`, `number`, `gid`, `mtu` |
 //! | Parsing | `reader`, `error` |
 
@@ -33,7 +33,6 @@
 )]
 
 mod bth;
-mod envelope;
 mod error;
 mod extension;
 mod feth;
@@ -41,6 +40,7 @@ mod gid;
 mod grh;
 mod headers;
 mod icrc;
+mod ip_udp;
 pub mod mad;
 mod mtu;
 mod number;
@@ -51,7 +51,6 @@ mod part;
 mod reader;
 
 pub use bth::{pad_len, pkey_matches, Bth};
-pub use envelope::{source_port, Envelope, Flow, UDP_PORT};
 pub use error::ParseError;
 pub use extension::{Aeth, AtomicEth, Deth, Nak, Reth, RnrTimer, Sack, Syndrome};
 pub use feth::Feth;
@@ -59,9 +58,10 @@ pub use gid::Gid;
 pub use grh::Grh;
 pub use headers::{Headers, MAX_HEADERS_LEN};
 pub use icrc::{Crc32, Icrc, ICRC_LEN};
+pub use ip_udp::{source_port, Flow, IpUdpHeaders, UDP_PORT};
 pub use mtu::Mtu;
 pub use number::{Msn, Psn, Qpn};
-pub use offer::{Feature, Offer};
+pub use offer::{Feature, FeatureOffer};
 pub use opcode::{Kind, Opcode, Position, Service};
 pub use packet::{Packet, MAX_PACKET_LEN};
 pub use part::BTH_LEN;

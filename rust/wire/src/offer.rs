@@ -34,14 +34,14 @@ impl Feature {
 
 /// What one end says about a feature, in a request or in the answer to one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Offer {
+pub struct FeatureOffer {
     /// Which feature.
     pub feature: Feature,
     /// 60 bits, whose meaning depends on the feature.
     pub parameters: u64,
 }
 
-impl Offer {
+impl FeatureOffer {
     /// The address of a request. No word of memory can be there.
     pub const ADDRESS: u64 = u64::MAX;
     /// The swap field of a request.

@@ -62,18 +62,18 @@ fn flow(version: &str) -> Flow {
 
 /// Takes an IP packet as a receiver does, and returns it from the BTH to the pad.
 fn open(ip: &[u8]) -> Option<&[u8]> {
-    let envelope = Envelope::parse(ip)?;
-    Icrc::<Bitwise>::verify(&envelope, &ip[envelope.as_bytes().len()..])
+    let ip_udp = IpUdpHeaders::parse(ip)?;
+    Icrc::<Bitwise>::verify(&ip_udp, &ip[ip_udp.as_bytes().len()..])
 }
 
 fn seal(flow: &Flow, transport: &[u8]) -> Vec<u8> {
-    let mut envelope = Envelope::new(flow).unwrap();
-    envelope.set_id(0x1234);
-    envelope.set_payload_len((transport.len() + ICRC_LEN) as u16);
+    let mut ip_udp = IpUdpHeaders::new(flow).unwrap();
+    ip_udp.set_id(0x1234);
+    ip_udp.set_payload_len((transport.len() + ICRC_LEN) as u16);
     let (bth, rest) = transport.split_first_chunk().unwrap();
-    let mut icrc = Icrc::<Bitwise>::begin(&envelope, bth);
+    let mut icrc = Icrc::<Bitwise>::begin(&ip_udp, bth);
     rest.chunks(7).for_each(|piece| icrc.update(piece));
-    [envelope.as_bytes(), transport, &icrc.finish()].concat()
+    [ip_udp.as_bytes(), transport, &icrc.finish()].concat()
 }
 
 /// Checks that we encode a vector byte for byte, and decode it to the same fields.
@@ -108,12 +108,12 @@ fn agree(name: &str, opcode: Opcode, syndrome: Syndrome, len: u32) {
         let (flow, theirs) = (flow(version), vector(&format!("{name}/{version}")));
         assert_eq!(seal(&flow, &transport), theirs, "{name}/{version}");
 
-        let envelope = Envelope::parse(&theirs).unwrap();
+        let ip_udp = IpUdpHeaders::parse(&theirs).unwrap();
         assert_eq!(
-            (envelope.source(), envelope.destination()),
+            (ip_udp.source(), ip_udp.destination()),
             (flow.source, flow.destination)
         );
-        assert_eq!(envelope.id(), if envelope.is_ipv6() { 0 } else { 0x1234 });
+        assert_eq!(ip_udp.id(), if ip_udp.is_ipv6() { 0 } else { 0x1234 });
         let packet = Packet::parse(open(&theirs).unwrap()).unwrap();
         assert_eq!((packet.bth, packet.payload), (bth, &payload[..]), "{name}");
         assert!(packet.reth().is_none_or(|reth| reth == RETH));
@@ -188,19 +188,19 @@ fn congestion_matches_scapy() {
         assert_eq!(ours, theirs);
 
         for class in 0x68..0x6c {
-            let envelope = |traffic_class| {
-                Envelope::new(&Flow {
+            let ip_udp = |traffic_class| {
+                IpUdpHeaders::new(&Flow {
                     traffic_class,
                     ..flow(version)
                 })
                 .unwrap()
             };
-            let mut changed = envelope(class);
+            let mut changed = ip_udp(class);
             assert_eq!(changed.is_marked(), class == 0x6b);
             changed.set_ecn_capable(true, class);
-            assert_eq!(changed, envelope(0x6a));
+            assert_eq!(changed, ip_udp(0x6a));
             changed.set_ecn_capable(false, class);
-            assert_eq!(changed, envelope(class));
+            assert_eq!(changed, ip_udp(class));
         }
     }
 }
@@ -332,10 +332,10 @@ fn only_plain_udp_has_an_envelope() {
     ] {
         let mut ip = vector(name);
         ip[at..at + bytes.len()].copy_from_slice(bytes);
-        assert_eq!(Envelope::parse(&ip), None, "{name}, byte {at}");
+        assert_eq!(IpUdpHeaders::parse(&ip), None, "{name}, byte {at}");
     }
     assert_eq!(
-        Envelope::new(&Flow {
+        IpUdpHeaders::new(&Flow {
             source: gid("::1"),
             ..flow("v4")
         }),

@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 
 use rrdma_transport::congestion::Choice;
 use rrdma_transport::{Features, Operation, Remote, Sge};
-use rrdma_wire::{Envelope, Grh, Mtu, Packet};
+use rrdma_wire::{Grh, IpUdpHeaders, Mtu, Packet};
 
 use crate::script::Script;
 use crate::sims::rc::sim::*;
@@ -41,8 +41,8 @@ fn deliver(node: &mut Node, now: u64, bytes: &[u8], marked: bool) {
 }
 
 pub fn run(input: &[u8]) {
-    if let Some(envelope) = Envelope::parse(input) {
-        Grh::of(&envelope);
+    if let Some(ip_udp) = IpUdpHeaders::parse(input) {
+        Grh::of(&ip_udp);
     }
     let _ = Packet::parse(input);
 

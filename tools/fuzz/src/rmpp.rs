@@ -48,7 +48,7 @@ pub fn run(input: &[u8]) {
         }
         let fails = script.below(16) == 15;
         for posted in node.post() {
-            node.engine.sent(&mut node.log, posted.ticket, !fails);
+            node.engine.sent(&mut node.log, posted.wr_id, !fails);
         }
     }
 

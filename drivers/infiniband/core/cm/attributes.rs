@@ -1,65 +1,67 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The attributes of an ID's QP. Its owner makes the QP and moves it; the CM only knows its number.
+//! The attributes that a connection gives its QP.
 
-use super::{connect::QKEY, Id};
-use crate::verbs::{Access, QpChange, QpState, QpType, Right};
+use super::{CmPort, PathRecord};
+use crate::{
+    types::{AccessFlag, QpState},
+    verbs::QpChange,
+};
 use kernel::prelude::*;
+use rrdma_mgmt::cm::Parameters;
 use rrdma_wire::Psn;
 
 /// The code of the longest RNR delay, 655 ms. Programs with few RNR retries count on it.
 const MIN_RNR_TIMER: u8 = 0;
 
-impl Id {
-    /// What to set on the way to `state`.
-    pub(crate) fn qp_change(&self, state: QpState) -> Result<QpChange> {
-        let source = self.source.as_ref().ok_or(EINVAL)?;
-        let parameters = self
-            .connection()
-            .and_then(|connection| connection.parameters());
-        let most = source.device().attributes().limits.reads_and_atomics;
-        let is_reliable = self.kind == QpType::Rc;
-        let mut change = QpChange {
-            state: Some(state),
-            ..Default::default()
-        };
-        if state == QpState::Init {
-            (change.port, change.pkey_index) = (Some(source.port().number()), Some(0));
+/// What the two sides have agreed on.
+pub(crate) struct Negotiated {
+    pub(crate) parameters: Parameters,
+    pub(crate) path: PathRecord,
+    pub(crate) is_reliable: bool,
+    pub(crate) receive_psn: Psn,
+    pub(crate) ack_timeout: u8,
+}
+
+/// Adds to `change` what a connected QP needs on its way to `state`.
+pub(crate) fn connection_change(
+    port: &CmPort,
+    agreed: &Negotiated,
+    state: QpState,
+    change: &mut QpChange,
+) -> Result {
+    let Negotiated {
+        parameters, path, ..
+    } = agreed;
+    let most = port.device.attributes().limits.reads_and_atomics;
+    match state {
+        QpState::Init => {
+            let writing = AccessFlag::RemoteWrite | AccessFlag::FlushGlobal;
+            change.access = Some(match parameters.responder_resources {
+                0 => writing,
+                _ => writing | AccessFlag::RemoteRead | AccessFlag::RemoteAtomic,
+            });
         }
-        match (state, self.kind, parameters.zip(self.path)) {
-            (QpState::Init, QpType::Ud, _) => change.qkey = Some(QKEY),
-            (QpState::ReadyToReceive, QpType::Ud, _) => {}
-            (QpState::ReadyToSend, QpType::Ud, _) => change.send_psn = Some(Psn::default()),
-            // No peer gets any right before it is known.
-            (QpState::Init, _, None) => change.access = Some(Access::default()),
-            (QpState::Init, _, Some((parameters, _))) => {
-                let writing = Right::RemoteWrite | Right::FlushGlobal;
-                change.access = Some(match parameters.responder_resources {
-                    0 => writing,
-                    _ => writing | Right::RemoteRead | Right::RemoteAtomic,
-                });
+        QpState::ReadyToReceive => {
+            change.address = Some(path.address(&port.port)?);
+            change.mtu = Some(path.mtu);
+            change.peer = Some(parameters.remote_qpn);
+            change.receive_psn = Some(agreed.receive_psn);
+            if agreed.is_reliable {
+                change.incoming_reads = Some(parameters.responder_resources.min(most));
+                change.min_rnr_timer = Some(MIN_RNR_TIMER);
             }
-            (QpState::ReadyToReceive, _, Some((parameters, path))) => {
-                change.address = Some(source.address(&path)?);
-                change.mtu = Some(path.mtu);
-                change.peer = Some(parameters.remote_qpn);
-                change.receive_psn = Some(self.psn);
-                if is_reliable {
-                    change.incoming_reads = Some(parameters.responder_resources.min(most));
-                    change.min_rnr_timer = Some(MIN_RNR_TIMER);
-                }
-            }
-            (QpState::ReadyToSend, _, Some((parameters, _))) => {
-                change.send_psn = Some(parameters.send_psn);
-                if is_reliable {
-                    change.outgoing_reads = Some(parameters.initiator_depth.min(most));
-                    change.timeout = Some(self.ack_timeout());
-                    change.retry_count = Some(parameters.retry_count);
-                    change.rnr_retry = Some(parameters.rnr_retry);
-                }
-            }
-            _ => return Err(EINVAL),
         }
-        Ok(change)
+        QpState::ReadyToSend => {
+            change.send_psn = Some(parameters.send_psn);
+            if agreed.is_reliable {
+                change.outgoing_reads = Some(parameters.initiator_depth.min(most));
+                change.timeout = Some(agreed.ack_timeout);
+                change.retry_count = Some(parameters.retry_count);
+                change.rnr_retry = Some(parameters.rnr_retry);
+            }
+        }
+        _ => return Err(EINVAL),
     }
+    Ok(())
 }

@@ -2,11 +2,12 @@
 
 //! What became of the CM messages that a device did not act on, or could not send.
 
+use crate::device::CounterSource;
 use kernel::prelude::*;
 use rrdma_abstractions::counters::Counters;
 
 #[derive(Clone, Copy)]
-pub(super) enum Counter {
+pub(crate) enum Counter {
     /// The kernel itself answered that there is no such service or connection.
     Refused,
     /// It had no use in the state of its connection. Mostly a duplicate.
@@ -19,13 +20,37 @@ pub(super) enum Counter {
 }
 
 /// In the order of [`Counter`].
-pub(crate) const COUNTER_NAMES: [&CStr; 6] = [
-    c"cm_refused",
-    c"cm_unexpected",
-    c"cm_unsupported",
-    c"cm_backlog_full",
-    c"cm_no_memory",
-    c"cm_send_failed",
+const NAMES: [&str; 6] = [
+    "refused",
+    "unexpected",
+    "unsupported",
+    "backlog_full",
+    "no_memory",
+    "send_failed",
 ];
 
-pub(crate) type Statistics = Counters<{ COUNTER_NAMES.len() }>;
+pub(super) struct Statistics(Counters<{ NAMES.len() }>);
+
+impl Statistics {
+    pub(super) fn new() -> Result<Self> {
+        Counters::new().map(Self)
+    }
+
+    pub(super) fn count(&self, counter: Counter) {
+        self.0.add(counter as usize, 1);
+    }
+}
+
+impl CounterSource for Statistics {
+    fn prefix(&self) -> &str {
+        "cm"
+    }
+
+    fn name(&self, index: usize) -> Option<&str> {
+        NAMES.get(index).copied()
+    }
+
+    fn read(&self, _port: u8, index: usize) -> u64 {
+        self.0.get(index)
+    }
+}

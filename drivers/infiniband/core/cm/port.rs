@@ -1,134 +1,142 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The ports that the CM runs on: choosing one by its addresses, and sending from it.
+//! The CM's MAD agent on one port.
+//!
+//! The MAD layer has one thread for all ports, and the table of connections can be busy for long.
+//! So the agent only queues each message, and a work item takes it on.
 
-use super::{counters::Counter, index::Ends};
+use super::{counters::Statistics, Counter, PathRecord};
 use crate::{
-    device::{Device, GidEntry, Port, PortState},
-    mad::{Address, Agent, Request},
-    verbs::AddressRequest,
+    device::{Device, Port},
+    mad::{
+        self, Address, Agent, Ended, Handler, MadRegistration, Methods, Outcome, Qp, Request, Rmpp,
+    },
 };
-use core::net::{IpAddr, SocketAddr, SocketAddrV6};
 use kernel::{
     prelude::*,
-    rbtree::{RBTree, RBTreeNodeReservation},
-    sync::Arc,
+    sync::{
+        atomic::{Atomic, Relaxed},
+        new_mutex, Arc, Mutex,
+    },
+    time::{delay::fsleep, Delta},
 };
-use rrdma_abstractions::{crypto::random, net::Namespace};
-use rrdma_wire::{mad::Mad, Gid, Mtu, Qpn};
+use rrdma_abstractions::{
+    deferred::{now, Deferred, Work},
+    fifo::Fifo,
+    new_deferred,
+};
+use rrdma_wire::{
+    mad::{
+        cm::{Message, CLASS_VERSION},
+        Class, Header, Mad, Method,
+    },
+    Qpn,
+};
 
 const GSI_QP: Qpn = Qpn::new(1);
-const HOP_LIMIT: u8 = 64;
-const FLOW_LABEL_MASK: u32 = 0xf_ffff;
 
-/// A link's port, with the CM's agent on it.
-pub(super) struct Station {
-    pub(super) device: Arc<Device>,
-    pub(super) port: Arc<Port>,
-    /// The `id()` of the namespace of its network device.
-    pub(super) namespace: usize,
-    pub(super) agent: Agent,
+/// How many messages can wait for the receiver.
+const QUEUE_LEN: usize = 2048;
+/// How many one run takes before other work is served.
+const BUDGET: usize = 32;
+/// How long the last messages get to leave a port that is closing.
+const LINGER_NS: u64 = 1_000_000_000;
+
+/// A message, and the way back to its sender.
+pub(crate) struct Arrival {
+    pub(crate) path: PathRecord,
+    pub(crate) tid: u64,
+    pub(crate) message: Message,
 }
 
-impl Station {
-    fn source(self: &Arc<Self>, wanted: impl Fn(&GidEntry) -> bool) -> Option<Source> {
-        let (_, entry) = self.port.find_entry(wanted)?;
-        Some(Source::new(self, &entry))
+/// Takes the messages of one port, in order and from a work item.
+pub(crate) trait Receiver: Send + Sync {
+    /// Returns whether anyone was there to take it.
+    fn receive(&self, arrival: &Arrival) -> bool;
+}
+
+/// What the agent's handler and its senders share.
+struct Progress {
+    statistics: Arc<Statistics>,
+    /// Sends that have not ended.
+    unsent: Atomic<usize>,
+}
+
+#[pin_data]
+struct ReceiveQueue {
+    receiver: KBox<dyn Receiver>,
+    port: Arc<Port>,
+    progress: Arc<Progress>,
+    #[pin]
+    queue: Mutex<Fifo<KBox<Arrival>>>,
+}
+
+impl Handler for Deferred<ReceiveQueue> {
+    fn received(&self, mad: mad::Message<'_>, from: &Address) -> Result {
+        let parse = |mad: &Mad| {
+            let (header, route) = (Header::parse(mad).ok()?, &from.route);
+            let to = self.port.gid(route.source_index.into()).ok()?;
+            let mut path =
+                PathRecord::on_ethernet(&self.port, (to.gid, to.interface), route.destination);
+            path.traffic_class = route.traffic_class;
+            Some(Arrival {
+                path,
+                tid: header.tid,
+                message: Message::parse(header.attr_id, mad)?,
+            })
+        };
+        let Some(arrival) = mad.first_chunk().and_then(parse) else {
+            self.progress.statistics.count(Counter::Unsupported);
+            return Ok(());
+        };
+        let arrival = KBox::new(arrival, GFP_KERNEL)?;
+        self.queue.lock().push(arrival).map_err(|_| ENOBUFS)?;
+        self.schedule();
+        Ok(())
     }
-}
 
-/// One of a port's addresses.
-#[derive(Clone)]
-pub(crate) struct Source {
-    station: Arc<Station>,
-    pub(crate) gid: Gid,
-    pub(super) interface: u32,
-}
-
-/// The way from a [`Source`] to a peer.
-#[derive(Clone, Copy)]
-pub(crate) struct Path {
-    pub(crate) destination: Gid,
-    pub(crate) mtu: Mtu,
-    pub(crate) traffic_class: u8,
-    pub(crate) hop_limit: u8,
-    pub(crate) flow_label: u32,
-}
-
-impl Path {
-    /// The flow label chooses the UDP source port, so a random one spreads connections over links.
-    pub(super) fn new(source: &Source, destination: Gid) -> Self {
-        Self {
-            destination,
-            mtu: source.port().status().mtu,
-            traffic_class: 0,
-            hop_limit: HOP_LIMIT,
-            flow_label: random() as u32 & FLOW_LABEL_MASK,
+    fn ended(&self, send: Ended<'_>) -> Result {
+        self.progress.unsent.fetch_sub(1, Relaxed);
+        if !matches!(send.outcome, Outcome::Sent) {
+            self.progress.statistics.count(Counter::SendFailed);
         }
+        Ok(())
     }
 }
 
-impl Source {
-    pub(super) fn new(station: &Arc<Station>, entry: &GidEntry) -> Self {
-        Self {
-            station: station.clone(),
-            gid: entry.gid,
-            interface: entry.interface,
-        }
-    }
-
-    pub(crate) fn device(&self) -> &Device {
-        &self.station.device
-    }
-
-    pub(crate) fn port(&self) -> &Port {
-        &self.station.port
-    }
-
-    pub(super) fn namespace(&self) -> usize {
-        self.station.namespace
-    }
-
-    pub(super) fn ends(&self, peer: Gid) -> Ends {
-        Ends::new(self.device().index(), self.gid, peer)
-    }
-
-    /// A link-local address gets this interface as its scope.
-    pub(super) fn socket_address(&self, ip: IpAddr, port: u16) -> SocketAddr {
-        match ip {
-            IpAddr::V6(ip) if ip.is_unicast_link_local() => {
-                SocketAddrV6::new(ip, port, 0, self.interface).into()
+impl Work for ReceiveQueue {
+    fn run(this: &Deferred<Self>) {
+        for _ in 0..BUDGET {
+            let Some(arrival) = this.queue.lock().pop() else {
+                return;
+            };
+            if !this.receiver.receive(&arrival) {
+                this.progress.statistics.count(Counter::Unexpected);
             }
-            _ => SocketAddr::new(ip, port),
         }
+        this.schedule();
     }
+}
 
-    /// The slot is looked up each time, because the address may have gone and come back.
-    pub(super) fn address(&self, path: &Path) -> Result<AddressRequest> {
-        let is_it = |entry: &GidEntry| (entry.gid, entry.interface) == (self.gid, self.interface);
-        let (source_index, _) = self.port().find_entry(is_it).ok_or(EADDRNOTAVAIL)?;
-        Ok(AddressRequest {
-            port: self.port().number(),
-            is_global: true,
-            destination: path.destination,
-            source_index,
-            hop_limit: path.hop_limit,
-            traffic_class: path.traffic_class,
-            flow_label: path.flow_label,
-            ..Default::default()
-        })
-    }
+/// A port from which CM messages can be sent.
+pub(crate) struct CmPort {
+    pub(crate) device: Arc<Device>,
+    pub(crate) port: Arc<Port>,
+    agent: Agent,
+    progress: Arc<Progress>,
+}
 
-    /// The exchanges repeat what is lost, so the MAD layer waits for no response.
-    pub(super) fn send(&self, path: &Path, mad: &Mad) {
+impl CmPort {
+    /// The state machines repeat what is lost, so the MAD layer waits for no response.
+    pub(crate) fn send(&self, path: &PathRecord, mad: &Mad) {
         let send = || {
             let to = Address {
                 qp: GSI_QP,
-                route: self.address(path)?,
+                route: path.address(&self.port)?,
             };
             let mut message = KVVec::new();
             message.extend_from_slice(mad, GFP_KERNEL)?;
-            self.station.agent.send(Request {
+            self.agent.send(Request {
                 message,
                 to,
                 timeout_ms: 0,
@@ -136,72 +144,77 @@ impl Source {
                 token: 0,
             })
         };
+        // Counted first, since the send can end before the call returns.
+        self.progress.unsent.add(1, Relaxed);
         if send().is_err() {
+            self.progress.unsent.fetch_sub(1, Relaxed);
             self.count(Counter::SendFailed);
         }
     }
 
-    pub(super) fn count(&self, counter: Counter) {
-        self.device().cm_statistics.add(counter as usize, 1);
+    pub(crate) fn count(&self, counter: Counter) {
+        self.progress.statistics.count(counter);
     }
 }
 
-/// The stations, by namespace and then by the index of their device.
-#[derive(Default)]
-pub(super) struct Ports(RBTree<(usize, u32), Arc<Station>>);
+/// Keeps the CM running on a port. It must outlive all other references to its [`CmPort`].
+///
+/// Dropping it waits for the receiver, and so must be under no lock that that takes.
+pub(crate) struct Attachment {
+    pub(crate) port: Arc<CmPort>,
+    _queue: Arc<Deferred<ReceiveQueue>>,
+}
 
-impl Ports {
-    pub(super) fn add(&mut self, station: &Arc<Station>) -> Result {
-        let key = (station.namespace, station.device.index());
-        self.0
-            .insert(RBTreeNodeReservation::new(GFP_KERNEL)?.into_node(key, station.clone()));
-        Ok(())
-    }
-
-    pub(super) fn remove(&mut self, station: &Station) {
-        self.0.remove(&(station.namespace, station.device.index()));
-    }
-
-    pub(super) fn get(&self, namespace: usize, device: u32) -> Option<&Arc<Station>> {
-        self.0.get(&(namespace, device))
-    }
-
-    /// Looks at every station, which is good enough for `rdma resource`.
-    pub(super) fn namespace_of(&self, device: u32) -> Option<usize> {
-        self.0.keys().find(|key| key.1 == device).map(|key| key.0)
-    }
-
-    fn within<'a>(&'a self, namespace: &'a Namespace) -> impl Iterator<Item = &'a Arc<Station>> {
-        let is_visible = |station: &&Arc<Station>| station.device.is_visible_from(namespace.id());
-        let namespace = namespace.id();
-        let from = move |device| {
-            let key = *self.0.cursor_lower_bound(&(namespace, device))?.current().0;
-            self.get(namespace, key.1).filter(|_| key.0 == namespace)
+impl Attachment {
+    pub(crate) fn new(
+        device: &Arc<Device>,
+        port: &Arc<Port>,
+        receiver: KBox<dyn Receiver>,
+    ) -> Result<Self> {
+        let statistics = Arc::new(Statistics::new()?, GFP_KERNEL)?;
+        device.add_counters(statistics.clone())?;
+        let unsent = Atomic::new(0);
+        let progress = Arc::new(Progress { statistics, unsent }, GFP_KERNEL)?;
+        let (fifo, shared) = (Fifo::new(QUEUE_LEN)?, progress.clone());
+        let queue = try_pin_init!(ReceiveQueue {
+            receiver,
+            port: port.clone(),
+            progress: shared,
+            queue <- new_mutex!(fifo),
+        });
+        let queue = Arc::pin_init(new_deferred!(queue), GFP_KERNEL)?;
+        let requests = MadRegistration {
+            class: Class::COMMUNICATION,
+            class_version: CLASS_VERSION,
+            methods: Methods::of(&[Method::SEND]),
+            oui: Default::default(),
         };
-        core::iter::successors(from(0), move |last| {
-            from(last.device.index().checked_add(1)?)
+        let port = CmPort {
+            agent: Agent::new(
+                device,
+                port.number(),
+                Qp::Gsi,
+                Some(requests),
+                Rmpp::None,
+                queue.clone(),
+            )?,
+            device: device.clone(),
+            port: port.clone(),
+            progress,
+        };
+        Ok(Self {
+            port: Arc::new(port, GFP_KERNEL)?,
+            _queue: queue,
         })
-        .filter(is_visible)
     }
+}
 
-    /// The port that has an address on an interface, or on any if that is 0.
-    pub(super) fn with_address(
-        &self,
-        namespace: &Namespace,
-        ip: IpAddr,
-        interface: u32,
-    ) -> Option<Source> {
-        let gid = Gid::from_ip(ip);
-        let is_it =
-            |entry: &GidEntry| entry.gid == gid && [0, entry.interface].contains(&interface);
-        self.within(namespace)
-            .find_map(|station| station.source(is_it))
-    }
-
-    /// Some address of some active port.
-    pub(super) fn any(&self, namespace: &Namespace) -> Option<Source> {
-        let mut active = (self.within(namespace))
-            .filter(|station| station.port.status().state == PortState::Active);
-        active.find_map(|station| station.source(|_| true))
+/// An agent takes its unsent messages with it, and those are the DREQs that tell the peers.
+impl Drop for Attachment {
+    fn drop(&mut self) {
+        let give_up = now().saturating_add(LINGER_NS);
+        while self.port.progress.unsent.load(Relaxed) != 0 && now() < give_up {
+            fsleep(Delta::from_millis(1));
+        }
     }
 }

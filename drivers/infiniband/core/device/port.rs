@@ -3,8 +3,9 @@
 //! Ports: their state and their tables, and telling the device's users when those change.
 
 use super::{
+    events::Handlers,
     gids::{GidEntry, GidTable, GID_TABLE_LEN},
-    Clients, Fabric, PortState, PortStatus,
+    Event, Fabric, PortEvent, PortState, PortStatus,
 };
 use core::mem;
 use kernel::{
@@ -18,31 +19,20 @@ use rrdma_abstractions::{
 };
 use rrdma_wire::Gid;
 
-/// A change that users of a port are told of.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum PortEvent {
-    /// It became active.
-    Active,
-    /// It stopped being active.
-    Down,
-    /// Its GID table changed.
-    GidChange,
-}
-
 /// The events that have not been announced yet.
-#[derive(Default)]
-struct News {
+#[derive(Default, PartialEq)]
+struct PendingEvents {
     active: bool,
     down: bool,
     gids: bool,
+    netdev_name: bool,
 }
 
 struct Inner {
     status: PortStatus,
     gids: GidTable,
     link_downs: u64,
-    news: News,
+    pending: PendingEvents,
 }
 
 #[pin_data]
@@ -52,29 +42,30 @@ struct State {
     inner: Mutex<Inner>,
     /// Locked for as long as an announcement takes.
     #[pin]
-    audience: Mutex<Option<Arc<Clients>>>,
+    handlers: Mutex<Option<Arc<Handlers>>>,
 }
 
 /// Announces from a work item, so that a port can be changed under any sleeping lock.
 impl Work for State {
     fn run(this: &Deferred<Self>) {
         let mut inner = this.inner.lock();
-        let (news, is_active) = (
-            mem::take(&mut inner.news),
+        let (pending, is_active) = (
+            mem::take(&mut inner.pending),
             inner.status.state == PortState::Active,
         );
         drop(inner);
 
         // If both happened, the one that is still true comes last.
         let events = [
-            (PortEvent::Active, news.active && !is_active),
-            (PortEvent::Down, news.down),
-            (PortEvent::Active, news.active && is_active),
-            (PortEvent::GidChange, news.gids),
+            (PortEvent::Active, pending.active && !is_active),
+            (PortEvent::Down, pending.down),
+            (PortEvent::Active, pending.active && is_active),
+            (PortEvent::GidChange, pending.gids),
+            (PortEvent::NetdevRenamed, pending.netdev_name),
         ];
-        if let Some(clients) = &*this.audience.lock() {
+        if let Some(handlers) = &*this.handlers.lock() {
             for (event, _) in events.into_iter().filter(|&(_, happened)| happened) {
-                clients.for_each(|client| client.port_event(this.number, event));
+                handlers.for_each(|handler| handler.event(Event::Port(this.number, event)));
             }
         }
     }
@@ -87,7 +78,7 @@ pub struct Port {
     state: Deferred<State>,
     is_roce: bool,
     /// That of its network device, if it is a link's.
-    pub(super) namespace: Option<NamespaceTag>,
+    pub(crate) namespace: Option<NamespaceTag>,
 }
 
 impl Port {
@@ -105,13 +96,13 @@ impl Port {
             status,
             gids: GidTable::new()?,
             link_downs: 0,
-            news: News::default(),
+            pending: PendingEvents::default(),
         };
         let port = try_pin_init!(Self {
             state <- new_deferred!(try_pin_init!(State {
                 number,
                 inner <- new_mutex!(inner),
-                audience <- new_mutex!(None),
+                handlers <- new_mutex!(None),
             })),
             namespace,
             is_roce: matches!(status.fabric, Fabric::Ethernet { .. }),
@@ -183,13 +174,17 @@ impl Port {
             old.state == PortState::Active,
             new.state == PortState::Active,
         );
-        inner.news.active |= is_active && !was_active;
-        inner.news.down |= was_active && !is_active;
-        inner.news.gids |= old.subnet().gid != new.subnet().gid;
+        inner.pending.active |= is_active && !was_active;
+        inner.pending.down |= was_active && !is_active;
+        inner.pending.gids |= old.subnet().gid != new.subnet().gid;
+        inner.pending.netdev_name |= matches!(
+            (old.fabric, new.fabric),
+            (Fabric::Ethernet { name: old, .. }, Fabric::Ethernet { name, .. }) if name != old
+        );
         if old.state.has_link() && !new.state.has_link() {
             inner.link_downs = inner.link_downs.saturating_add(1);
         }
-        if inner.news.active || inner.news.down || inner.news.gids {
+        if inner.pending != PendingEvents::default() {
             self.state.schedule();
         }
     }
@@ -202,16 +197,26 @@ impl Port {
         };
         let changed = inner.gids.update(interface, addresses, awaits_link_local);
         if changed {
-            inner.news.gids = true;
+            inner.pending.gids = true;
             self.state.schedule();
         }
         changed
     }
 
+    /// Announces its state and its GID table again, for a handler that may have missed a change.
+    pub(crate) fn repeat_events(&self) {
+        let mut inner = self.state.inner.lock();
+        let is_active = inner.status.state == PortState::Active;
+        inner.pending.active |= is_active;
+        inner.pending.down |= !is_active;
+        inner.pending.gids = true;
+        self.state.schedule();
+    }
+
     /// Sets who hears of changes from now on. Those before hear nothing more.
-    pub(super) fn set_audience(&self, clients: Option<Arc<Clients>>) {
-        let mut audience = self.state.audience.lock();
-        self.state.inner.lock().news = News::default();
-        *audience = clients;
+    pub(super) fn set_handlers(&self, new: Option<Arc<Handlers>>) {
+        let mut handlers = self.state.handlers.lock();
+        self.state.inner.lock().pending = PendingEvents::default();
+        *handlers = new;
     }
 }

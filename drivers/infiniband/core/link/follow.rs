@@ -3,11 +3,7 @@
 //! Keeping a link's port in step with its network device.
 
 use super::{Link, Links};
-use crate::{
-    device::{Fabric, GidEntry, Port, PortState, PortStatus, GID_TABLE_LEN},
-    nldev::{announce, Event},
-    registry::Registry,
-};
+use crate::device::{Fabric, GidEntry, Port, PortState, PortStatus, GID_TABLE_LEN};
 use kernel::{
     prelude::*,
     sync::{aref::ARef, Arc},
@@ -148,7 +144,7 @@ struct Refresh;
 
 impl Work for Refresh {
     fn run(this: &Deferred<Self>) {
-        if Registry::get().is_ok_and(|registry| refresh(&Rtnl::lock(), &registry.links).is_err()) {
+        if Links::get().is_ok_and(|links| refresh(&Rtnl::lock(), &links).is_err()) {
             this.schedule_at(now().saturating_add(RETRY_NS));
         }
     }
@@ -160,8 +156,8 @@ struct Reaper;
 
 impl Work for Reaper {
     fn run(_: &Deferred<Self>) {
-        if let Ok(registry) = Registry::get() {
-            registry.links.delete_orphans();
+        if let Ok(links) = Links::get() {
+            links.delete_orphans();
         }
     }
 }
@@ -176,10 +172,10 @@ struct Changes {
 
 impl Observer for Changes {
     fn device_changed(&self, rtnl: &Rtnl, netdev: &NetDevice, change: Change) {
-        let Ok(registry) = Registry::get() else {
+        let Ok(all) = Links::get() else {
             return;
         };
-        let mut links = registry.links.links.lock();
+        let mut links = all.links.lock();
         for link in links.iter_mut().filter(|link| link.is_on(netdev)) {
             if change == Change::Unregister {
                 link.is_orphaned = true;
@@ -187,11 +183,8 @@ impl Observer for Changes {
                 continue;
             }
             // At once, so that a port that goes down and up again is seen to.
-            let old = link.port.status();
-            link.port.set_status(status(rtnl, netdev, old.speed));
-            if matches!(old.fabric, Fabric::Ethernet { name, .. } if name != netdev.name(rtnl)) {
-                announce(link.registration.device(), Event::NetdevRename(&link.port));
-            }
+            let speed = link.port.status().speed;
+            link.port.set_status(status(rtnl, netdev, speed));
         }
         if !links.is_empty() {
             self.refresh.schedule();
@@ -204,12 +197,12 @@ impl Observer for Changes {
 }
 
 /// Follows network devices for as long as it lives.
-pub(crate) struct Watcher {
+pub(super) struct Watcher {
     _notifier: Notifier<Changes>,
 }
 
 impl Watcher {
-    pub(crate) fn new() -> Result<Self> {
+    pub(super) fn new() -> Result<Self> {
         let changes = try_pin_init!(Changes {
             refresh <- new_deferred!(Ok::<_, Error>(Refresh)),
             reaper <- new_deferred!(Ok::<_, Error>(Reaper)),

@@ -4,7 +4,7 @@
 
 use crate::{
     device::Port,
-    verbs::{AddressRequest, Source},
+    verbs::{AddressRequest, UdSource},
 };
 use rrdma_wire::{
     mad::{Class, Header, PERMISSIVE_LID},
@@ -25,7 +25,7 @@ pub struct Address {
 
 impl Address {
     /// The way back to the sender of a datagram that came in by `interface`.
-    pub(super) fn of_sender(port: &Port, source: &Source, grh: &Grh, interface: u32) -> Self {
+    pub(super) fn of_sender(port: &Port, source: &UdSource, grh: &Grh, interface: u32) -> Self {
         let mut route = AddressRequest::default();
         if !port.is_roce() {
             (route.lid, route.path_bits) = (source.lid, source.path_bits);

@@ -4,9 +4,10 @@
 
 use super::{
     delivery::{Recipient, SendContext},
-    service::Service,
+    port,
+    qp_task::QpTask,
     thread::DropReservation,
-    Address, Claim, Qp, Rmpp,
+    Address, MadRegistration, Qp, Rmpp,
 };
 use crate::device::Device;
 use core::ops::{Deref, DerefMut};
@@ -79,6 +80,36 @@ pub trait Handler: Send + Sync {
 /// Dropping it therefore waits for the handlers that the MAD layer's thread is calling, whosever
 /// they are. If a snooper or the handler itself drops it, no further call starts, and the handler
 /// is dropped after the present one has returned.
+///
+/// # Examples
+///
+/// Asking a port's own performance agent for its ClassPortInfo:
+///
+/// ```
+/// use kernel::{prelude::*, sync::Arc};
+/// use rrdma_core::{device::Device, mad::*};
+/// use rrdma_wire::mad::{Class, Header, Method, MAD_LEN};
+///
+/// struct Log;
+///
+/// impl Handler for Log {
+///     fn received(&self, _: Message<'_>, _: &Address) -> Result {
+///         Ok(())
+///     }
+///
+///     fn ended(&self, send: Ended<'_>) -> Result {
+///         pr_info!("answered: {}\n", matches!(send.outcome, Outcome::Answered { .. }));
+///         Ok(())
+///     }
+/// }
+///
+/// let device = Device::find(c"ibloop0").ok_or(ENODEV)?;
+/// let agent = Agent::new(&device, 1, Qp::Gsi, None, Rmpp::None, Arc::new(Log, GFP_KERNEL)?)?;
+/// let mut message = KVVec::from_elem(0, MAD_LEN, GFP_KERNEL)?;
+/// Header::new(Class::PERFORMANCE, 1, Method::GET, 1).write(&mut message).map_err(|_| EINVAL)?;
+/// agent.send(Request { message, to: Address::default(), timeout_ms: 100, retries: 2, token: 0 })?;
+/// # Ok::<(), Error>(())
+/// ```
 pub struct Agent {
     registration: Arc<Registration>,
     /// Unlike the engine's ID for it, this is unique among all QPs.
@@ -89,36 +120,35 @@ pub struct Agent {
 static AGENTS_MADE: Atomic<u64> = Atomic::new(0);
 
 struct Registration {
-    service: Arc<Deferred<Service>>,
+    task: Arc<Deferred<QpTask>>,
     id: AgentId,
     recipient: Arc<Recipient>,
 }
 
 impl Agent {
-    /// Registers an agent. With no claim, it receives only responses to its own requests.
+    /// Registers an agent. With no `requests`, it receives only responses to its own requests.
     ///
-    /// A claim that is invalid, or overlaps another, gives `EINVAL`. A snooper gets `EDEADLK`.
+    /// A registration that is invalid, or overlaps another, gives `EINVAL`. A snooper gets `EDEADLK`.
     pub fn new(
         device: &Device,
         port: u8,
         qp: Qp,
-        claim: Option<Claim>,
+        requests: Option<MadRegistration>,
         rmpp: Rmpp,
         handler: Arc<dyn Handler>,
     ) -> Result<Self> {
-        let service = device.management(port)?.service(qp);
-        service.callbacks.check_may_sleep()?;
+        let task = &port::task(device, port, qp)?;
         let (recipient, later) = (Recipient::new(handler)?, DropReservation::new()?);
-        let id = Service::with(service, |engine, _| {
+        let id = QpTask::with(task, |engine, _| {
             engine
-                .register(claim, rmpp, recipient.clone())
+                .register(requests, rmpp, recipient.clone())
                 .map_err(|error| match error {
                     RegisterError::TooManyAgents | RegisterError::NoMemory => ENOMEM,
                     _ => EINVAL,
                 })
         })?;
         let registration = Registration {
-            service: service.clone(),
+            task: task.clone(),
             id,
             recipient,
         };
@@ -132,11 +162,11 @@ impl Agent {
     /// Starts a send. `ENOMEM` if too many have not ended, `EOPNOTSUPP` for QP0 on a RoCE port,
     /// `EIO` once the device has gone, and `EDEADLK` for a snooper.
     pub fn send(&self, request: Request) -> Result<SendId> {
-        let Registration { service, id, .. } = &*self.registration;
-        service.callbacks.check_may_sleep()?;
+        let Registration { task, id, .. } = &*self.registration;
+        task.callbacks.check_may_sleep()?;
         let token = SendContext::new(request.token, request.to)?;
-        let send = Service::with(service, |engine, outlet| {
-            outlet.check(&request.to, &request.message)?;
+        let send = QpTask::with(task, |engine, send_path| {
+            send_path.check(&request.to, &request.message)?;
             let outgoing = Outgoing {
                 message: Growable(request.message),
                 to: request.to,
@@ -158,16 +188,17 @@ impl Agent {
     /// Does nothing, and returns `false`, if the send has ended already or is another agent's, or
     /// if the caller is a snooper.
     pub fn cancel(&self, SendId { agent, send }: SendId) -> bool {
-        let service = &self.registration.service;
+        let task = &self.registration.task;
         agent == self.serial
-            && !service.callbacks.is_in_snooper()
-            && Service::with(service, |engine, outlet| Ok(engine.cancel(outlet, send))) == Ok(true)
+            && !task.callbacks.is_in_snooper()
+            && QpTask::with(task, |engine, send_path| Ok(engine.cancel(send_path, send)))
+                == Ok(true)
     }
 }
 
 impl Drop for Agent {
     fn drop(&mut self) {
-        let callbacks = &self.registration.service.callbacks;
+        let callbacks = &self.registration.task.callbacks;
         if callbacks.is_in_snooper() {
             self.registration.recipient.mute();
             callbacks.drop_later(&mut self.later, self.registration.clone());
@@ -178,11 +209,11 @@ impl Drop for Agent {
 impl Drop for Registration {
     fn drop(&mut self) {
         // It fails only if the device has gone, and the engine with it.
-        drop(Service::with(&self.service, |engine, _| {
+        drop(QpTask::with(&self.task, |engine, _| {
             Ok(engine.unregister(self.id))
         }));
         let handler = self.recipient.take();
-        self.service.callbacks.wait();
+        self.task.callbacks.wait();
         // After the wait, so that this is the last reference and no lock is held.
         drop(handler);
     }

@@ -7,7 +7,7 @@ use rrdma_abstractions::counters::Counters;
 use rrdma_mgmt::Counter;
 
 #[derive(Clone, Copy)]
-pub(super) enum Tally {
+pub(super) enum LayerCounter {
     Sent,
     Received,
     /// A queue pair failed, and was restarted.
@@ -18,7 +18,7 @@ pub(super) enum Tally {
     AgentDropped,
 }
 
-const TALLIES: [&str; 5] = [
+const LAYER_COUNTERS: [&str; 5] = [
     "sent",
     "rcvd",
     "qp_error",
@@ -27,26 +27,27 @@ const TALLIES: [&str; 5] = [
 ];
 
 /// In the order of their indices.
-pub(crate) fn names() -> impl Iterator<Item = &'static str> {
+pub(super) fn names() -> impl Iterator<Item = &'static str> {
     Iterator::chain(
-        TALLIES.into_iter(),
+        LAYER_COUNTERS.into_iter(),
         Counter::ALL.iter().map(|counter| counter.name()),
     )
 }
 
-pub(super) struct Statistics(Counters<{ TALLIES.len() + Counter::ALL.len() }>);
+pub(super) struct Statistics(Counters<{ LAYER_COUNTERS.len() + Counter::ALL.len() }>);
 
 impl Statistics {
     pub(super) fn new() -> Result<Self> {
         Counters::new().map(Self)
     }
 
-    pub(super) fn tally(&self, tally: Tally) {
-        self.0.add(tally as usize, 1);
+    pub(super) fn bump(&self, bump: LayerCounter) {
+        self.0.add(bump as usize, 1);
     }
 
     pub(super) fn count(&self, counter: Counter) {
-        self.0.add(TALLIES.len().wrapping_add(counter as usize), 1);
+        self.0
+            .add(LAYER_COUNTERS.len().wrapping_add(counter as usize), 1);
     }
 
     pub(super) fn get(&self, index: usize) -> u64 {

@@ -5,6 +5,7 @@
 //! The protocol by which snoopers come and go is `rrdma_mgmt::snoop`. These are its primitives.
 
 use super::{
+    port,
     thread::{Callbacks, DropReservation},
     Address, Qp, GSI_QKEY,
 };
@@ -57,7 +58,7 @@ pub struct Endpoint {
 /// What became of a MAD at its queue pair.
 #[derive(Clone, Copy)]
 #[non_exhaustive]
-pub struct Passage {
+pub struct SnoopRecord {
     /// Which way it went.
     pub direction: Direction,
     /// The final status of a send. A receive is always a success.
@@ -76,7 +77,7 @@ pub struct Snooped<'a> {
     /// The queue pair that it crossed.
     pub qp: Qp,
     /// How it did that.
-    pub passage: Passage,
+    pub record: SnoopRecord,
     /// Where it came from.
     pub source: Endpoint,
     /// Where it went.
@@ -85,7 +86,7 @@ pub struct Snooped<'a> {
     pub pkey: u16,
     /// Its Q_Key.
     pub qkey: u32,
-    /// Its service level.
+    /// Its task level.
     pub service_level: u8,
 }
 
@@ -112,6 +113,25 @@ pub trait Snooper: Send + Sync {
 ///
 /// Once it has been dropped, no call of the snooper is running, other than one that dropped it,
 /// and none will start. It may outlive its device.
+///
+/// # Examples
+///
+/// ```
+/// use kernel::{prelude::*, sync::Arc};
+/// use rrdma_core::{device::Device, mad::{Direction, Qp, Snoop, Snooped, Snooper}};
+///
+/// struct Log;
+///
+/// impl Snooper for Log {
+///     fn snoop(&self, snooped: &Snooped<'_>) {
+///         pr_info!("{} bytes from LID {}\n", snooped.mad.len(), snooped.source.lid);
+///     }
+/// }
+///
+/// let device = Device::find(c"ibloop0").ok_or(ENODEV)?;
+/// let _snoop = Snoop::new(&device, 1, Qp::Smi, Direction::Receive.into(), Arc::new(Log, GFP_KERNEL)?)?;
+/// # Ok::<(), Error>(())
+/// ```
 pub struct Snoop {
     registration: Arc<Registration<Primitives, Arc<List>>>,
     callbacks: Arc<Callbacks>,
@@ -127,17 +147,16 @@ impl Snoop {
         directions: Directions,
         snooper: Arc<dyn Snooper>,
     ) -> Result<Self> {
-        let service = device.management(port)?.service(qp);
-        service.callbacks.check_may_sleep()?;
+        let task = port::task(device, port, qp)?;
         let entry = Arc::new(Entry::new((directions, snooper)), GFP_KERNEL_ACCOUNT)?;
         let node = RBTreeNodeReservation::new(GFP_KERNEL_ACCOUNT)?;
         let later = DropReservation::new()?;
         // Everything is allocated first, so that a snooper that is refused has been shown nothing.
         let room = UniqueArc::new_uninit(GFP_KERNEL_ACCOUNT)?;
-        let list = service.snoopers.0.clone();
+        let list = task.snoopers.0.clone();
         Ok(Self {
             registration: room.write(Registration::new(list, node, entry)).into(),
-            callbacks: service.callbacks.clone(),
+            callbacks: task.callbacks.clone(),
             later,
         })
     }
@@ -172,7 +191,7 @@ impl Snoopers {
         qp: Qp,
         mad: &[u8],
         peer: &Address,
-        passage: Passage,
+        record: SnoopRecord,
     ) {
         if self.0.is_empty() {
             return;
@@ -192,14 +211,14 @@ impl Snoopers {
             lid: route.lid,
             gid: route.is_global.then_some(route.destination),
         };
-        let (source, destination) = match passage.direction {
+        let (source, destination) = match record.direction {
             Direction::Send => (here, there),
             Direction::Receive => (there, here),
         };
         let snooped = Snooped {
             mad,
             qp,
-            passage,
+            record,
             source,
             destination,
             pkey: status.pkeys().first().copied().unwrap_or_default(),
@@ -207,7 +226,7 @@ impl Snoopers {
             service_level: route.service_level,
         };
         self.0.dispatch(|(directions, snooper)| {
-            if directions.contains(passage.direction) {
+            if directions.contains(record.direction) {
                 callbacks.snooping(|| snooper.snoop(&snooped));
             }
         });

@@ -23,14 +23,14 @@ use rrdma_abstractions::{
 
 const NOBODY: usize = 0;
 
-pub(crate) struct Thread {
+pub(super) struct Thread {
     pub(super) queue: Arc<WorkQueue>,
     pub(super) callbacks: Arc<Callbacks>,
     _unloading: UnloadNotifier<Callbacks>,
 }
 
 impl Thread {
-    pub(crate) fn new() -> Result<Self> {
+    pub(super) fn new() -> Result<Self> {
         let callbacks = pin_init!(Callbacks {
             running <- new_mutex!(()),
             runner: Atomic::new(NOBODY),

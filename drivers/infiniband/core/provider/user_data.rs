@@ -19,7 +19,7 @@ const MAX_REPLY: usize = 64;
 /// The provider's side of one command from user space.
 pub struct UserData<'a> {
     mappings: &'a Arc<Mappings>,
-    offers: KVec<Offer>,
+    mmap_entries: KVec<MmapEntry>,
     room: usize,
     reply: [u8; MAX_REPLY],
     reply_len: usize,
@@ -34,7 +34,7 @@ impl<'a> UserData<'a> {
     pub(crate) fn new(mappings: &'a Arc<Mappings>, room: usize) -> Self {
         Self {
             mappings,
-            offers: KVec::new(),
+            mmap_entries: KVec::new(),
             room,
             reply: [0; MAX_REPLY],
             reply_len: 0,
@@ -46,9 +46,9 @@ impl<'a> UserData<'a> {
     /// Lets the calling context, and no other, map `memory` for as long as the new object lives.
     /// Returns the offset to give to `mmap`.
     pub fn share(&mut self, memory: &Arc<SharedMemory>) -> Result<u64> {
-        let offer = self.mappings.offer(memory.clone())?;
-        let offset = offer.offset;
-        self.offers.push(offer, GFP_KERNEL_ACCOUNT)?;
+        let entry = self.mappings.insert(memory.clone())?;
+        let offset = entry.offset;
+        self.mmap_entries.push(entry, GFP_KERNEL_ACCOUNT)?;
         Ok(offset)
     }
 
@@ -79,14 +79,14 @@ impl<'a> UserData<'a> {
     }
 
     /// Lets what has been shared, if anything has, take the place of an object's old memory.
-    pub(crate) fn replace_offers(&mut self, old: &mut KVec<Offer>) {
-        if !self.offers.is_empty() {
-            core::mem::swap(&mut self.offers, old);
+    pub(crate) fn replace_mmap_entries(&mut self, old: &mut KVec<MmapEntry>) {
+        if !self.mmap_entries.is_empty() {
+            core::mem::swap(&mut self.mmap_entries, old);
         }
     }
 
-    pub(crate) fn into_offers(self) -> KVec<Offer> {
-        self.offers
+    pub(crate) fn into_mmap_entries(self) -> KVec<MmapEntry> {
+        self.mmap_entries
     }
 }
 
@@ -104,45 +104,45 @@ static NEXT_OFFSET: Atomic<u64> = Atomic::new(0);
 #[pin_data]
 pub(crate) struct Mappings {
     #[pin]
-    offered: Mutex<RBTree<u64, Arc<SharedMemory>>>,
+    entries: Mutex<RBTree<u64, Arc<SharedMemory>>>,
 }
 
 impl Mappings {
     pub(crate) fn new() -> Result<Arc<Self>> {
         Arc::pin_init(
-            pin_init!(Self { offered <- new_mutex!(RBTree::new()) }),
+            pin_init!(Self { entries <- new_mutex!(RBTree::new()) }),
             GFP_KERNEL_ACCOUNT,
         )
     }
 
-    fn offer(self: &Arc<Self>, memory: Arc<SharedMemory>) -> Result<Offer> {
+    fn insert(self: &Arc<Self>, memory: Arc<SharedMemory>) -> Result<MmapEntry> {
         let node = RBTreeNodeReservation::new(GFP_KERNEL_ACCOUNT)?;
-        let mut offered = self.offered.lock();
+        let mut entries = self.entries.lock();
         let next = || NEXT_OFFSET.fetch_add(memory.size() as u64, Relaxed) % OFFSETS;
-        let is_free = |offset: &u64| *offset != 0 && offered.get(offset).is_none();
+        let is_free = |offset: &u64| *offset != 0 && entries.get(offset).is_none();
         let offset = core::iter::repeat_with(next).find(is_free).ok_or(ENOMEM)?;
-        offered.insert(node.into_node(offset, memory));
-        Ok(Offer {
+        entries.insert(node.into_node(offset, memory));
+        Ok(MmapEntry {
             mappings: self.clone(),
             offset,
         })
     }
 
     pub(crate) fn map(&self, mapping: Mapping<'_>) -> Result {
-        let memory = self.offered.lock().get(&mapping.offset()).cloned();
+        let memory = self.entries.lock().get(&mapping.offset()).cloned();
         mapping.map(memory.ok_or(EINVAL)?)
     }
 }
 
-/// Keeps memory on offer. Mappings that exist already outlive it.
-pub(crate) struct Offer {
+/// Keeps memory mappable. Mappings that exist already outlive it.
+pub(crate) struct MmapEntry {
     mappings: Arc<Mappings>,
     offset: u64,
 }
 
-impl Drop for Offer {
+impl Drop for MmapEntry {
     fn drop(&mut self) {
-        let memory = self.mappings.offered.lock().remove_node(&self.offset);
+        let memory = self.mappings.entries.lock().remove_node(&self.offset);
         drop(memory);
     }
 }

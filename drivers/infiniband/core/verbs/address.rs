@@ -1,16 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Address vectors, and the handles that name them.
+//! Resolving address vectors, and the handles that name them.
 
-use super::{Domain, Hold};
-use crate::device::{Device, Tracked};
+use crate::{
+    device::Device,
+    keys::Domain,
+    types::{Address, AddressRequest, IdEntry, UseRef},
+};
 use core::convert::Infallible;
 use kernel::{
     prelude::*,
     time::{delay::fsleep, Delta},
 };
 use rrdma_abstractions::{deferred::now, process::is_killed, sync::Entry};
-use rrdma_wire::Gid;
 
 const FLOW_LABEL_MASK: u32 = 0xf_ffff;
 
@@ -33,45 +35,6 @@ pub(crate) fn until_resolved<R>(mut attempt: impl FnMut() -> Result<R>) -> Resul
         fsleep(Delta::from_micros(pause));
         pause = pause.saturating_mul(2).min(LONGEST_PAUSE_US);
     }
-}
-
-/// A destination, as a user states it.
-#[derive(Clone, Copy, Default)]
-pub struct AddressRequest {
-    /// The port to send from.
-    pub port: u8,
-    /// The peer's LID. RoCE has none.
-    pub lid: u16,
-    /// The low bits of the LID to send from.
-    pub path_bits: u8,
-    /// The service level.
-    pub service_level: u8,
-    /// Whether the fields below apply. On RoCE they must.
-    pub is_global: bool,
-    /// The peer's address.
-    pub destination: Gid,
-    /// Which entry of the port's GID table to send from.
-    pub source_index: u8,
-    /// The IP hop limit.
-    pub hop_limit: u8,
-    /// The IP traffic class.
-    pub traffic_class: u8,
-    /// The IPv6 flow label, which also chooses the UDP source port.
-    pub flow_label: u32,
-}
-
-/// A destination that has been checked against the port. Later changes to the GID table leave it
-/// as it is.
-#[derive(Clone, Copy)]
-pub struct Address {
-    /// What was asked for.
-    pub request: AddressRequest,
-    /// The address to send from, of the destination's family.
-    pub source: Gid,
-    /// The index of the interface that has it.
-    pub interface: u32,
-    /// Whether the kernel's routes lead from there back to the port itself.
-    pub is_local: bool,
 }
 
 impl Address {
@@ -112,30 +75,34 @@ impl Address {
 /// An address handle. Sends that name it fail once it has been dropped.
 pub struct Ah {
     _address: Entry<Address>,
-    _pd: Hold<Domain>,
-    tracked: Tracked<()>,
+    _pd: UseRef<Domain>,
+    entry: IdEntry<()>,
 }
 
 impl Ah {
     /// Waits for the neighbour, as [`Qp::modify`](super::Qp::modify) does.
-    pub(crate) fn new(device: &Device, pd: Hold<Domain>, request: AddressRequest) -> Result<Self> {
+    pub(crate) fn new(
+        device: &Device,
+        pd: UseRef<Domain>,
+        request: AddressRequest,
+    ) -> Result<Self> {
         let address = Address::resolve(device, request)?;
         until_resolved(|| address.check_neighbour(device))?;
         Self::unchecked(device, pd, address)
     }
 
     /// For those who serve many peers from one thread, and repeat what is lost.
-    pub(crate) fn unchecked(device: &Device, pd: Hold<Domain>, address: Address) -> Result<Self> {
-        let tracked = device.resources.ahs.track(())?;
+    pub(crate) fn unchecked(device: &Device, pd: UseRef<Domain>, address: Address) -> Result<Self> {
+        let entry = device.restrack.ahs.insert(())?;
         Ok(Self {
-            _address: pd.addresses.insert::<Infallible>(tracked.id(), address)?,
+            _address: pd.addresses.insert::<Infallible>(entry.id(), address)?,
             _pd: pd,
-            tracked,
+            entry,
         })
     }
 
     /// What a [`Destination`](super::Destination) names it by. It is never 0.
     pub fn number(&self) -> u32 {
-        self.tracked.id()
+        self.entry.id()
     }
 }

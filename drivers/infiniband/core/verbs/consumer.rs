@@ -2,11 +2,15 @@
 
 //! The verbs for kernel code.
 
-use super::{
-    Access, AddressRequest, Ah, Cq, CqEvent, Events, Listener, Mr, Owner, Pd, Qp, QpCapacity,
-    QpEvent, QpRequest, QpType,
+use super::{Ah, Cq, Mr, Pd, Qp};
+use crate::{
+    device::Device,
+    provider::CqInit,
+    restrack::QpRequest,
+    types::{
+        Access, AddressRequest, CqEvent, Events, Listener, Owner, QpCapacity, QpEvent, QpType,
+    },
 };
-use crate::{device::Device, provider::CqInit};
 use kernel::{prelude::*, sync::Arc};
 
 /// What a kernel queue pair is made from.
@@ -26,7 +30,43 @@ pub struct QpSpec<'a> {
 /// Makes verbs objects on one device, for a part of the kernel.
 ///
 /// The objects do not keep the device registered. Once it is gone they fail with `EIO`, and their
-/// listeners have been dropped; [`Device::subscribe`] tells when.
+/// listeners have been dropped; a [`Client`](crate::registry::Client) is told before that.
+///
+/// # Examples
+///
+/// An RC queue pair that completes to one CQ, and a receive on it:
+///
+/// ```
+/// use kernel::{prelude::*, sync::Arc};
+/// use rrdma_core::{device::Device, verbs::*};
+///
+/// struct Log;
+///
+/// impl<E> Listener<E> for Log {
+///     fn notify(&self, _: E) {
+///         pr_info!("there is an event\n");
+///     }
+/// }
+///
+/// let consumer = Consumer::new(Device::find(c"rxe0").ok_or(ENODEV)?, c"example");
+/// let (pd, log) = (consumer.create_pd()?, Arc::new(Log, GFP_KERNEL)?);
+/// let cq = consumer.create_cq(16, log.clone())?;
+/// let capacity = QpCapacity { sends: 8, receives: 8, send_sges: 1, receive_sges: 1, inline_bytes: 0 };
+/// let spec = QpSpec { kind: QpType::Rc, pd: &pd, send_cq: &cq, recv_cq: &cq, capacity };
+/// let qp = consumer.create_qp(spec, log)?;
+/// qp.modify(&QpChange {
+///     state: Some(QpState::Init),
+///     port: Some(1),
+///     pkey_index: Some(0),
+///     access: Some(Access::default()),
+///     ..QpChange::default()
+/// })?;
+///
+/// let memory = consumer.create_mr(&pd, 4096, AccessFlag::LocalWrite.into())?;
+/// qp.post_receive(1, &[memory.sge(0, 4096)])?;
+/// qp.drain(|flushed| pr_info!("request {} has ended\n", flushed.completion.id))?;
+/// # Ok::<(), Error>(())
+/// ```
 pub struct Consumer {
     device: Arc<Device>,
     name: &'static CStr,
@@ -50,13 +90,13 @@ impl Consumer {
 
     /// Makes a region of `len` zeroed bytes, whose addresses start at 0.
     pub fn create_mr(&self, pd: &Pd, len: usize, access: Access) -> Result<Mr> {
-        Mr::allocate(&self.device, pd.hold(), len, access)
+        Mr::allocate(&self.device, pd.use_ref(), len, access)
     }
 
     /// Makes an address handle. It can take some seconds to find that no neighbour answers for
     /// the address, which gives `ETIMEDOUT`.
     pub fn create_ah(&self, pd: &Pd, request: AddressRequest) -> Result<Ah> {
-        Ah::new(&self.device, pd.hold(), request)
+        Ah::new(&self.device, pd.use_ref(), request)
     }
 
     /// Makes a completion queue.
@@ -99,9 +139,9 @@ impl Consumer {
     ) -> Result<Qp> {
         let request = QpRequest {
             kind: spec.kind,
-            pd: spec.pd.hold(),
-            send_cq: spec.send_cq.hold(),
-            recv_cq: spec.recv_cq.hold(),
+            pd: spec.pd.use_ref(),
+            send_cq: spec.send_cq.use_ref(),
+            recv_cq: spec.recv_cq.use_ref(),
             srq: None,
             capacity: spec.capacity,
             signal_all: false,

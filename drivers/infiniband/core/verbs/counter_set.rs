@@ -5,8 +5,11 @@
 //! A point is either attached to one flow, or *static*: it then samples each flow that is made
 //! with the set. What a flow has counted stays in the set after the flow has gone.
 
-use super::flow::{Flow, Meter, Traffic};
-use crate::device::{Device, Tracked};
+use super::flow::{Flow, Meter};
+use crate::{
+    device::Device,
+    types::{IdEntry, Traffic},
+};
 use kernel::{prelude::*, sync::Arc};
 use rrdma_abstractions::{process::cond_resched, uapi};
 
@@ -71,7 +74,7 @@ pub(crate) struct CounterSet {
     attached: KVVec<Attached>,
     /// What flows that are gone have left, for every index that has had a point.
     settled: KVVec<u64>,
-    tracked: Tracked<()>,
+    entry: IdEntry<()>,
 }
 
 impl CounterSet {
@@ -81,12 +84,12 @@ impl CounterSet {
             meters: KVVec::new(),
             attached: KVVec::new(),
             settled: KVVec::new(),
-            tracked: device.resources.counter_sets.track(())?,
+            entry: device.restrack.counter_sets.insert(())?,
         })
     }
 
     pub(crate) fn id(&self) -> u32 {
-        self.tracked.id()
+        self.entry.id()
     }
 
     /// Forgets the flows that have been destroyed, and keeps what they counted.

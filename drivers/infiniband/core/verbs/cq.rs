@@ -2,10 +2,11 @@
 
 //! Completion queues.
 
-use super::{Hold, Owner, Users, WorkCompletion};
 use crate::{
-    device::{Device, Tracked},
-    provider::{CqInit, ErasedCq, UserData},
+    device::Device,
+    provider::{CqInit, UserData},
+    restrack::CqRecord,
+    types::{IdEntry, Notify, Owner, UseCount, UseRef, WorkCompletion},
 };
 use kernel::{
     prelude::*,
@@ -14,59 +15,12 @@ use kernel::{
         Arc,
     },
 };
-use rrdma_abstractions::sync::{Gate, Lease};
-
-/// What a completion queue reports.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum CqEvent {
-    /// The completion that it was armed for has been added.
-    Completion,
-    /// A completion did not fit.
-    Overflow,
-}
-
-/// Which completions an armed queue reports. The wider request wins.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Notify {
-    /// Errors, and receives whose sender asked for it.
-    Solicited,
-    /// Any.
-    All,
-}
-
-#[pin_data]
-pub(crate) struct CqRecord {
-    pub(crate) owner: Owner,
-    capacity: Atomic<u32>,
-    users: Users,
-    #[pin]
-    queue: Gate<KBox<dyn ErasedCq>>,
-}
-
-impl CqRecord {
-    pub(crate) fn capacity(&self) -> u32 {
-        self.capacity.load(Relaxed)
-    }
-
-    pub(super) fn queue(&self) -> Result<Lease<'_, KBox<dyn ErasedCq>>> {
-        self.queue.lease().ok_or(EIO)
-    }
-
-    pub(super) fn revoke(&self) {
-        self.queue.close();
-    }
-}
-
-impl AsRef<Users> for CqRecord {
-    fn as_ref(&self) -> &Users {
-        &self.users
-    }
-}
+use rrdma_abstractions::sync::SleepableRevocable;
 
 /// A completion queue.
 pub struct Cq {
     record: Arc<CqRecord>,
-    tracked: Tracked<Arc<CqRecord>>,
+    entry: IdEntry<Arc<CqRecord>>,
 }
 
 fn check_size(device: &Device, entries: u32) -> Result {
@@ -82,7 +36,7 @@ impl Cq {
         user: Option<&mut UserData<'_>>,
     ) -> Result<Self> {
         check_size(device, init.entries)?;
-        // Held until the queue is tracked, so that the device's removal cannot miss it.
+        // Held until the queue is entry, so that the device's removal cannot miss it.
         let provider = device.provider()?;
         if init.stamped && provider.clock().is_none() {
             return Err(EOPNOTSUPP);
@@ -91,16 +45,16 @@ impl Cq {
         let record = pin_init!(CqRecord {
             owner,
             capacity: Atomic::new(queue.capacity()),
-            users: Users::new(),
-            queue <- Gate::new(queue),
+            use_count: UseCount::new(),
+            queue <- SleepableRevocable::new(queue),
         });
         let record = Arc::pin_init(record, GFP_KERNEL_ACCOUNT)?;
-        let tracked = device.resources.cqs.track(record.clone())?;
-        Ok(Self { record, tracked })
+        let entry = device.restrack.cqs.insert(record.clone())?;
+        Ok(Self { record, entry })
     }
 
     pub(crate) fn id(&self) -> u32 {
-        self.tracked.id()
+        self.entry.id()
     }
 
     /// How many completions it holds.
@@ -121,12 +75,13 @@ impl Cq {
         Ok(())
     }
 
-    pub(crate) fn hold(&self) -> Hold<CqRecord> {
-        Hold::new(&self.record, self.id())
+    pub(crate) fn use_ref(&self) -> UseRef<CqRecord> {
+        UseRef::new(&self.record, self.id())
     }
 
+    /// A CQ cannot be destroyed while a work queue completes to it (C11-17).
     pub(crate) fn is_in_use(&self) -> bool {
-        self.record.users.count() > 0
+        self.record.use_count.count() > 0
     }
 
     /// Takes the oldest completion.
@@ -134,7 +89,7 @@ impl Cq {
         Ok(self.record.queue()?.poll())
     }
 
-    /// Asks for one [`CqEvent::Completion`], at the next completion of that kind.
+    /// Asks for one [`CqEvent::Completion`](super::CqEvent::Completion), at the next completion of that kind.
     pub fn arm(&self, notify: Notify) -> Result {
         self.record.queue()?.arm(notify);
         Ok(())

@@ -5,38 +5,18 @@
 //! A provider keeps just two totals for each flow. [`CounterSet`](super::CounterSet)s work their
 //! values out from those when they are read, so a packet costs the same however many there are.
 
-mod filter;
-
-pub(crate) use filter::Masked;
-pub use filter::{Direction, Filter};
-
-use super::{Hold, QpRecord};
-use crate::device::{Device, Tracked};
+use crate::{
+    device::Device,
+    restrack::QpRecord,
+    types::{Filter, IdEntry, Traffic, UseRef},
+};
 use kernel::{
     prelude::*,
     sync::{new_mutex, Arc, Mutex},
 };
 
-/// An amount of traffic. Both numbers wrap.
-#[derive(Clone, Copy, Default)]
-pub struct Traffic {
-    /// Packets.
-    pub packets: u64,
-    /// Their bytes, from the IP header to the ICRC.
-    pub bytes: u64,
-}
-
-impl Traffic {
-    /// Adds more to it.
-    #[inline]
-    pub fn add(&mut self, more: Self) {
-        self.packets = self.packets.wrapping_add(more.packets);
-        self.bytes = self.bytes.wrapping_add(more.bytes);
-    }
-}
-
 enum Progress {
-    Counting(Hold<QpRecord>),
+    Counting(UseRef<QpRecord>),
     Ended(Traffic),
 }
 
@@ -71,19 +51,19 @@ impl Meter {
 /// A flow. Its queue pair is in use for as long as it lives.
 pub(crate) struct Flow {
     pub(super) meter: Arc<Meter>,
-    _tracked: Tracked<()>,
+    _entry: IdEntry<()>,
 }
 
 impl Flow {
-    pub(crate) fn new(device: &Device, qp: Hold<QpRecord>, filter: &Filter) -> Result<Self> {
-        let tracked = device.resources.flows.track(())?;
-        let (id, record) = (tracked.id(), Arc::clone(&qp));
+    pub(crate) fn new(device: &Device, qp: UseRef<QpRecord>, filter: &Filter) -> Result<Self> {
+        let entry = device.restrack.flows.insert(())?;
+        let (id, record) = (entry.id(), Arc::clone(&qp));
         let meter = pin_init!(Meter { id, progress <- new_mutex!(Progress::Counting(qp)) });
         let meter = Arc::pin_init(meter, GFP_KERNEL_ACCOUNT)?;
         record.queues()?.add_flow(id, filter)?;
         Ok(Self {
             meter,
-            _tracked: tracked,
+            _entry: entry,
         })
     }
 

@@ -6,8 +6,7 @@
 //! ever. So it runs in a thread that borrows nothing of a device or a provider, and that nobody
 //! waits for.
 
-use super::Domain;
-use crate::registry::Registry;
+use crate::keys::Domain;
 use core::ops::Range;
 use kernel::{
     prelude::*,
@@ -20,11 +19,13 @@ use rrdma_abstractions::{
     mm::OnDemandMemory,
     new_spinlock_bh,
     process::ModuleRef,
-    sync::SpinLockBh,
+    sync::{Publication, Published, SpinLockBh},
 };
 
 /// How many threads one user can keep waiting. The workqueue has 2,048 for all of them.
 const THREADS_PER_USER: u32 = 128;
+
+static FAULTS: Published<Faults> = Published::new();
 
 /// Pages that a provider has found absent.
 #[derive(Clone)]
@@ -58,7 +59,7 @@ struct State {
     /// What no thread has taken on yet.
     fault: Option<Fault>,
     outcome: Option<Result>,
-    /// The user who has given it the turn of a fault that has ended.
+    /// The user who has passed it the thread of a fault that has ended.
     admitted: Option<u32>,
     /// It is the provider's code, and goes with the [`Pager`].
     waker: Option<Arc<dyn Wake>>,
@@ -97,12 +98,12 @@ impl WorkItem for Job {
     type Pointer = Arc<Self>;
 
     fn run(this: Arc<Self>) {
-        // It goes last, so that the registry is not dropped from its own workqueue.
+        // It goes last, so that `FAULTS` is not dropped from its own workqueue.
         let Some(_module) = ModuleRef::get(crate::THIS_MODULE) else {
             return;
         };
-        if let Ok(registry) = Registry::get() {
-            registry.faults.serve(&this);
+        if let Some(faults) = FAULTS.get() {
+            faults.serve(&this);
         }
     }
 }
@@ -124,11 +125,12 @@ pub(crate) struct Faults {
 }
 
 impl Faults {
-    pub(crate) fn new() -> impl PinInit<Self, Error> {
-        try_pin_init!(Self {
+    pub(crate) fn publish() -> Result<Publication<Self>> {
+        let faults = try_pin_init!(Self {
             threads: WorkQueue::unbound(c"rrdma_fault")?,
             users <- new_mutex!(RBTree::new()),
-        })
+        });
+        FAULTS.publish(Arc::pin_init(faults, GFP_KERNEL)?)
     }
 
     fn serve(&self, job: &Arc<Job>) {
@@ -202,7 +204,7 @@ impl Pager {
         });
         Ok(Self {
             job: Arc::pin_init(job, GFP_KERNEL_ACCOUNT)?,
-            threads: Registry::get()?.faults.threads.clone(),
+            threads: FAULTS.get().ok_or(ENODEV)?.threads.clone(),
         })
     }
 

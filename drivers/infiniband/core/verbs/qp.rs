@@ -2,153 +2,29 @@
 
 //! Queue pairs.
 
-use super::{
-    until_resolved, CqRecord, Domain, Events, Hold, QpAttributes, QpChange, QpState, SendWork, Sge,
-    SrqRecord, Users,
-};
+use super::{until_resolved, QpChange};
 use crate::{
-    device::{Device, Limits, Tracked},
-    provider::{QpInit, QueuePair, UserData},
+    device::Device,
+    provider::{QpInit, UserData},
+    restrack::{QpRecord, QpRequest},
+    types::{
+        Events, IdEntry, QpAttributes, QpCapacity, QpEvent, QpState, QpType, SendWork, UseCount,
+        UseRef,
+    },
 };
 use kernel::{
     prelude::*,
-    sync::{new_mutex, Arc, Mutex},
+    sync::{new_mutex, Arc},
 };
-use rrdma_abstractions::{
-    net::Rtnl,
-    sync::{Gate, Lease},
-};
-use rrdma_wire::{Gid, Psn, Qpn};
-
-/// A transport service. The numbers are those of the user ABI.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(u8)]
-#[non_exhaustive]
-pub enum QpType {
-    /// QP0, for subnet management. Only the MAD layer has one.
-    Smi = 0,
-    /// QP1, for all other management. Likewise.
-    Gsi = 1,
-    /// Reliable connection.
-    Rc = 2,
-    /// Unreliable connection.
-    Uc = 3,
-    /// Unreliable datagram.
-    Ud = 4,
-}
-
-/// The sizes of a queue pair's queues.
-#[derive(Clone, Copy)]
-pub struct QpCapacity {
-    /// Work requests in the send queue.
-    pub sends: u32,
-    /// Work requests in the receive queue.
-    pub receives: u32,
-    /// Gather entries in a send.
-    pub send_sges: u32,
-    /// Scatter entries in a receive.
-    pub receive_sges: u32,
-    /// Bytes of inline data in a send.
-    pub inline_bytes: u32,
-}
-
-impl QpCapacity {
-    fn is_within(&self, limits: &Limits) -> bool {
-        self.sends.max(self.receives) <= limits.work_requests
-            && self.send_sges.max(self.receive_sges) <= limits.sges
-            && self.inline_bytes <= limits.inline_bytes
-    }
-}
-
-/// What a queue pair reports.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum QpEvent {
-    /// It failed in a way that no completion can report.
-    Fatal,
-    /// The peer sent an invalid request.
-    RequestError,
-    /// The peer tried an access that it may not make.
-    AccessError,
-    /// The first packet arrived while it was ready only to receive.
-    Established,
-    /// Its send queue has drained.
-    SendQueueDrained,
-    /// It is in the error state, and will complete no more receives of its shared queue.
-    LastReceive,
-}
-
-/// What changes as a queue pair runs.
-#[derive(Clone, Copy)]
-pub struct QpStatus {
-    /// Its state.
-    pub state: QpState,
-    /// Whether it is in [`QpState::SendQueueDrain`] with sends still in flight.
-    pub draining: bool,
-    /// The PSN of its next request, if it is sending.
-    pub send_psn: Option<Psn>,
-    /// The PSN that it expects next, if it is receiving.
-    pub receive_psn: Option<Psn>,
-}
-
-/// What a user asks a queue pair to be made from.
-pub(crate) struct QpRequest {
-    pub(crate) kind: QpType,
-    pub(crate) pd: Hold<Domain>,
-    pub(crate) send_cq: Hold<CqRecord>,
-    pub(crate) recv_cq: Hold<CqRecord>,
-    pub(crate) srq: Option<Hold<SrqRecord>>,
-    pub(crate) capacity: QpCapacity,
-    pub(crate) signal_all: bool,
-}
-
-#[pin_data]
-pub(crate) struct QpRecord {
-    #[pin]
-    queues: Gate<KBox<dyn QueuePair>>,
-    /// What was last set. Its lock keeps modifications apart.
-    #[pin]
-    attributes: Mutex<QpAttributes>,
-    /// Its flows.
-    users: Users,
-    pub(crate) number: Qpn,
-    /// What it was made from, with the capacity that it really has.
-    pub(crate) made_from: QpRequest,
-}
-
-impl AsRef<Users> for QpRecord {
-    fn as_ref(&self) -> &Users {
-        &self.users
-    }
-}
-
-impl QpRecord {
-    pub(crate) fn queues(&self) -> Result<Lease<'_, KBox<dyn QueuePair>>> {
-        self.queues.lease().ok_or(EIO)
-    }
-
-    pub(super) fn revoke(&self) {
-        self.queues.close();
-    }
-
-    /// Its attributes, with the PSNs that it has reached, and its status.
-    pub(crate) fn query(&self) -> Result<(QpAttributes, QpStatus)> {
-        let attributes = self.attributes.lock();
-        let status = self.queues()?.status();
-        let attributes = QpAttributes {
-            send_psn: status.send_psn.unwrap_or(attributes.send_psn),
-            receive_psn: status.receive_psn.unwrap_or(attributes.receive_psn),
-            ..*attributes
-        };
-        Ok((attributes, status))
-    }
-}
+use rrdma_abstractions::sync::SleepableRevocable;
+use rrdma_transport::Sge;
+use rrdma_wire::{Gid, Qpn};
 
 /// A queue pair.
 pub struct Qp {
     pub(crate) record: Arc<QpRecord>,
-    tracked: Tracked<Arc<QpRecord>>,
-    _on_srq: Option<Tracked<Qpn>>,
+    entry: IdEntry<Arc<QpRecord>>,
+    _on_srq: Option<IdEntry<Qpn>>,
     device: Arc<Device>,
 }
 
@@ -162,7 +38,7 @@ impl Qp {
         if !request.capacity.is_within(&device.attributes().limits) {
             return Err(EINVAL);
         }
-        // Held until the QP is tracked, so that the device's removal cannot miss it.
+        // Held until the QP is entry, so that the device's removal cannot miss it.
         let provider = device.provider()?;
         let queues = {
             let (send_cq, recv_cq) = (request.send_cq.queue()?, request.recv_cq.queue()?);
@@ -181,30 +57,35 @@ impl Qp {
         };
         let record = pin_init!(QpRecord {
             number: queues.number(),
-            users: Users::new(),
+            use_count: UseCount::new(),
             made_from: QpRequest { capacity: queues.capacity(), ..request },
             attributes <- new_mutex!(QpAttributes::default()),
-            queues <- Gate::new(queues),
+            queues <- SleepableRevocable::new(queues),
         });
         let record = Arc::pin_init(record, GFP_KERNEL_ACCOUNT)?;
         let srq = record.made_from.srq.as_ref();
-        let _on_srq = srq.map(|srq| srq.qps.track(record.number)).transpose()?;
-        let tracked = device.resources.qps.track(record.clone())?;
+        let _on_srq = srq.map(|srq| srq.qps.insert(record.number)).transpose()?;
+        let entry = device.restrack.qps.insert(record.clone())?;
         Ok(Self {
             record,
-            tracked,
+            entry,
             _on_srq,
             device: device.clone(),
         })
     }
 
     pub(crate) fn id(&self) -> u32 {
-        self.tracked.id()
+        self.entry.id()
     }
 
     /// Its number.
     pub fn number(&self) -> Qpn {
         self.record.number
+    }
+
+    /// The device that it is on.
+    pub fn device(&self) -> &Arc<Device> {
+        &self.device
     }
 
     /// Its transport.
@@ -239,7 +120,7 @@ impl Qp {
         }
         if (transition.from, transition.to) == (QpState::Reset, QpState::Init) {
             let len = self.device.qp_counters(changed.port)?;
-            let mut groups = self.device.resources.qp_groups.lock();
+            let mut groups = self.device.restrack.qp_groups.lock();
             groups.admit(&self.record, changed.port, len)?;
         }
         queues.modify(transition, &changed)?;
@@ -263,23 +144,25 @@ impl Qp {
         self.record.queues()?.post_receive(id, sges)
     }
 
+    /// IBTA 11.3.1. RoCE ignores the multicast LID (A17.5.6).
     pub(crate) fn attach(&self, group: Gid) -> Result {
         if self.kind() != QpType::Ud || !group.is_multicast() {
             return Err(EINVAL);
         }
-        self.record.queues()?.attach(&Rtnl::lock(), group)
+        self.record.queues()?.attach(group)
     }
 
     pub(crate) fn detach(&self, group: Gid) -> Result {
         self.record.queues()?.detach(group)
     }
 
-    pub(crate) fn hold(&self) -> Hold<QpRecord> {
-        Hold::new(&self.record, self.id())
+    pub(crate) fn use_ref(&self) -> UseRef<QpRecord> {
+        UseRef::new(&self.record, self.id())
     }
 
+    /// A QP cannot be destroyed while it is attached to a group (o10-2.2.3), or has a flow.
     pub(crate) fn is_in_use(&self) -> bool {
-        self.record.users.count() > 0
+        self.record.use_count.count() > 0
             || self
                 .record
                 .queues()
@@ -295,6 +178,6 @@ impl Qp {
 impl Drop for Qp {
     fn drop(&mut self) {
         self.record.revoke();
-        self.device.resources.qp_groups.lock().forget(&self.record);
+        self.device.restrack.qp_groups.lock().forget(&self.record);
     }
 }

@@ -2,73 +2,21 @@
 
 //! Shared receive queues.
 
-use super::{Domain, Events, Hold, Users};
 use crate::{
-    device::{Device, Tracked, Tracker},
-    new_tracker,
-    provider::{SharedReceiveQueue, SrqInit, UserData},
+    device::Device,
+    keys::Domain,
+    new_id_table,
+    provider::{SrqInit, UserData},
+    restrack::SrqRecord,
+    types::{Events, IdEntry, SrqAttributes, SrqChange, SrqEvent, UseCount, UseRef},
 };
 use kernel::{prelude::*, sync::Arc};
-use rrdma_abstractions::sync::{Gate, Lease};
-use rrdma_wire::Qpn;
-
-/// What a shared receive queue reports.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum SrqEvent {
-    /// Fewer receives are left than its limit, which is now unset.
-    LimitReached,
-}
-
-/// The sizes and the limit of a shared receive queue.
-#[derive(Clone, Copy)]
-pub struct SrqAttributes {
-    /// How many receives it holds.
-    pub receives: u32,
-    /// Scatter entries in a receive.
-    pub sges: u32,
-    /// The number of receives below which it raises an event, or 0.
-    pub limit: u32,
-}
-
-/// The fields of [`SrqAttributes`] that are to be set.
-#[derive(Clone, Copy)]
-pub struct SrqChange {
-    /// The least number of receives that it must hold.
-    pub receives: Option<u32>,
-    /// Its limit.
-    pub limit: Option<u32>,
-}
-
-#[pin_data]
-pub(crate) struct SrqRecord {
-    #[pin]
-    queue: Gate<KBox<dyn SharedReceiveQueue>>,
-    pub(crate) pd: Hold<Domain>,
-    /// The numbers of the QPs that use it.
-    pub(crate) qps: Arc<Tracker<Qpn>>,
-    users: Users,
-}
-
-impl SrqRecord {
-    pub(super) fn queue(&self) -> Result<Lease<'_, KBox<dyn SharedReceiveQueue>>> {
-        self.queue.lease().ok_or(EIO)
-    }
-
-    pub(super) fn revoke(&self) {
-        self.queue.close();
-    }
-}
-
-impl AsRef<Users> for SrqRecord {
-    fn as_ref(&self) -> &Users {
-        &self.users
-    }
-}
+use rrdma_abstractions::sync::SleepableRevocable;
 
 /// A shared receive queue. Only user space has them.
 pub(crate) struct Srq {
     record: Arc<SrqRecord>,
-    tracked: Tracked<Arc<SrqRecord>>,
+    entry: IdEntry<Arc<SrqRecord>>,
 }
 
 fn check_size(device: &Device, receives: u32) -> Result {
@@ -79,7 +27,7 @@ fn check_size(device: &Device, receives: u32) -> Result {
 impl Srq {
     pub(crate) fn new(
         device: &Device,
-        pd: Hold<Domain>,
+        pd: UseRef<Domain>,
         receives: u32,
         sges: u32,
         events: Events<SrqEvent>,
@@ -89,7 +37,7 @@ impl Srq {
         if sges > device.attributes().limits.sges {
             return Err(EINVAL);
         }
-        // Held until the queue is tracked, so that the device's removal cannot miss it.
+        // Held until the queue is entry, so that the device's removal cannot miss it.
         let provider = device.provider()?;
         let queue = provider.create_srq(
             SrqInit {
@@ -100,28 +48,28 @@ impl Srq {
             },
             user,
         )?;
-        let qps = new_tracker!(u32::MAX)?;
+        let qps = new_id_table!(u32::MAX)?;
         let record = pin_init!(SrqRecord {
-            queue <- Gate::new(queue),
+            queue <- SleepableRevocable::new(queue),
             pd,
             qps,
-            users: Users::new(),
+            use_count: UseCount::new(),
         });
         let record = Arc::pin_init(record, GFP_KERNEL_ACCOUNT)?;
-        let tracked = device.resources.srqs.track(record.clone())?;
-        Ok(Self { record, tracked })
+        let entry = device.restrack.srqs.insert(record.clone())?;
+        Ok(Self { record, entry })
     }
 
     pub(crate) fn id(&self) -> u32 {
-        self.tracked.id()
+        self.entry.id()
     }
 
-    pub(crate) fn hold(&self) -> Hold<SrqRecord> {
-        Hold::new(&self.record, self.id())
+    pub(crate) fn use_ref(&self) -> UseRef<SrqRecord> {
+        UseRef::new(&self.record, self.id())
     }
 
     pub(crate) fn is_in_use(&self) -> bool {
-        self.record.users.count() > 0
+        self.record.use_count.count() > 0
     }
 
     pub(crate) fn attributes(&self) -> Result<SrqAttributes> {

@@ -1,77 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The rules of Modify QP: which states follow which, and what each step must and may set.
+//! The rules of Modify QP: which states follow which (IBTA 10.3.1), and what each step must and may
+//! set.
 
-use super::{Access, Address, AddressRequest, QpStatus, QpType};
-use crate::device::Device;
+use crate::{
+    device::Device,
+    types::{Access, Address, AddressRequest, QpAttributes, QpState, QpStatus, QpType, Transition},
+};
 use kernel::prelude::*;
 use rrdma_wire::{Mtu, Psn, Qpn};
-
-/// A queue pair's state. The numbers are those of the user ABI.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[repr(u8)]
-pub enum QpState {
-    /// As made.
-    Reset = 0,
-    /// Receives can be posted.
-    Init = 1,
-    /// Ready to receive.
-    ReadyToReceive = 2,
-    /// Ready to send.
-    ReadyToSend = 3,
-    /// Finishing the sends that it has begun, and beginning no more.
-    SendQueueDrain = 4,
-    /// An unreliable QP's send failed. It still receives.
-    SendQueueError = 5,
-    /// Flushing everything.
-    Error = 6,
-}
-
-/// A legal step, which may also stay in a state.
-#[derive(Clone, Copy)]
-pub struct Transition {
-    /// The state before.
-    pub from: QpState,
-    /// The state after.
-    pub to: QpState,
-    /// Whether to raise an event when the send queue has drained.
-    pub notify_drained: bool,
-}
-
-/// What has been set on a queue pair. A field is valid from the state on that requires it.
-#[derive(Clone, Copy, Default)]
-pub struct QpAttributes {
-    /// Its port, or 0 before it has one.
-    pub port: u8,
-    /// The index of its P_Key.
-    pub pkey_index: u16,
-    /// What the peer may do.
-    pub access: Access,
-    /// The Q_Key of a datagram QP.
-    pub qkey: u32,
-    /// Where the peer is.
-    pub address: Option<Address>,
-    /// The path MTU.
-    pub mtu: Option<Mtu>,
-    /// The peer's QP.
-    pub peer: Qpn,
-    /// The first PSN to expect.
-    pub receive_psn: Psn,
-    /// The first PSN to send.
-    pub send_psn: Psn,
-    /// READs and atomics that the peer may have outstanding.
-    pub incoming_reads: u8,
-    /// READs and atomics that this QP may have outstanding.
-    pub outgoing_reads: u8,
-    /// The code of the delay that an RNR NAK asks for.
-    pub min_rnr_timer: u8,
-    /// The ACK timeout is 4.096 µs times two to this power, or infinite for 0.
-    pub timeout: u8,
-    /// Retries after timeouts and sequence errors.
-    pub retry_count: u8,
-    /// Retries after RNR NAKs, or infinite for 7.
-    pub rnr_retry: u8,
-}
 
 /// A request to modify a queue pair. The fields are those of [`QpAttributes`], if they are to
 /// be set.
@@ -219,9 +156,13 @@ impl QpChange {
         let address = self
             .address
             .map(|request| Address::resolve(device, request));
+        let port = self.port.unwrap_or(old.port);
+        let pkey_index = self.pkey_index.unwrap_or(old.pkey_index);
+        let status = device.port(port)?.status();
         let new = QpAttributes {
-            port: self.port.unwrap_or(old.port),
-            pkey_index: self.pkey_index.unwrap_or(old.pkey_index),
+            port,
+            pkey_index,
+            pkey: *status.pkeys().get(usize::from(pkey_index)).ok_or(EINVAL)?,
             access: self.access.unwrap_or(old.access),
             qkey: self.qkey.unwrap_or(old.qkey),
             address: address.transpose()?.or(old.address),
@@ -236,12 +177,10 @@ impl QpChange {
             retry_count: self.retry_count.unwrap_or(old.retry_count),
             rnr_retry: self.rnr_retry.unwrap_or(old.rnr_retry),
         };
-        let valid = usize::from(new.pkey_index) < device.port(new.port)?.status().pkeys().len()
-            && new.address.is_none_or(|address| {
-                address.request.port == new.port && !address.request.destination.is_multicast()
-            })
-            && new.incoming_reads.max(new.outgoing_reads)
-                <= device.attributes().limits.reads_and_atomics
+        let valid = new.address.is_none_or(|address| {
+            address.request.port == new.port && !address.request.destination.is_multicast()
+        }) && new.incoming_reads.max(new.outgoing_reads)
+            <= device.attributes().limits.reads_and_atomics
             && new.min_rnr_timer.max(new.timeout) <= MAX_TIMER
             && new.retry_count.max(new.rnr_retry) <= MAX_RETRIES;
         valid.then_some(new).ok_or(EINVAL)

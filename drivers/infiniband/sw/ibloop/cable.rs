@@ -2,7 +2,7 @@
 
 //! The two ports and the link between them. One lock covers both ends.
 
-use crate::qp::{Datagram, Queues};
+use crate::work_queues::{Datagram, WorkQueues};
 use kernel::{
     prelude::*,
     sync::{new_mutex, Arc, Mutex},
@@ -11,7 +11,7 @@ use rrdma_abstractions::{deferred::now, new_spinlock_bh, sync::SpinLockBh};
 use rrdma_core::{
     device::{Fabric, Port, PortState, PortStatus, Setting, Subnet},
     provider::PortCounters,
-    verbs::Source,
+    verbs::UdSource,
 };
 use rrdma_mgmt::{
     sma::{self, Changes, Identity, PhysicalState, Sma, Verdict},
@@ -79,7 +79,7 @@ impl Side {
 pub(crate) struct End {
     sma: Sma,
     /// By QP number.
-    pub(crate) qps: [Option<Queues>; 2],
+    pub(crate) qps: [Option<WorkQueues>; 2],
     traffic: PortCounters,
     losses: [u64; COUNTER_NAMES.len()],
     /// How many sends have been posted, for injecting faults.
@@ -167,7 +167,7 @@ impl End {
         }
         receiver.traffic.received_packets = receiver.traffic.received_packets.wrapping_add(1);
         receiver.traffic.received_bytes = receiver.traffic.received_bytes.wrapping_add(bytes);
-        let source = Source {
+        let source = UdSource {
             qp: datagram.from,
             lid: if is_directed { PERMISSIVE_LID } else { own_lid },
             path_bits: if is_directed {

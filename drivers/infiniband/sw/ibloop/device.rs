@@ -12,8 +12,9 @@ use kernel::{prelude::*, sync::Arc};
 use rrdma_abstractions::uapi;
 use rrdma_core::{
     clock::{Clock, WideClock},
-    device::{DeviceAttributes, DeviceName, Limits, Registration, Setting},
+    device::{DeviceAttributes, DeviceName, Limits, Setting},
     provider::{Adapter, CqInit, PortCounters, Provider, QpInit, SubnetAgent, UserData},
+    registry::Registration,
 };
 use rrdma_mgmt::sma::Verdict;
 use rrdma_wire::mad::{Mad, MAD_LEN};

@@ -10,10 +10,11 @@ mod clock;
 mod cq;
 mod device;
 mod qp;
+mod work_queues;
 
 use cable::{Cable, Side};
 use kernel::prelude::*;
-use rrdma_core::device::Registration;
+use rrdma_core::registry::Registration;
 
 module! {
     type: Ibloop,

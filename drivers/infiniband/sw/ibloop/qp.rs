@@ -5,123 +5,18 @@
 use crate::{
     cable::{Cable, End, Side},
     cq::Cq,
+    work_queues::WorkQueues,
 };
 use kernel::{prelude::*, sync::Arc};
 use rrdma_abstractions::fifo::Fifo;
 use rrdma_core::{
     provider::{QpInit, QueuePair},
     verbs::{
-        AddressRequest, Completed, Completion, Domain, Operation, QpAttributes, QpCapacity,
-        QpState, QpStatus, QpType, Right, SendWork, Sge, Source, Status, Transition,
+        Completed, Completion, QpAttributes, QpCapacity, QpState, QpStatus, QpType, SendWork, Sge,
+        Status, Transition,
     },
 };
-use rrdma_wire::{mad::MAD_LEN, Grh, Qpn};
-
-/// A packet. The link has no router on it, so a GRH is left out.
-pub(crate) struct Datagram<'a> {
-    pub(crate) route: AddressRequest,
-    pub(crate) from: Qpn,
-    pub(crate) to: Qpn,
-    pub(crate) payload: &'a [u8],
-}
-
-/// What a queue pair keeps under the cable's lock.
-pub(crate) struct Queues {
-    number: Qpn,
-    state: QpState,
-    receives: Fifo<(u64, Sge)>,
-    domain: Arc<Domain>,
-    send_cq: Cq,
-    recv_cq: Cq,
-}
-
-impl Queues {
-    fn set_state(&mut self, state: QpState) {
-        self.state = state;
-        match state {
-            QpState::Reset => self.receives.clear(),
-            QpState::Error => {
-                while let Some((id, _)) = self.receives.pop() {
-                    self.recv_cq.push(
-                        self.number,
-                        Completion::bare(id, Completed::Recv, Status::Flushed),
-                    );
-                }
-            }
-            _ => {}
-        }
-    }
-
-    /// Places a datagram. `None` if it is dropped.
-    pub(crate) fn receive(&mut self, payload: &[u8], source: Source) -> Option<()> {
-        let len = payload.len().wrapping_add(Grh::LEN) as u32;
-        let is_ready = (QpState::ReadyToReceive..QpState::Error).contains(&self.state);
-        self.receives
-            .front()
-            .filter(|(_, sge)| is_ready && sge.len >= len)?;
-        let (id, sge) = self.receives.pop()?;
-
-        let placed = self.domain.region(sge.key).and_then(|region| {
-            let offset = region.locate(sge.addr, len.into(), Some(Right::LocalWrite))?;
-            region
-                .pages()
-                .write(offset.wrapping_add(Grh::LEN), payload)
-                .ok()
-        });
-        let completion = Completion::bare(id, Completed::Recv, Status::LocalProtection);
-        self.recv_cq.push(
-            self.number,
-            match placed {
-                Some(()) => Completion {
-                    status: Status::Success,
-                    len,
-                    source: Some(source),
-                    ..completion
-                },
-                None => completion,
-            },
-        );
-        placed.or_else(|| {
-            self.set_state(QpState::Error);
-            None
-        })
-    }
-
-    /// Copies a send's payload into `buffer`, and finds where it goes.
-    fn gather<'a>(
-        &self,
-        work: &SendWork<'_>,
-        buffer: &'a mut [u8],
-    ) -> Result<Datagram<'a>, Status> {
-        if self.state != QpState::ReadyToSend {
-            return Err(Status::Flushed);
-        }
-        let (Operation::Datagram { to, imm: None }, [sge]) = (work.operation, work.sges) else {
-            return Err(Status::LocalQpOperation);
-        };
-        let address = self
-            .domain
-            .address(to.address)
-            .ok_or(Status::LocalQpOperation)?;
-        let payload = buffer
-            .get_mut(..sge.len as usize)
-            .ok_or(Status::LocalLength)?;
-        let region = self.domain.region(sge.key).ok_or(Status::LocalProtection)?;
-        let offset = region
-            .locate(sge.addr, sge.len.into(), None)
-            .ok_or(Status::LocalProtection)?;
-        region
-            .pages()
-            .read(offset, payload)
-            .map_err(|_| Status::LocalProtection)?;
-        Ok(Datagram {
-            route: address.request,
-            from: self.number,
-            to: to.qp,
-            payload,
-        })
-    }
-}
+use rrdma_wire::{mad::MAD_LEN, Qpn};
 
 pub(crate) struct Qp {
     cable: Arc<Cable>,
@@ -138,7 +33,7 @@ impl Qp {
             QpType::Gsi => 1,
             _ => return Err(EOPNOTSUPP),
         });
-        let queues = Queues {
+        let queues = WorkQueues {
             number,
             state: QpState::Reset,
             receives: Fifo::new(init.capacity.receives as usize)?,
@@ -158,7 +53,7 @@ impl Qp {
     }
 
     /// What was there is dropped outside the lock, since that may sleep.
-    fn replace(&self, mut queues: Option<Queues>) {
+    fn replace(&self, mut queues: Option<WorkQueues>) {
         self.cable.with(self.side, |end, _| {
             if let Some(slot) = end.qps.get_mut(self.number.get() as usize) {
                 core::mem::swap(slot, &mut queues);
@@ -166,7 +61,7 @@ impl Qp {
         });
     }
 
-    fn queues<'a>(&self, end: &'a mut End) -> Result<&'a mut Queues> {
+    fn queues<'a>(&self, end: &'a mut End) -> Result<&'a mut WorkQueues> {
         end.qps
             .get_mut(self.number.get() as usize)
             .and_then(Option::as_mut)

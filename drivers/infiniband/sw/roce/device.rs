@@ -3,13 +3,11 @@
 //! The device that `rdma link add` makes, as the core sees it.
 
 use crate::{
-    counters::{Counter, NAMES},
-    cq::Cq,
-    endpoint::{Attachment, Endpoints},
-    link::{Link, Workers},
+    interface::Interface,
+    link_layer::Roce,
+    multicast::Multicast,
     pools::Pools,
-    qp::Qp,
-    srq::Srq,
+    udp::{Attachment, UdpPorts},
 };
 use kernel::{
     prelude::*,
@@ -22,57 +20,18 @@ use rrdma_abstractions::{
 };
 use rrdma_core::{
     clock::{Clock, SystemClock},
-    device::{DeviceAttributes, Limits, OnDemand, Port, Registration, Setting, UserAbi},
-    ids::IdSequence,
+    device::{DeviceAttributes, Limits, Port, Setting, UserAbi},
     link::{LinkDriver, NewLink},
     provider::{
         Adapter, CounterKind, CqInit, PortCounters, Provider, QpInit, SharedReceiveQueue, SrqInit,
         Tuning, UserData,
     },
+    registry::Registration,
 };
-use rrdma_transport::{MAX_MESSAGE, MAX_RD_ATOMIC};
+use rrdma_softhca::{Counter, Cq, Hca, Qp, Srq, Workers, CAPABILITIES, COUNTER_NAMES, LIMITS};
 
-/// Memory is the real limit on most of these, and it is charged to whoever asks.
-pub(crate) const LIMITS: Limits = Limits {
-    pds: 1 << 20,
-    mrs: 1 << 22,
-    mws: 1 << 22,
-    cqs: 1 << 20,
-    qps: 1 << 20,
-    srqs: 1 << 20,
-    ahs: 1 << 20,
-    // Only links of type `rrdma` have these two.
-    flows: 0,
-    counter_sets: 0,
-    attachments: 8192,
-    // Each packet to a group is delivered to all of these in one softirq.
-    group_members: 64,
-    mr_size: 1 << 39,
-    cq_entries: (1 << 22) - 1,
-    work_requests: (1 << 20) - 1,
-    sges: 32,
-    inline_bytes: 512,
-    message_bytes: MAX_MESSAGE,
-    reads_and_atomics: MAX_RD_ATOMIC,
-    on_demand: Some(OnDemand {
-        rc: OnDemand::SEND | OnDemand::RECEIVE | OnDemand::REMOTE,
-        uc: OnDemand::SEND,
-        ud: OnDemand::SEND | OnDemand::RECEIVE,
-    }),
-};
-
-/// The IEEE identifier that means "none".
+/// The IEEE identifier that means "none" (A3.3.1).
 const NO_VENDOR: u32 = 0xff_ffff;
-
-const CAPABILITIES: u64 = (uapi::IB_UVERBS_DEVICE_CURR_QP_STATE_MOD
-    | uapi::IB_UVERBS_DEVICE_PORT_ACTIVE_EVENT
-    | uapi::IB_UVERBS_DEVICE_SYS_IMAGE_GUID
-    | uapi::IB_UVERBS_DEVICE_RC_RNR_NAK_GEN
-    | uapi::IB_UVERBS_DEVICE_SRQ_RESIZE
-    | uapi::IB_UVERBS_DEVICE_MEM_WINDOW
-    | uapi::IB_UVERBS_DEVICE_MEM_WINDOW_TYPE_2B
-    | uapi::IB_UVERBS_DEVICE_FLUSH_GLOBAL
-    | uapi::IB_UVERBS_DEVICE_ATOMIC_WRITE) as u64;
 
 const RXE_ABI: UserAbi = UserAbi {
     driver_id: uapi::RDMA_DRIVER_RXE,
@@ -90,7 +49,7 @@ const RRDMA_ABI: UserAbi = UserAbi {
 pub(crate) struct Driver {
     abi: UserAbi,
     limits: Limits,
-    endpoints: Arc<Endpoints>,
+    udp_ports: Arc<UdpPorts>,
     pools: Arc<Pools>,
     workers: Workers,
 }
@@ -101,9 +60,9 @@ impl Driver {
         Ok(Self {
             abi: RXE_ABI,
             limits: LIMITS,
-            endpoints: Endpoints::new()?,
+            udp_ports: UdpPorts::new()?,
             pools: Pools::new()?,
-            workers: Workers::new()?,
+            workers: Workers::new(c"rrdma_roce", c"rrdma_roce_bh")?,
         })
     }
 
@@ -123,12 +82,16 @@ impl Driver {
 
 impl LinkDriver for Driver {
     fn add(&self, new: NewLink<'_>) -> Result<Registration, Refusal> {
-        let link = Link::new(&new, self.pools.clone(), self.workers.clone())?;
+        let roce = Roce {
+            interface: Interface::new(&new),
+            multicast: Multicast::new()?,
+            pools: self.pools.clone(),
+        };
+        let hca = Arc::new(Hca::new(roce, self.workers.clone())?, GFP_KERNEL)?;
         let device = Device {
-            attachment: self.endpoints.attach(&link)?,
-            qp_numbers: IdSequence::default(),
+            attachment: self.udp_ports.attach(&hca)?,
             port: new.port.clone(),
-            link,
+            hca,
         };
         let attributes = DeviceAttributes {
             node_guid: new.node_guid,
@@ -150,21 +113,20 @@ impl LinkDriver for Driver {
 
 struct Device {
     attachment: Attachment,
-    link: Arc<Link>,
+    hca: Arc<Hca<Roce>>,
     port: Arc<Port>,
-    qp_numbers: IdSequence,
 }
 
 impl Provider for Device {
     type Cq = Cq;
-    type Qp = Qp;
+    type Qp = Qp<Roce>;
 
     fn create_cq(&self, init: CqInit, user: Option<&mut UserData<'_>>) -> Result<Cq> {
         Cq::new(init, user)
     }
 
-    fn create_qp(&self, init: QpInit<'_, Cq>, user: Option<&mut UserData<'_>>) -> Result<Qp> {
-        Qp::new(&self.link, &self.qp_numbers, init, user)
+    fn create_qp(&self, init: QpInit<'_, Cq>, user: Option<&mut UserData<'_>>) -> Result<Qp<Roce>> {
+        self.hca.create_qp(init, user)
     }
 
     fn create_srq(
@@ -185,31 +147,31 @@ impl Adapter for Device {
     }
 
     fn set_interfaces(&self, rtnl: &Rtnl, interfaces: &[ARef<NetDevice>]) -> Result {
-        self.link.groups.set_interfaces(rtnl, interfaces)
+        self.hca.link().multicast.set_interfaces(rtnl, interfaces)
     }
 
     fn counter_names(&self) -> &[&CStr] {
-        NAMES
+        COUNTER_NAMES
     }
 
     fn counter(&self, _port: u8, index: usize) -> u64 {
         match index {
             _ if index == Counter::NoLink as usize => self.attachment.strays(),
             _ if index == Counter::LinkDowned as usize => self.port.link_downs(),
-            _ => self.link.statistics.get(index),
+            _ => self.hca.statistics().get(index),
         }
     }
 
     fn counter_kind(&self, _port: u8, index: usize) -> CounterKind {
-        self.link.statistics.kind(index)
+        self.hca.statistics().kind(index)
     }
 
     fn switch_counter(&self, _port: u8, index: usize, on: bool) {
-        self.link.statistics.switch(index, on);
+        self.hca.statistics().switch(index, on);
     }
 
     fn port_counters(&self, _port: u8) -> PortCounters {
-        self.link.statistics.of_port()
+        self.hca.statistics().of_port()
     }
 
     fn clock(&self) -> Option<&dyn Clock> {
@@ -217,10 +179,10 @@ impl Adapter for Device {
     }
 
     fn settings(&self) -> &[Setting] {
-        &self.link.settings
+        &self.hca.link().interface.settings
     }
 
     fn congestion(&self) -> Option<&Tuning> {
-        Some(&self.link.congestion)
+        Some(self.hca.congestion())
     }
 }

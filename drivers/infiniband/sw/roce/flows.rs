@@ -1,36 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The flows of one queue pair.
-//!
-//! They live under its engine's lock, which a turn holds from its first completion until its last
-//! packet has left. So whoever has polled a completion finds that request's packets counted.
+//! Counting the packets that match a filter.
 //!
 //! The packets of a batch differ in no field that a filter can look at, so a batch is matched once.
 
-use crate::link::Link;
+use crate::interface::Interface;
 use kernel::prelude::*;
 use rrdma_abstractions::net::{Frame, LinkHeader, Route, RouteKey};
 use rrdma_core::verbs::{Direction, Filter, Traffic};
-use rrdma_wire::Envelope;
+use rrdma_wire::IpUdpHeaders;
 
-/// Each is tried on every batch, in a softirq.
-const MAX_FLOWS: usize = 64;
 /// For how many unresolved destinations a flow keeps packets in suspense.
 const MAX_UNRESOLVED: usize = 8;
 
 /// Where the Ethernet header of a batch can be found.
 #[derive(Clone, Copy)]
-pub(crate) enum Carrier<'a> {
+pub(crate) enum Medium<'a> {
     /// It passed between two QPs of the device, and has none.
     Local,
     Received(Frame<'a>),
     Sent(&'a RouteKey, &'a Route),
 }
 
-impl Carrier<'_> {
-    fn header(self, link: &Link) -> Option<LinkHeader> {
+impl Medium<'_> {
+    fn header(self, interface: &Interface) -> Option<LinkHeader> {
         match self {
-            Self::Local => Some(link.netdev.own_header()),
+            Self::Local => Some(interface.netdev.own_header()),
             Self::Received(frame) => Some(frame.header()),
             Self::Sent(_, route) => route.link_header(),
         }
@@ -44,22 +39,20 @@ struct Unresolved {
     traffic: Traffic,
 }
 
-pub(crate) struct Flow {
-    id: u32,
+pub(crate) struct FlowCounter {
     filter: Filter,
     total: Traffic,
     /// The oldest first. Its room is allocated with the flow.
     unresolved: KVec<Unresolved>,
 }
 
-impl Flow {
-    pub(crate) fn new(id: u32, filter: &Filter) -> Result<Self> {
+impl FlowCounter {
+    pub(crate) fn new(filter: &Filter) -> Result<Self> {
         let room = match filter.looks_at_link() {
             true => MAX_UNRESOLVED,
             false => 0,
         };
         Ok(Self {
-            id,
             filter: *filter,
             total: Traffic::default(),
             unresolved: KVec::with_capacity(room, GFP_KERNEL_ACCOUNT)?,
@@ -67,13 +60,19 @@ impl Flow {
     }
 
     #[inline(never)]
-    fn count_by_link(&mut self, link: &Link, carrier: Carrier<'_>, ipv6: bool, traffic: Traffic) {
-        self.resolve(link);
-        let header = carrier.header(link);
+    fn count_by_link(
+        &mut self,
+        interface: &Interface,
+        medium: Medium<'_>,
+        ipv6: bool,
+        traffic: Traffic,
+    ) {
+        self.resolve(interface);
+        let header = medium.header(interface);
         let verdict = header.and_then(|header| self.filter.matches_link(&header, ipv6));
-        match (verdict, carrier) {
+        match (verdict, medium) {
             (Some(true), _) => self.total.add(traffic),
-            (None, Carrier::Sent(key, _)) => self.suspend(key, traffic),
+            (None, Medium::Sent(key, _)) => self.suspend(key, traffic),
             _ => {}
         }
     }
@@ -92,9 +91,9 @@ impl Flow {
         let _has_room = (self.unresolved).push_within_capacity(Unresolved { key, traffic });
     }
 
-    fn resolve(&mut self, link: &Link) {
+    fn resolve(&mut self, interface: &Interface) {
         self.unresolved.retain(|Unresolved { key, traffic }| {
-            let route = Route::find(&link.namespace, key).ok();
+            let route = Route::find(&interface.namespace, key).ok();
             let verdict = route
                 .and_then(|route| route.link_header())
                 .and_then(|header| self.filter.matches_link(&header, key.source.is_ipv6()));
@@ -105,63 +104,27 @@ impl Flow {
         });
     }
 
-    fn read(&mut self, link: &Link) -> Traffic {
-        self.resolve(link);
+    pub(crate) fn read(&mut self, interface: &Interface) -> Traffic {
+        self.resolve(interface);
         self.total
     }
-}
 
-#[derive(Default)]
-pub(crate) struct Flows(KVec<KBox<Flow>>);
-
-impl Flows {
-    /// A table with no flows, and room for the most.
-    pub(crate) fn with_room() -> Result<Self> {
-        Ok(Self(KVec::with_capacity(MAX_FLOWS, GFP_KERNEL_ACCOUNT)?))
-    }
-
-    /// `spare` is from [`Flows::with_room`], and is used for the first flow. `ENOMEM` if the table
-    /// is full.
-    pub(crate) fn add(&mut self, flow: KBox<Flow>, spare: Self) -> Result {
-        if self.0.capacity() == 0 {
-            *self = spare;
-        }
-        self.0.push_within_capacity(flow).map_err(|_| ENOMEM)
-    }
-
-    pub(crate) fn read(&mut self, link: &Link, id: u32) -> Traffic {
-        let flow = self.0.iter_mut().find(|flow| flow.id == id);
-        flow.map_or_else(Traffic::default, |flow| flow.read(link))
-    }
-
-    pub(crate) fn remove(&mut self, link: &Link, id: u32) -> Traffic {
-        let total = self.read(link, id);
-        self.0.retain(|flow| flow.id != id);
-        total
-    }
-
-    #[inline]
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    /// Counts packets that have the same headers.
+    /// Counts packets that have the same headers, if they match.
     #[inline(never)]
     pub(crate) fn count(
         &mut self,
-        link: &Link,
+        interface: &Interface,
         direction: Direction,
-        (carrier, envelope): (Carrier<'_>, &Envelope),
+        (medium, ip_udp): (Medium<'_>, &IpUdpHeaders),
         traffic: Traffic,
     ) {
-        for flow in &mut self.0 {
-            if !flow.filter.matches(direction, envelope) {
-                continue;
-            }
-            match flow.filter.looks_at_link() {
-                true => flow.count_by_link(link, carrier, envelope.is_ipv6(), traffic),
-                false => flow.total.add(traffic),
-            }
+        match (
+            self.filter.matches(direction, ip_udp),
+            self.filter.looks_at_link(),
+        ) {
+            (true, true) => self.count_by_link(interface, medium, ip_udp.is_ipv6(), traffic),
+            (true, false) => self.total.add(traffic),
+            (false, _) => {}
         }
     }
 }

@@ -3,35 +3,26 @@
 //! Soft-RoCE: RoCEv2 on an ordinary network device, behind the ABI of the stock rxe provider.
 //! Links of type `rrdma` add timestamps and counters to that ABI, for a provider of our own.
 //!
-//! The protocol is in `rrdma_transport`. This driver gives it queues, memory and a network.
+//! It is a link layer for `rrdma_softhca`: it wraps packets in IP and UDP, and knows nothing of
+//! queue pairs but their numbers.
 //!
 //! # Lock order
 //!
-//! 1. The RTNL, then a queue pair's attachments or the link's memberships.
-//! 2. A queue pair's engine, within the settings of congestion control. Nobody holds two.
-//! 3. This CPU's page pool.
-//! 4. An outbox, a completion queue, a shared receive queue, a memory window, the table of
-//!    destinations or one of them, or the network stack's locks.
+//! The RTNL comes before a link's memberships, and this CPU's page pool before the network stack's
+//! locks. `rrdma_softhca` has the rest.
 
-mod counters;
-mod cq;
-mod destinations;
 mod device;
-mod endpoint;
 mod flows;
-mod ledger;
-mod link;
+mod header;
+mod interface;
+mod link_layer;
 mod multicast;
-mod outbox;
-mod output;
 mod path;
 mod pools;
-mod qp;
 mod receive;
-mod ring;
-mod shelf;
-mod srq;
-mod work_queues;
+mod statistics;
+mod transmit;
+mod udp;
 
 use kernel::prelude::*;
 use rrdma_core::link::LinkType;

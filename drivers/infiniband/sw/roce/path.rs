@@ -2,7 +2,7 @@
 
 //! The way from a queue pair to its peer: the headers that its packets get, and their route.
 
-use crate::{flows::Carrier, link::Link};
+use crate::{flows::Medium, interface::Interface};
 use core::net::SocketAddr;
 use kernel::prelude::*;
 use rrdma_abstractions::{
@@ -10,21 +10,20 @@ use rrdma_abstractions::{
     net::{Batch, Route, RouteKey, Socket},
 };
 use rrdma_core::verbs::Address;
-use rrdma_wire::{source_port, Envelope, Flow, Qpn, UDP_PORT};
+use rrdma_softhca::Path;
+use rrdma_wire::{source_port, Flow, Gid, IpUdpHeaders, Qpn, UDP_PORT};
 
 /// Programs written for InfiniBand ask for a hop limit of 0 or 1, meaning that they expect no
 /// router. An IP router is a different thing, so they get the usual limit.
 const DEFAULT_HOP_LIMIT: u8 = 64;
 
-pub(crate) struct Path {
+pub(crate) struct RocePath {
     /// Its ID is that of the next packet.
-    pub(crate) envelope: Envelope,
+    pub(crate) ip_udp: IpUdpHeaders,
     pub(crate) peer: Qpn,
-    /// The address handle that it was made from, or 0 for a connection.
-    pub(crate) handle: u32,
     /// Whether the peer has shown that it is rrdma. Any other gets packets to the letter of the
     /// RoCEv2 annex, which a batch is not: its packets have UDP checksums (A17.3.2.4).
-    pub(crate) is_ours: bool,
+    is_rrdma: bool,
     traffic_class: u8,
     /// `None` if the peer is on the same device.
     wire: Option<Wire>,
@@ -37,17 +36,17 @@ struct Wire {
 
 impl Wire {
     #[inline]
-    fn route(&mut self, link: &Link) -> Result<&Route> {
+    fn route(&mut self, interface: &Interface) -> Result<&Route> {
         if !self.route.as_ref().is_some_and(Route::is_current) {
             // A stale route must not stay if there is no new one: it holds on to its device.
             self.route = None;
-            self.route = Some(Route::find(&link.namespace, &self.key)?);
+            self.route = Some(Route::find(&interface.namespace, &self.key)?);
         }
         self.route.as_ref().ok_or(ENETUNREACH)
     }
 }
 
-impl Path {
+impl RocePath {
     pub(crate) fn new(address: &Address, local: Qpn, peer: Qpn) -> Result<Self> {
         let request = &address.request;
         let flow = Flow {
@@ -61,8 +60,8 @@ impl Path {
             },
             flow_label: request.flow_label,
         };
-        let mut envelope = Envelope::new(&flow).ok_or(EINVAL)?;
-        envelope.set_id(random() as u16);
+        let mut ip_udp = IpUdpHeaders::new(&flow).ok_or(EINVAL)?;
+        ip_udp.set_id(random() as u16);
 
         let key = RouteKey {
             interface: address.interface,
@@ -72,10 +71,9 @@ impl Path {
         };
         let wire = (!address.is_local).then_some(Wire { key, route: None });
         Ok(Self {
-            envelope,
+            ip_udp,
             peer,
-            handle: 0,
-            is_ours: false,
+            is_rrdma: false,
             traffic_class: flow.traffic_class,
             wire,
         })
@@ -83,13 +81,8 @@ impl Path {
 
     /// Its route as of now, unless it is local.
     #[inline]
-    pub(crate) fn route(&mut self, link: &Link) -> Result<&Route> {
-        self.wire.as_mut().ok_or(EINVAL)?.route(link)
-    }
-
-    #[inline]
-    pub(crate) fn is_local(&self) -> bool {
-        self.wire.is_none()
+    pub(crate) fn route(&mut self, interface: &Interface) -> Result<&Route> {
+        self.wire.as_mut().ok_or(EINVAL)?.route(interface)
     }
 
     /// Whether its packets can travel in batches.
@@ -97,29 +90,23 @@ impl Path {
     /// The ICRC covers the IPv4 ID that segmentation will give a packet. Within a tunnel, some
     /// NICs give all of a batch the same.
     #[inline]
-    pub(crate) fn batches(&self, link: &Link) -> bool {
+    pub(crate) fn batches(&self, interface: &Interface) -> bool {
         let Some(wire) = &self.wire else {
             return true;
         };
-        let keeps_ids = |route: &Route| self.envelope.is_ipv6() || !route.may_encapsulate();
-        self.is_ours && link.batches() && wire.route.as_ref().is_some_and(keeps_ids)
-    }
-
-    /// Unless they are ours to use, the ECN bits are those that the program has asked for.
-    #[inline]
-    pub(crate) fn set_ecn_capable(&mut self, capable: bool) {
-        self.envelope.set_ecn_capable(capable, self.traffic_class);
+        let keeps_ids = |route: &Route| self.ip_udp.is_ipv6() || !route.may_encapsulate();
+        self.is_rrdma && interface.batches() && wire.route.as_ref().is_some_and(keeps_ids)
     }
 
     /// What the last batch left by.
     #[inline]
-    pub(crate) fn carrier(&self) -> Carrier<'_> {
+    pub(crate) fn medium(&self) -> Medium<'_> {
         match &self.wire {
             Some(Wire {
                 key,
                 route: Some(route),
-            }) => Carrier::Sent(key, route),
-            _ => Carrier::Local,
+            }) => Medium::Sent(key, route),
+            _ => Medium::Local,
         }
     }
 
@@ -127,13 +114,13 @@ impl Path {
     /// [`Socket::send_unowned`].
     pub(crate) fn send(
         &mut self,
-        link: &Link,
+        interface: &Interface,
         socket: &Socket,
         batch: Batch,
         is_owned: bool,
     ) -> Result {
-        let route = self.wire.as_mut().ok_or(EINVAL)?.route(link)?;
-        let (next_id, headers) = (self.envelope.id(), &mut self.envelope);
+        let route = self.wire.as_mut().ok_or(EINVAL)?.route(interface)?;
+        let (next_id, headers) = (self.ip_udp.id(), &mut self.ip_udp);
         headers.set_payload_len(batch.bytes().try_into()?);
         headers.set_id(next_id.wrapping_sub(batch.count()));
         let result = match is_owned {
@@ -142,5 +129,24 @@ impl Path {
         };
         headers.set_id(next_id);
         result
+    }
+}
+
+impl Path for RocePath {
+    fn destination(&self) -> Gid {
+        self.ip_udp.destination()
+    }
+
+    #[inline]
+    fn is_loopback(&self) -> bool {
+        self.wire.is_none()
+    }
+
+    /// Unless they are ours to use, the ECN bits are those that the program has asked for.
+    #[inline]
+    fn set_peer(&mut self, is_rrdma: bool, is_ecn_capable: bool) {
+        self.is_rrdma = is_rrdma;
+        self.ip_udp
+            .set_ecn_capable(is_ecn_capable, self.traffic_class);
     }
 }

@@ -10,8 +10,8 @@ use crate::rmpp::Control;
 use crate::storage::{retain, take};
 use crate::transaction::Transaction;
 use crate::{
-    AgentId, Counter, Host, Instant, List, Outcome, Outgoing, PostError, SendError, SendId, Ticket,
-    Types,
+    AgentId, Counter, Host, Instant, List, Outcome, Outgoing, PostError, SendError, SendId, Types,
+    WrId,
 };
 
 impl<T: Types> Engine<T> {
@@ -65,11 +65,11 @@ impl<T: Types> Engine<T> {
     }
 
     /// Reports whether a posted MAD has left. A failure ends the send that it is part of.
-    pub fn sent(&mut self, host: &mut impl Host<T>, ticket: Ticket, ok: bool) {
-        if ticket == Ticket::CONTROL && !ok {
+    pub fn sent(&mut self, host: &mut impl Host<T>, wr_id: WrId, ok: bool) {
+        if wr_id == WrId::CONTROL && !ok {
             host.count(Counter::RmppControlDropped);
         }
-        let Some(index) = self.find_send(SendId(ticket.0)) else {
+        let Some(index) = self.find_send(SendId(wr_id.0)) else {
             return;
         };
         if !ok {

@@ -7,7 +7,7 @@ use rrdma_wire::mad::{Header, RmppHeader, RmppStatus, RmppType, MAD_LEN};
 use crate::fields::{get, put};
 use crate::limits::MAX_CONTROL_PACKETS;
 use crate::storage::retain;
-use crate::{Address, Counter, Host, List, Marks, PostError, Storage, Ticket, Types};
+use crate::{Address, Counter, Host, List, Marks, PostError, Storage, Types, WrId};
 
 /// The headers of a control packet, which has no data. They repeat those of its transfer, because
 /// the peer finds the agent by class, method and OUI.
@@ -88,7 +88,7 @@ impl<T: Types> Controls<T> {
             if !busy {
                 let mut mad = [0; MAD_LEN];
                 put(&mut mad, 0, &control.0);
-                match host.post(Ticket::CONTROL, &mad, to, Marks::default()) {
+                match host.post(WrId::CONTROL, &mad, to, Marks::default()) {
                     Ok(()) => {}
                     Err(PostError::Busy) => busy = true,
                     Err(PostError::Failed) => host.count(Counter::RmppControlDropped),

@@ -9,11 +9,11 @@ const GET: &[Method] = &[Method::GET];
 #[test]
 fn bad_claims_are_refused() {
     use RegisterError::*;
-    let version = |class_version| Claim {
+    let version = |class_version| MadRegistration {
         class_version,
         ..claim(SA, GET)
     };
-    let no_oui = |class| Claim {
+    let no_oui = |class| MadRegistration {
         oui: Oui::default(),
         ..claim(class, GET)
     };
@@ -49,7 +49,7 @@ fn a_method_has_one_agent_at_a_time() {
     assert_eq!(register(claim(SA, &[Method::SET, Method::GET])), in_use);
     assert_eq!(register(claim(SA, &[Method(0x7f)])), in_use);
     assert_eq!(
-        register(Claim {
+        register(MadRegistration {
             oui: Oui([1; 3]),
             ..claim(SA, GET)
         }),
@@ -76,7 +76,7 @@ fn requests_go_by_class_version_method_and_oui() {
         ("base", base, Method::GET),
         (
             "class",
-            Claim {
+            MadRegistration {
                 class: Class(0x33),
                 ..base
             },
@@ -84,7 +84,7 @@ fn requests_go_by_class_version_method_and_oui() {
         ),
         (
             "version",
-            Claim {
+            MadRegistration {
                 class_version: 2,
                 ..base
             },
@@ -93,7 +93,7 @@ fn requests_go_by_class_version_method_and_oui() {
         ("method", claim(VENDOR, &[Method(0x41)]), Method(0x41)),
         (
             "oui",
-            Claim {
+            MadRegistration {
                 oui: Oui([1; 3]),
                 ..base
             },
@@ -170,7 +170,7 @@ fn unregistering_is_silent_and_spares_other_agents() {
     let posted = node.post();
     node.engine.unregister(agent);
     for mad in posted {
-        node.engine.sent(&mut node.log, mad.ticket, true);
+        node.engine.sent(&mut node.log, mad.wr_id, true);
     }
     assert_eq!(node.log.ended, [(1, End::Sent)]);
     assert!(node.flush().is_empty() && node.is_idle());

@@ -66,7 +66,7 @@ fn the_engine_survives_and_ends_every_send_once() {
             node.log.room = Some(rng.below(4));
             for posted in node.post() {
                 node.engine
-                    .sent(&mut node.log, posted.ticket, !rng.percent(2));
+                    .sent(&mut node.log, posted.wr_id, !rng.percent(2));
             }
             assert!(memory::live() < 1 << 20);
         }

@@ -140,10 +140,10 @@ fn a_directed_response_may_come_from_any_lid() {
 fn a_repress_answers_a_trap_even_before_its_completion() {
     let (mut node, agent) = client();
     node.send(agent, &mad(PM, Method::TRAP, 1), 100, 0);
-    let ticket = node.post()[0].ticket;
+    let wr_id = node.post()[0].wr_id;
     let repress = mad(PM, Method::TRAP_REPRESS, agent.tid(1));
     node.receive(&repress);
-    node.engine.sent(&mut node.log, ticket, false);
+    node.engine.sent(&mut node.log, wr_id, false);
     assert_eq!(node.ended(), [End::Answered(repress.to_vec())]);
 }
 
@@ -151,10 +151,10 @@ fn a_repress_answers_a_trap_even_before_its_completion() {
 fn the_ticket_of_a_cancelled_send_is_harmless() {
     let (mut node, agent) = client();
     let id = node.send(agent, &mad(PM, Method::GET, 1), 0, 0);
-    let stale = node.post()[0].ticket;
+    let stale = node.post()[0].wr_id;
     assert!(node.engine.cancel(&mut node.log, id));
     node.send(agent, &mad(PM, Method::GET, 1), 0, 0);
-    let fresh = node.post()[0].ticket;
+    let fresh = node.post()[0].wr_id;
     assert!(!node.engine.cancel(&mut node.log, id));
     node.engine.sent(&mut node.log, stale, false);
     assert_eq!(node.ended(), [End::Cancelled]);
@@ -166,8 +166,8 @@ fn the_ticket_of_a_cancelled_send_is_harmless() {
 fn a_failure_ends_a_send_without_retries() {
     let (mut node, agent) = client();
     node.send(agent, &mad(PM, Method::GET, 1), 100, 5);
-    let ticket = node.post()[0].ticket;
-    node.engine.sent(&mut node.log, ticket, false);
+    let wr_id = node.post()[0].wr_id;
+    node.engine.sent(&mut node.log, wr_id, false);
     node.log.broken = true;
     node.send(agent, &mad(PM, Method::GET, 2), 100, 5);
     node.send(agent, &mad(PM, Method::GET, 3), 100, 5);

@@ -46,7 +46,7 @@ pub(crate) enum End {
 }
 
 pub(crate) struct Posted {
-    pub(crate) ticket: Ticket,
+    pub(crate) wr_id: WrId,
     pub(crate) mad: Mad,
     pub(crate) to: Lid,
     pub(crate) again: bool,
@@ -64,7 +64,7 @@ pub(crate) struct Log {
 }
 
 impl Host<Sim> for Log {
-    fn post(&mut self, ticket: Ticket, mad: &Mad, to: &Lid, marks: Marks) -> Result<(), PostError> {
+    fn post(&mut self, wr_id: WrId, mad: &Mad, to: &Lid, marks: Marks) -> Result<(), PostError> {
         if self.broken {
             return Err(PostError::Failed);
         }
@@ -73,7 +73,7 @@ impl Host<Sim> for Log {
         }
         let (mad, to, again) = (*mad, *to, marks.retransmission);
         self.posted.push(Posted {
-            ticket,
+            wr_id,
             mad,
             to,
             again,
@@ -102,8 +102,8 @@ impl Host<Sim> for Log {
     }
 }
 
-pub(crate) fn claim(class: Class, methods: &[Method]) -> Claim {
-    Claim {
+pub(crate) fn claim(class: Class, methods: &[Method]) -> MadRegistration {
+    MadRegistration {
         class,
         class_version: 1,
         methods: Methods::of(methods),
@@ -197,7 +197,7 @@ impl Node {
     pub(crate) fn flush(&mut self) -> Vec<Posted> {
         let posted = self.post();
         for mad in &posted {
-            self.engine.sent(&mut self.log, mad.ticket, true);
+            self.engine.sent(&mut self.log, mad.wr_id, true);
         }
         posted
     }

@@ -73,7 +73,7 @@ impl Node {
             ..defaults
         });
         rc.set_destination(address);
-        let path = Path {
+        let path = ConnectionAttrs {
             remote: Qpn::new(2),
             pkey: 0xffff,
             mtu: scenario.mtu,
@@ -243,7 +243,7 @@ impl Network<'_> {
             failed: self
                 .nodes
                 .iter()
-                .filter(|node| node.rc.phase() == Phase::Error)
+                .filter(|node| node.rc.qp_state() == TransportState::Error)
                 .count(),
             samples: self.samples,
         }

@@ -4,7 +4,7 @@
 
 use core::ops::Range;
 
-use rrdma_wire::{AtomicEth, Bth, Headers, Offer, Opcode, Psn, Reth};
+use rrdma_wire::{AtomicEth, Bth, FeatureOffer, Headers, Opcode, Psn, Reth};
 
 use super::{Mode, Requester, RequesterResources, Timer};
 use crate::limits::MAX_WINDOW;
@@ -12,7 +12,7 @@ use crate::negotiation::Negotiation;
 use crate::segment::Segment;
 use crate::send_queue::{SendQueue, Work};
 use crate::{
-    local, Counter, Fault, Host, Instant, Intent, Operation, Outgoing, Remote, SendError, Sge,
+    local, AccessType, Counter, Fault, Host, Instant, Operation, Outgoing, Remote, SendError, Sge,
     Spans, Status, Storage,
 };
 
@@ -313,7 +313,11 @@ fn send_rd_atomic(host: &mut impl Host, segment: &Segment<'_>, end: Psn) -> Resu
         Operation::Read { from } => *start(Opcode::READ_REQUEST).reth(reth(from, offset, len)),
         Operation::CompareSwap { at, compare, swap } => {
             // At that address it fails whatever its operands, and it must not pass for an offer.
-            let swap = if at.addr == Offer::ADDRESS { 0 } else { swap };
+            let swap = if at.addr == FeatureOffer::ADDRESS {
+                0
+            } else {
+                swap
+            };
             *start(Opcode::COMPARE_SWAP).atomic(operands(at, swap, compare))
         }
         Operation::FetchAdd { at, add } => *start(Opcode::FETCH_ADD).atomic(operands(at, add, 0)),
@@ -327,6 +331,6 @@ fn send_rd_atomic(host: &mut impl Host, segment: &Segment<'_>, end: Psn) -> Resu
     // The first request checks the whole buffer, so that a bad L_Key fails before any part is asked
     // for.
     let checked = if offset == 0 { work.len } else { len };
-    Spans::new(sges, offset, checked).check(host, Intent::LocalWrite)?;
+    Spans::new(sges, offset, checked).check(host, AccessType::LocalWrite)?;
     Ok(host.send(Outgoing::bare(&headers))?)
 }

@@ -2,10 +2,10 @@
 
 //! Taking ACKs, NAKs and the responses to READs and atomics.
 
-use rrdma_wire::{Feature, Kind, Nak, Offer, Packet, Psn, Syndrome};
+use rrdma_wire::{Feature, FeatureOffer, Kind, Nak, Packet, Psn, Syndrome};
 
 use super::{Requester, RequesterResources};
-use crate::{Counter, Fault, Host, Instant, Intent, Operation, Spans, Status, Storage};
+use crate::{AccessType, Counter, Fault, Host, Instant, Operation, Spans, Status, Storage};
 
 impl Requester {
     pub(crate) fn receive<S: Storage>(
@@ -131,7 +131,7 @@ impl Requester {
             (Operation::Read { .. }, None) if packet.payload_len() == len => Ok(packet.payload),
             (Operation::Read { .. }, None) => Err(Status::LocalLength),
             (Operation::Negotiate(offer), Some(answer)) => {
-                let answer = Offer::from_word(u64::from_ne_bytes(*answer));
+                let answer = FeatureOffer::from_word(u64::from_ne_bytes(*answer));
                 res.negotiation.conclude(offer, answer);
                 res.congestion.agree(res.negotiation.agreed());
                 Ok(&[][..])
@@ -144,7 +144,8 @@ impl Requester {
         };
         let bytes = bytes.inspect_err(|_| host.count(Counter::BadResponse))?;
 
-        match Spans::new(sges, offset, bytes.len() as u32).fill(host, Intent::LocalWrite, bytes) {
+        match Spans::new(sges, offset, bytes.len() as u32).fill(host, AccessType::LocalWrite, bytes)
+        {
             Ok(()) => {}
             Err(Fault::Denied) => {
                 host.count(Counter::AccessViolation);

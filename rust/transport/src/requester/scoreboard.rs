@@ -37,7 +37,7 @@ pub(crate) struct Scoreboard<S: Storage> {
     times: S::Slice<Instant>,
     pub(super) sack: SackState,
     /// Responses that have arrived, but could not yet be placed.
-    pub(super) shelf: S::Shelf,
+    pub(super) out_of_order_queue: S::OutOfOrderQueue,
     pub(super) rtt: RttEstimator,
     /// When the last packet to be sent, of those that have arrived, was sent.
     newest: Instant,
@@ -53,7 +53,7 @@ impl<S: Storage> Scoreboard<S> {
         Some(Self {
             times: S::slice(Instant(0), MAX_WINDOW as usize)?,
             sack: SackState::default(),
-            shelf: S::Shelf::default(),
+            out_of_order_queue: S::OutOfOrderQueue::default(),
             rtt: RttEstimator::default(),
             newest: Instant(0),
             sample: AckSample::default(),
@@ -67,7 +67,7 @@ impl<S: Storage> Scoreboard<S> {
 
     /// Forgets all that has arrived out of order.
     pub(crate) fn forget(&mut self) {
-        (self.sack, self.shelf) = Default::default();
+        (self.sack, self.out_of_order_queue) = Default::default();
     }
 
     /// Returns whether everything has gone in order.

@@ -13,7 +13,8 @@ use super::{Requester, RequesterResources};
 use crate::limits::MAX_WINDOW;
 use crate::psn_set::PsnSet;
 use crate::{
-    Counter, Fault, Host, Instant, Intent, Operation, SendError, Shelf, Spans, Status, Storage,
+    AccessType, Counter, Fault, Host, Instant, Operation, OutOfOrderQueue, SendError, Spans,
+    Status, Storage,
 };
 
 impl Requester {
@@ -93,14 +94,14 @@ impl Requester {
                 && psn.next().precedes(work.end)
                 && packet.payload_len() == len
                 && Spans::new(sges, start, len)
-                    .fill(host, Intent::LocalWrite, packet.payload)
+                    .fill(host, AccessType::LocalWrite, packet.payload)
                     .is_ok()
         });
-        if placed || res.scoreboard.shelf.put(psn, packet.bytes) {
+        if placed || res.scoreboard.out_of_order_queue.put(psn, packet.bytes) {
             res.scoreboard
                 .mark_arrived(self.unacked, PsnSet::only(offset), now);
         } else {
-            host.count(Counter::ShelfFull);
+            host.count(Counter::OutOfOrderQueueFull);
         }
     }
 
@@ -126,7 +127,7 @@ impl Requester {
                 // queue.
                 return self.on_gap(host, res);
             }
-            match res.scoreboard.shelf.take(self.unacked) {
+            match res.scoreboard.out_of_order_queue.take(self.unacked) {
                 None => self.pass_response(host, res, now),
                 Some(copy) => {
                     let packet = Packet::parse(&copy).map_err(|_| Status::BadResponse)?;

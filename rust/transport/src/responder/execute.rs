@@ -5,7 +5,7 @@
 //! The responder's state changes only once nothing can fail, so that a packet turned away with an
 //! RNR NAK finds things as they were when it comes again.
 
-use rrdma_wire::{Kind, Offer, Packet, Position};
+use rrdma_wire::{FeatureOffer, Kind, Packet, Position};
 
 use super::resources::{Resources, ResponseData};
 use super::{Responder, ResponderError};
@@ -13,7 +13,7 @@ use crate::memory::ATOMIC_LEN;
 use crate::negotiation::Negotiation;
 use crate::recv_queue::RecvQueue;
 use crate::{
-    Atomic, Completed, Completion, Counter, Host, Intent, Origin, Remote, Sge, Status, Storage,
+    AccessType, Atomic, Completed, Completion, Counter, Host, Origin, Remote, Sge, Status, Storage,
     MAX_MESSAGE,
 };
 
@@ -126,7 +126,7 @@ impl Responder {
         }
         let spans = receives.spans(offset, packet.payload_len());
         spans
-            .fill(host, Intent::Receive, packet.payload)
+            .fill(host, AccessType::Receive, packet.payload)
             .map_err(ResponderError::local)?;
         if let Some(key) = packet.invalidate() {
             host.invalidate(key, Origin::Remote)
@@ -157,7 +157,7 @@ impl Responder {
         check_write_length(packet, target.len)?;
         // A range that goes wrong further on must change no memory at all.
         if position == Position::First {
-            host.check(target, Intent::RemoteWrite)
+            host.check(target, AccessType::RemoteWrite)
                 .map_err(ResponderError::remote)?;
         }
         let receive = packet
@@ -166,8 +166,13 @@ impl Responder {
             .transpose()?;
         // An empty WRITE need not carry a valid R_Key (C9-88).
         if !packet.payload.is_empty() {
-            host.write(target.key, target.addr, Intent::RemoteWrite, packet.payload)
-                .map_err(ResponderError::remote)?;
+            host.write(
+                target.key,
+                target.addr,
+                AccessType::RemoteWrite,
+                packet.payload,
+            )
+            .map_err(ResponderError::remote)?;
         }
 
         let rest = target.skip(packet.payload_len());
@@ -191,7 +196,7 @@ impl Responder {
         valid(source.len <= MAX_MESSAGE)?;
         // An empty READ need not carry a valid R_Key (C9-88).
         if source.len != 0 {
-            host.check(source, Intent::RemoteRead)
+            host.check(source, AccessType::RemoteRead)
                 .map_err(ResponderError::remote)?;
         }
         resources.push(self.expected, self.msn.next(), ResponseData::Read(source));
@@ -207,7 +212,7 @@ impl Responder {
         self.check_resources(resources)?;
         let operands = packet.atomic().ok_or(ResponderError::Invalid)?;
         // No key covers a word there, aligned or not.
-        if operands.addr == Offer::ADDRESS {
+        if operands.addr == FeatureOffer::ADDRESS {
             return Err(ResponderError::Access);
         }
         // A misaligned atomic is an invalid request, and not an access error (IBTA 9.4.5).

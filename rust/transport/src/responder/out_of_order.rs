@@ -12,7 +12,7 @@ use crate::limits::MAX_WINDOW;
 use crate::negotiation::Negotiation;
 use crate::psn_set::PsnSet;
 use crate::recv_queue::RecvQueue;
-use crate::{Counter, Host, Intent, Shelf, Storage};
+use crate::{AccessType, Counter, Host, OutOfOrderQueue, Storage};
 
 /// Offsets count from the PSN that the responder expects.
 pub(crate) struct OutOfOrder<S: Storage> {
@@ -20,7 +20,7 @@ pub(crate) struct OutOfOrder<S: Storage> {
     present: PsnSet,
     /// Those whose payload is in place. The other requests are in the out-of-order queue.
     placed: PsnSet,
-    shelf: S::Shelf,
+    out_of_order_queue: S::OutOfOrderQueue,
 }
 
 impl<S: Storage> Default for OutOfOrder<S> {
@@ -28,7 +28,7 @@ impl<S: Storage> Default for OutOfOrder<S> {
         Self {
             present: PsnSet::default(),
             placed: PsnSet::default(),
-            shelf: S::Shelf::default(),
+            out_of_order_queue: S::OutOfOrderQueue::default(),
         }
     }
 }
@@ -96,8 +96,11 @@ impl Responder {
             .is_some()
         {
             out_of_order.placed |= psns;
-        } else if !out_of_order.shelf.put(packet.bth.psn, packet.bytes) {
-            host.count(Counter::ShelfFull);
+        } else if !out_of_order
+            .out_of_order_queue
+            .put(packet.bth.psn, packet.bytes)
+        {
+            host.count(Counter::OutOfOrderQueueFull);
             self.sack_pending |= packet.bth.ack_request;
             return !out_of_order.is_empty();
         }
@@ -126,7 +129,7 @@ impl Responder {
         match (self.message?, opcode.kind()) {
             (Message::Write { rest, .. }, Kind::Write) if rest.skip(skip).len > len => {
                 let to = rest.skip(skip);
-                host.write(to.key, to.addr, Intent::RemoteWrite, packet.payload)
+                host.write(to.key, to.addr, AccessType::RemoteWrite, packet.payload)
                     .ok()
             }
             // A SEND does not say how long it is.
@@ -135,7 +138,7 @@ impl Responder {
                 let room = receives.get_or_fetch(host)?.room?;
                 (start.checked_add(len)? < room).then_some(())?;
                 let spans = receives.spans(start, len);
-                spans.fill(host, Intent::Receive, packet.payload).ok()
+                spans.fill(host, AccessType::Receive, packet.payload).ok()
             }
             _ => None,
         }
@@ -152,7 +155,7 @@ impl Responder {
         if !queues.out_of_order.placed.contains(0) {
             let copy = queues
                 .out_of_order
-                .shelf
+                .out_of_order_queue
                 .take(self.expected)
                 .ok_or(ResponderError::Invalid)?;
             let packet = Packet::parse(&copy).map_err(|_| ResponderError::Invalid)?;

@@ -11,7 +11,7 @@ use super::resources::{Response, ResponseData};
 use super::{Failed, PendingAck, Responder, ResponderQueues};
 use crate::congestion::Pacer;
 use crate::{
-    Counter, Event, Fault, Host, Instant, Intent, Outgoing, Payload, SendError, Sge, Storage,
+    AccessType, Counter, Event, Fault, Host, Instant, Outgoing, Payload, SendError, Sge, Storage,
 };
 
 /// The most packets sent in one call. The peer can ask for millions with a single READ.
@@ -123,7 +123,12 @@ impl Responder {
         headers.aeth(aeth);
         host.send(Outgoing {
             headers: headers.as_bytes(),
-            payload: Payload::memory(slice::from_ref(&source), 0, source.len, Intent::RemoteRead),
+            payload: Payload::memory(
+                slice::from_ref(&source),
+                0,
+                source.len,
+                AccessType::RemoteRead,
+            ),
         })?;
         Ok(source.len)
     }

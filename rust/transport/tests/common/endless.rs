@@ -40,7 +40,7 @@ impl<B: Bytes> Host for Endless<B> {
         self.operation.take_if(|_| failure.is_some());
     }
 
-    fn write(&mut self, _: u32, addr: u64, _: Intent, bytes: &[u8]) -> Result<(), Fault> {
+    fn write(&mut self, _: u32, addr: u64, _: AccessType, bytes: &[u8]) -> Result<(), Fault> {
         self.bytes.write(addr, bytes);
         Ok(())
     }
@@ -49,7 +49,7 @@ impl<B: Bytes> Host for Endless<B> {
         self.bytes.send(packet)
     }
 
-    fn check(&mut self, _: Sge, _: Intent) -> Result<(), Fault> {
+    fn check(&mut self, _: Sge, _: AccessType) -> Result<(), Fault> {
         Ok(())
     }
 

@@ -7,19 +7,19 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use rrdma_transport::congestion::{Destination, Shared};
-use rrdma_transport::{Shelf, Storage};
+use rrdma_transport::{OutOfOrderQueue, Storage};
 use rrdma_wire::Psn;
 
 thread_local! {
-    /// How many packets fit on a shelf.
-    pub(crate) static SHELF_ROOM: Cell<usize> = const { Cell::new(usize::MAX) };
+    /// How many packets fit in an out-of-order queue.
+    pub(crate) static QUEUE_ROOM: Cell<usize> = const { Cell::new(usize::MAX) };
 }
 
 pub(crate) struct Heap;
 
 impl Storage for Heap {
     type Slice<T: Send> = Vec<T>;
-    type Shelf = Copies;
+    type OutOfOrderQueue = Copies;
     type Shared = Address;
 
     fn slice<T: Clone + Send>(value: T, len: usize) -> Option<Vec<T>> {
@@ -30,11 +30,11 @@ impl Storage for Heap {
 #[derive(Default)]
 pub(crate) struct Copies(HashMap<u32, Vec<u8>>);
 
-impl Shelf for Copies {
+impl OutOfOrderQueue for Copies {
     type Copy = Vec<u8>;
 
     fn put(&mut self, psn: Psn, packet: &[u8]) -> bool {
-        let fits = self.0.len() < SHELF_ROOM.get();
+        let fits = self.0.len() < QUEUE_ROOM.get();
         if fits {
             let apart = |other| psn.since(other).min(other.since(psn));
             assert!(self

@@ -26,7 +26,7 @@ fn fails(setup: &Setup, status: Status, post: impl FnOnce(&mut Sim)) -> Sim {
     sim.host(0).post(write(0), &[sge(0, 8)]).signaled = false;
     sim.run();
     assert_eq!(statuses(&sim.host(0).sent), [Success, status, Flushed]);
-    assert_eq!(sim.nodes[0].rc.phase(), Phase::Error);
+    assert_eq!(sim.nodes[0].rc.qp_state(), TransportState::Error);
     assert!(sim.host(0).memory == before[0] && sim.host(1).memory == before[1]);
     sim
 }
@@ -39,8 +39,8 @@ fn fails_unsent(
 ) {
     let sim = fails(setup, status, |sim| _ = post(sim.host(0)));
     assert_eq!(
-        (sim.links[0].offered, sim.nodes[1].rc.phase()),
-        (1, Phase::ReadyToSend)
+        (sim.links[0].offered, sim.nodes[1].rc.qp_state()),
+        (1, TransportState::ReadyToSend)
     );
 }
 
@@ -226,7 +226,7 @@ fn no_receive() {
     assert!((245_760..247_000).contains(&(sim.now / MICROSECOND)));
     assert_eq!(sim.host(1).counted(Counter::RnrNakSent), 4);
     assert_eq!(sim.host(0).counted(Counter::RnrRetryExceeded), 1);
-    assert_eq!(sim.nodes[1].rc.phase(), Phase::ReadyToSend);
+    assert_eq!(sim.nodes[1].rc.qp_state(), TransportState::ReadyToSend);
 }
 
 #[test]
@@ -280,7 +280,7 @@ fn requests_that_break_the_protocol() {
             );
         }
         assert_eq!(node.host.events, [Event::RequestError], "{packets:?}");
-        assert_eq!(node.rc.phase(), Phase::Error);
+        assert_eq!(node.rc.qp_state(), TransportState::Error);
         assert!(node.host.memory == before);
     }
 }

@@ -132,7 +132,7 @@ fn agreed_node(setup: &mut Setup) -> Node {
     for (index, word) in (0..).zip([0x808, 9]) {
         let mut headers = setup.headers(Opcode::COMPARE_SWAP, index);
         let mut bytes = headers
-            .atomic(Offer::from_word(word).operands())
+            .atomic(FeatureOffer::from_word(word).operands())
             .as_bytes()
             .to_vec();
         bytes[4] = 1;
@@ -185,7 +185,7 @@ fn nothing_panics_is_lost_or_strays() {
                     }
                 }
             }
-            if node.rc.phase() == Phase::Error {
+            if node.rc.qp_state() == TransportState::Error {
                 break;
             }
         }

@@ -247,8 +247,8 @@ impl Program {
             assert_eq!(host.received, model.received, "seed {seed}");
             assert!(host.memory == model.memory, "seed {seed}: memory differs");
             assert_eq!(
-                (rc.phase(), host.retired),
-                (Phase::ReadyToSend, host.posted())
+                (rc.qp_state(), host.retired),
+                (TransportState::ReadyToSend, host.posted())
             );
             assert_eq!(host.events, [], "seed {seed}");
         }
@@ -282,7 +282,7 @@ fn explore<const N: usize>(
         if seed % 4 != 0 {
             setup.features = Features::ALL;
             setup.congestion.algorithm = rng.pick(&Choice::ALL);
-            SHELF_ROOM.set(rng.pick(&[0, 3, 128, 128]));
+            QUEUE_ROOM.set(rng.pick(&[0, 3, 128, 128]));
         }
         let mut program = Program::new(&setup);
         for node in &mut program.sim.nodes {
@@ -322,7 +322,7 @@ fn with_loss() {
         Counter::AckDeferred,
         Counter::SelectiveRetry,
         Counter::Probe,
-        Counter::ShelfFull,
+        Counter::OutOfOrderQueueFull,
     ];
     assert!(!explore(100..300, network, 0, counters).contains(&0));
 }

@@ -3,7 +3,7 @@
 //! Agreeing on features, and that a program cannot tell.
 
 use rrdma_transport::*;
-use rrdma_wire::{Bth, Feature, Headers, Offer, Opcode, Packet, Reth};
+use rrdma_wire::{Bth, Feature, FeatureOffer, Headers, Opcode, Packet, Reth};
 
 use crate::sim::*;
 
@@ -207,7 +207,7 @@ fn a_peer_that_has_gone_fails_the_programs_send_and_nothing_else() {
     }
     sim.sieve = Box::new(|_| true);
     sim.run();
-    assert_eq!(sim.nodes[0].rc.phase(), Phase::ReadyToSend);
+    assert_eq!(sim.nodes[0].rc.qp_state(), TransportState::ReadyToSend);
     sim.host(0).post(write(0), &[]);
     sim.host(0).post(write(0), &[]);
     sim.run();
@@ -234,14 +234,14 @@ fn a_reset_starts_afresh() {
 
 #[test]
 fn a_program_cannot_make_an_offer() {
-    let offer = Offer::from_word(0x808);
+    let offer = FeatureOffer::from_word(0x808);
     let forgery = Operation::CompareSwap {
         at: Remote {
-            addr: Offer::ADDRESS,
+            addr: FeatureOffer::ADDRESS,
             key: KEY,
         },
         compare: offer.word(),
-        swap: Offer::MAGIC,
+        swap: FeatureOffer::MAGIC,
     };
     for (operation, status) in [
         (forgery, Status::RemoteAccess),

@@ -124,7 +124,7 @@ fn a_fatal_nak_follows_the_responses_before_it() {
     let mut qp = Script::new();
     qp.read(0, 0, 3000);
     qp.read(3, 1 << 20, 1);
-    assert_eq!(qp.node.rc.phase(), Phase::Error);
+    assert_eq!(qp.node.rc.qp_state(), TransportState::Error);
     qp.node.host.budget = 2;
     assert_eq!(qp.syndromes(), [(0, ACK), (1, None)]);
     assert_eq!(
@@ -167,8 +167,8 @@ fn a_read_is_replayed_from_the_middle() {
     qp.node.host.registered = 0..0;
     qp.read(0, 0, 3000);
     assert_eq!(
-        (qp.opcodes(), qp.node.rc.phase()),
-        (vec![], Phase::ReadyToSend)
+        (qp.opcodes(), qp.node.rc.qp_state()),
+        (vec![], TransportState::ReadyToSend)
     );
 }
 

@@ -13,7 +13,7 @@ use rrdma_transport::congestion::{Choice, Config};
 use rrdma_transport::*;
 use rrdma_wire::{Bth, Headers, Mtu, Opcode, Packet, Psn, Qpn};
 
-pub(crate) use self::heap::{Heap, SHELF_ROOM};
+pub(crate) use self::heap::{Heap, QUEUE_ROOM};
 pub(crate) use self::host::{Machine, BASE, KEY, READ_ONLY_KEY};
 pub(crate) use self::link::{Impairments, Link};
 pub(crate) use self::rng::Rng;
@@ -75,8 +75,8 @@ impl Default for Setup {
 }
 
 impl Setup {
-    pub(crate) fn path(&self) -> Path {
-        Path {
+    pub(crate) fn path(&self) -> ConnectionAttrs {
+        ConnectionAttrs {
             remote: Qpn::new(0x11),
             pkey: 0xffff,
             mtu: self.mtu,

@@ -17,14 +17,14 @@ fn each_state_takes_only_what_it_should() {
     assert_eq!(
         node.rc
             .ready_to_receive(setup.path(), setup.psn, setup.responder),
-        Err(WrongPhase)
+        Err(InvalidTransition)
     );
     node.inject(&send, &[]);
 
     node.rc.init().unwrap();
     assert_eq!(
         node.rc.ready_to_send(setup.psn, setup.requester),
-        Err(WrongPhase)
+        Err(InvalidTransition)
     );
     node.inject(&send, &[]);
     assert_eq!(
@@ -40,7 +40,7 @@ fn each_state_takes_only_what_it_should() {
         .unwrap();
     assert_eq!(
         [node.rc.init(), node.rc.drain(true), node.rc.resume()],
-        [Err(WrongPhase); 3]
+        [Err(InvalidTransition); 3]
     );
     node.inject(&send, &[]);
     node.inject(&send, &[]);
@@ -71,11 +71,11 @@ fn draining_finishes_what_has_started() {
         sim.run_for(MICROSECOND);
         sim.nodes[0].rc.drain(notify).unwrap();
         sim.run_for(MICROSECOND);
-        assert_eq!(sim.nodes[0].rc.phase(), Phase::Draining);
+        assert_eq!(sim.nodes[0].rc.qp_state(), TransportState::Draining);
         sim.run();
         assert_eq!(
-            (sim.nodes[0].rc.phase(), sim.host(0).sent.len()),
-            (Phase::Drained, done)
+            (sim.nodes[0].rc.qp_state(), sim.host(0).sent.len()),
+            (TransportState::Drained, done)
         );
         sim.nodes[0].rc.resume().unwrap();
     }

@@ -125,7 +125,7 @@ fn what_cannot_be_executed_is_dropped_and_counted() {
         assert_eq!(b.host.counted(counter), 1);
     }
     assert_eq!(b.host.counted(Counter::OutOfSequenceRequest), 2);
-    assert!(b.host.memory == before && b.uc.phase() == Phase::ReadyToSend);
+    assert!(b.host.memory == before && b.uc.qp_state() == TransportState::ReadyToSend);
 }
 
 #[test]
@@ -149,7 +149,7 @@ fn a_failed_send_stops_only_the_send_queue() {
     b.host.post(SEND, &[]);
     a.receive(&b.transmit());
     assert_eq!(statuses(&a.host.received), [Success]);
-    assert_eq!(a.uc.phase(), Phase::SendError);
+    assert_eq!(a.uc.qp_state(), TransportState::SendError);
     a.uc.resume().unwrap();
     a.host.post(SEND, &[]);
     assert_eq!(a.transmit().len(), 1);
@@ -163,8 +163,14 @@ fn draining_finishes_the_message_that_has_begun() {
     a.host.post(SEND, &[]);
     a.transmit();
     a.uc.drain(true).unwrap();
-    assert_eq!((a.transmit().len(), a.uc.phase()), (2, Phase::Draining));
-    assert_eq!((a.transmit().len(), a.uc.phase()), (1, Phase::Drained));
+    assert_eq!(
+        (a.transmit().len(), a.uc.qp_state()),
+        (2, TransportState::Draining)
+    );
+    assert_eq!(
+        (a.transmit().len(), a.uc.qp_state()),
+        (1, TransportState::Drained)
+    );
     assert_eq!(a.host.events, [Event::SendQueueDrained]);
     a.uc.resume().unwrap();
     assert_eq!(a.transmit().len(), 1);

@@ -137,11 +137,11 @@ impl Machine {
             .map(|bind| bind.window & !0xff | u32::from(bind.variant))
     }
 
-    fn resolve(&mut self, span: Sge, intent: Intent) -> Result<Range<usize>, Fault> {
+    fn resolve(&mut self, span: Sge, access_type: AccessType) -> Result<Range<usize>, Fault> {
         assert_ne!(span.len, 0, "the key of an empty range was looked at");
-        let allowed = match (span.key, intent) {
+        let allowed = match (span.key, access_type) {
             (KEY, _) => self.registered.clone(),
-            (READ_ONLY_KEY, Intent::LocalRead | Intent::RemoteRead) => 0..self.memory.len(),
+            (READ_ONLY_KEY, AccessType::LocalRead | AccessType::RemoteRead) => 0..self.memory.len(),
             (key, _) if self.window_key() == Some(key) => {
                 let Bind { addr, len, .. } = self.window.unwrap();
                 (addr - BASE) as usize..(addr - BASE + len) as usize
@@ -200,14 +200,20 @@ impl Host for Machine {
         self.shares_receives
     }
 
-    fn check(&mut self, span: Sge, intent: Intent) -> Result<(), Fault> {
-        self.resolve(span, intent).map(drop)
+    fn check(&mut self, span: Sge, access_type: AccessType) -> Result<(), Fault> {
+        self.resolve(span, access_type).map(drop)
     }
 
-    fn write(&mut self, key: u32, addr: u64, intent: Intent, bytes: &[u8]) -> Result<(), Fault> {
+    fn write(
+        &mut self,
+        key: u32,
+        addr: u64,
+        access_type: AccessType,
+        bytes: &[u8],
+    ) -> Result<(), Fault> {
         assert!(matches!(
-            intent,
-            Intent::LocalWrite | Intent::Receive | Intent::RemoteWrite
+            access_type,
+            AccessType::LocalWrite | AccessType::Receive | AccessType::RemoteWrite
         ));
         let range = self.resolve(
             Sge {
@@ -215,7 +221,7 @@ impl Host for Machine {
                 len: bytes.len() as u32,
                 key,
             },
-            intent,
+            access_type,
         )?;
         self.memory[range].copy_from_slice(bytes);
         Ok(())
@@ -229,7 +235,7 @@ impl Host for Machine {
                 len: 8,
                 key: at.key,
             },
-            Intent::RemoteAtomic,
+            AccessType::RemoteAtomic,
         )?;
         let old = self.word(range.start);
         let new = match op {
@@ -254,7 +260,7 @@ impl Host for Machine {
                     len,
                     key: at.key,
                 },
-                Intent::RemoteWrite,
+                AccessType::RemoteWrite,
             ),
         }
     }
@@ -286,9 +292,9 @@ impl Host for Machine {
                 );
                 bytes.extend(&self.inline[slot as usize][offset as usize..][..len as usize]);
             }
-            Payload::Memory { spans, intent } => {
+            Payload::Memory { spans, access_type } => {
                 for span in spans {
-                    let range = self.resolve(span, intent)?;
+                    let range = self.resolve(span, access_type)?;
                     bytes.extend(&self.memory[range]);
                 }
             }

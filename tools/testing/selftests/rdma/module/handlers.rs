@@ -10,20 +10,20 @@ use kernel::{
         new_mutex, Arc,
     },
 };
-use rrdma_core::mad::{Agent, Claim, Methods};
+use rrdma_core::mad::{Agent, MadRegistration, Methods};
 use rrdma_wire::mad::{Class, Method};
 
 /// Each call of the handler brings about the next, and the last drops the agent.
 pub(crate) fn call_the_mad_layer() -> Result {
     let here = device(c"ibloop0")?;
-    let claim = Some(Claim {
+    let requests = Some(MadRegistration {
         class: Class::PERFORMANCE,
         class_version: 1,
         methods: Methods::of(&[Method::SEND]),
         oui: Default::default(),
     });
     let own = Arc::pin_init(new_mutex!(None::<Agent>), GFP_KERNEL)?;
-    let (server, record) = agent(&here, claim, {
+    let (server, record) = agent(&here, requests, {
         let (here, own) = (here.clone(), own.clone());
         move |event| {
             let mut own = own.lock();
@@ -33,8 +33,8 @@ pub(crate) fn call_the_mad_layer() -> Result {
                 Event::Answered => check!(server.cancel(server.send(request(Method::GET, 2)?)?)),
                 Event::Cancelled => {
                     *own = None;
-                    // The claim is free at once.
-                    let (successor, record) = agent(&here, claim, |_| Ok(()))?;
+                    // The method is free at once.
+                    let (successor, record) = agent(&here, requests, |_| Ok(()))?;
                     drop(successor);
                     check!(record.is_dropped());
                     drop(snoop(&here, || Ok(()))?);

@@ -13,6 +13,7 @@ macro_rules! check {
     };
 }
 
+mod connections;
 mod handlers;
 mod mad;
 mod ownership;
@@ -37,6 +38,7 @@ module! {
 /// What a case leaves in place until the module is unloaded.
 enum Selftest {
     Nothing,
+    Server { _it: connections::Server },
     Straggler { _it: handlers::Straggler },
     Registrations { _them: ownership::Registrations },
 }
@@ -51,6 +53,9 @@ impl kernel::Module for Selftest {
             5 => handlers::share_a_lock_with_the_sender(),
             6 => handlers::cancel_the_send_of_another(),
             7 => return handlers::outlast_the_module().map(|_it| Self::Straggler { _it }),
+            8 => connections::echo_and_disconnect(),
+            9 => connections::drop_a_request(),
+            10 => return connections::listen().map(|_it| Self::Server { _it }),
             _ => Err(ENOENT),
         }
         .map(|()| Self::Nothing)

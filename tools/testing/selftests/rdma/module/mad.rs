@@ -13,8 +13,8 @@ use kernel::{
 use rrdma_core::{
     device::Device,
     mad::{
-        Address, Agent, Claim, Direction, Ended, Handler, Message, Outcome, Qp, Request, Rmpp,
-        Snoop, Snooped, Snooper,
+        Address, Agent, Direction, Ended, Handler, MadRegistration, Message, Outcome, Qp, Request,
+        Rmpp, Snoop, Snooped, Snooper,
     },
 };
 use rrdma_wire::mad::{Class, Header, Method, MAD_LEN};
@@ -154,11 +154,11 @@ pub(crate) fn snoop(
 
 pub(crate) fn agent(
     device: &Device,
-    claim: Option<Claim>,
+    requests: Option<MadRegistration>,
     action: impl Fn(Event) -> Result + Send + Sync + 'static,
 ) -> Result<(Agent, Arc<Record>)> {
     let (handler, record) = Callback::new(action)?;
-    let agent = Agent::new(device, 1, Qp::Gsi, claim, Rmpp::None, handler)?;
+    let agent = Agent::new(device, 1, Qp::Gsi, requests, Rmpp::None, handler)?;
     Ok((agent, record))
 }
 

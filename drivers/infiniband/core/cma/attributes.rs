@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The attributes of an ID's QP. Its owner makes the QP and moves it; the CM only knows its number.
+
+use super::{connect::QKEY, Id};
+use crate::{
+    cm::{connection_change, Negotiated},
+    verbs::{Access, QpChange, QpState, QpType},
+};
+use kernel::prelude::*;
+use rrdma_wire::Psn;
+
+impl Id {
+    fn negotiated(&self) -> Option<Negotiated> {
+        Some(Negotiated {
+            parameters: *self.connection()?.parameters()?,
+            path: self.path?,
+            is_reliable: self.kind == QpType::Rc,
+            receive_psn: self.psn,
+            ack_timeout: self.ack_timeout(),
+        })
+    }
+
+    /// What to set on the way to `state`.
+    pub(crate) fn qp_change(&self, state: QpState) -> Result<QpChange> {
+        let source = self.source.as_ref().ok_or(EINVAL)?;
+        let mut change = QpChange {
+            state: Some(state),
+            ..Default::default()
+        };
+        if state == QpState::Init {
+            (change.port, change.pkey_index) = (Some(source.port().number()), Some(0));
+        }
+        match (state, self.kind, self.negotiated()) {
+            (QpState::Init, QpType::Ud, _) => change.qkey = Some(QKEY),
+            (QpState::ReadyToReceive, QpType::Ud, _) => {}
+            (QpState::ReadyToSend, QpType::Ud, _) => change.send_psn = Some(Psn::default()),
+            // No peer gets any access before it is known.
+            (QpState::Init, _, None) => change.access = Some(Access::default()),
+            (_, _, agreed) => {
+                connection_change(&source.cm, &agreed.ok_or(EINVAL)?, state, &mut change)?
+            }
+        }
+        Ok(change)
+    }
+}

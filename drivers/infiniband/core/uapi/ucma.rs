@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `/dev/infiniband/rdma_cm`: the connection manager for librdmacm.
+//!
+//! An open file is an event channel. Every command is a `write()`, even the one that waits for an
+//! event. A request is copied in before the manager's lock is taken, and a reply out afterwards.
+
+mod address;
+mod call;
+mod connections;
+mod events;
+mod ids;
+mod queries;
+
+pub(super) use address::to_user as socket_address;
+
+use crate::{
+    cma::{Channel, Handle, Id, IdState, Manager, Table},
+    uapi::user::Buffer,
+};
+use call::Call;
+use core::any::Any;
+use kernel::{
+    fs::File,
+    prelude::*,
+    sync::{poll::PollTable, Arc},
+};
+use rrdma_abstractions::{
+    fs::{poll, CharDevices, Class, DeviceNumber, Directory, FileOps, FileType},
+    process::opened_by_caller,
+    sync::{Publication, Published},
+    uapi,
+};
+
+pub(super) const NAME: &CStr = c"rdma_cm";
+pub(super) const ABI_VERSION: u32 = uapi::RDMA_USER_CM_ABI_VERSION;
+
+/// Anyone may make connections, as with sockets.
+const MODE: u16 = 0o666;
+
+static NUMBERS: Published<CharDevices> = Published::new();
+
+/// Keeps the node in `/dev`.
+pub(super) struct Service {
+    _device: Directory,
+    _numbers: Publication<CharDevices>,
+}
+
+impl Service {
+    pub(super) fn new() -> Result<Self> {
+        let numbers = CharDevices::register::<Self>(NAME, 1)?;
+        let class = Class::new(c"infiniband_cm", Some(ABI_VERSION))?;
+        let mut device = class.device(fmt!("{NAME}"), Some((numbers.number(0), MODE)))?;
+        device.announce();
+        Ok(Self {
+            _numbers: NUMBERS.publish(Arc::new(numbers, GFP_KERNEL)?)?,
+            _device: device,
+        })
+    }
+}
+
+/// The number of the node.
+pub(super) fn node() -> Option<DeviceNumber> {
+    Some(NUMBERS.get()?.number(0))
+}
+
+impl FileType for Service {
+    fn open(_minor: u32, _may_block: bool) -> Result<KBox<dyn FileOps>> {
+        let file = ChannelFile {
+            manager: Manager::get()?,
+            channel: Channel::new(None)?,
+        };
+        Ok(KBox::new(file, GFP_KERNEL_ACCOUNT)?)
+    }
+}
+
+struct ChannelFile {
+    manager: Manager,
+    channel: Arc<Channel>,
+}
+
+impl ChannelFile {
+    /// Runs `command` if the ID is one of this file's, and still has its device.
+    fn with_table<R>(
+        &self,
+        handle: Handle,
+        command: impl FnOnce(&mut Table) -> Result<R>,
+    ) -> Result<R> {
+        self.manager.with(|table| {
+            table.check_owner(&self.channel, handle)?;
+            match table.get(handle)?.state {
+                IdState::Removed => Err(ENODEV),
+                _ => command(table),
+            }
+        })
+    }
+
+    fn with_id<R>(&self, handle: Handle, command: impl FnOnce(&mut Id) -> Result<R>) -> Result<R> {
+        self.with_table(handle, |table| table.change(handle, command))
+    }
+
+    fn run(&self, file: &File, call: &Call) -> Result {
+        match call.command {
+            uapi::RDMA_USER_CM_CMD_CREATE_ID => self.create_id(call),
+            uapi::RDMA_USER_CM_CMD_DESTROY_ID => self.destroy_id(call),
+            uapi::RDMA_USER_CM_CMD_MIGRATE_ID => self.migrate_id(call),
+            uapi::RDMA_USER_CM_CMD_SET_OPTION => self.set_option(call),
+            uapi::RDMA_USER_CM_CMD_BIND_IP => self.bind(call),
+            uapi::RDMA_USER_CM_CMD_RESOLVE_IP => self.resolve_address(call),
+            uapi::RDMA_USER_CM_CMD_RESOLVE_ROUTE => self.resolve_route(call),
+            uapi::RDMA_USER_CM_CMD_JOIN_IP_MCAST => self.join(call),
+            uapi::RDMA_USER_CM_CMD_LEAVE_MCAST => self.leave(call),
+            uapi::RDMA_USER_CM_CMD_LISTEN => self.listen(call),
+            uapi::RDMA_USER_CM_CMD_CONNECT => self.connect(call),
+            uapi::RDMA_USER_CM_CMD_ACCEPT => self.accept(call),
+            uapi::RDMA_USER_CM_CMD_REJECT => self.reject(call),
+            uapi::RDMA_USER_CM_CMD_NOTIFY => self.notify(call),
+            uapi::RDMA_USER_CM_CMD_DISCONNECT => self.disconnect(call),
+            uapi::RDMA_USER_CM_CMD_QUERY_ROUTE => self.query_route(call),
+            uapi::RDMA_USER_CM_CMD_INIT_QP_ATTR => self.query_qp_attributes(call),
+            uapi::RDMA_USER_CM_CMD_GET_EVENT => self.get_event(file, call),
+            // Mostly the commands for native InfiniBand addresses. librdmacm tries one of them
+            // when it starts, and then keeps to those above.
+            ..=uapi::RDMA_USER_CM_CMD_WRITE_CM_EVENT => Err(EOPNOTSUPP),
+            _ => Err(EINVAL),
+        }
+    }
+}
+
+impl FileOps for ChannelFile {
+    fn as_any(&self) -> &dyn Any {
+        self
+    }
+
+    fn write(&self, file: &File, buffer: UserPtr, len: usize) -> Result<usize> {
+        if !opened_by_caller(file) {
+            return Err(EACCES);
+        }
+        self.run(file, &Call::parse(Buffer::from_ptr(buffer, len))?)?;
+        Ok(len)
+    }
+
+    fn poll(&self, file: &File, table: PollTable<'_>) -> u32 {
+        match self.manager.has_event(&self.channel, file, table) {
+            true => poll::READABLE,
+            false => 0,
+        }
+    }
+}
+
+impl Drop for ChannelFile {
+    fn drop(&mut self) {
+        self.manager.close(&self.channel);
+    }
+}

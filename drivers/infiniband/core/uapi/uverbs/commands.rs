@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The commands: which there are, and how a request is read and a reply written.
+
+mod cq;
+mod device;
+mod flow;
+mod memory;
+mod qp;
+mod qp_attributes;
+mod srq;
+
+pub(super) use device::describe_port;
+
+use super::{
+    call::{Buffers, Call},
+    context::Context,
+};
+use crate::{provider::UserData, uapi::user::Buffer};
+use core::marker::PhantomData;
+use kernel::prelude::*;
+use rrdma_abstractions::uapi;
+use zerocopy::Immutable;
+
+const EXTENDED: u32 = uapi::IB_USER_VERBS_CMD_FLAG_EXTENDED;
+
+/// A request, bound to its number and its reply.
+trait Command: FromBytes + IntoBytes + Immutable + Sized {
+    const NUMBER: u32;
+    type Response: IntoBytes + Immutable;
+
+    /// Extended commands have grown, and may come in their older, shorter forms.
+    const SHORTEST_REQUEST: usize = size_of::<Self>();
+    const SHORTEST_RESPONSE: usize = size_of::<Self::Response>();
+    /// Whether an extended request is followed by a list, which the command reads itself.
+    const HAS_LIST: bool = false;
+
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> Result;
+}
+
+/// Where a command's answer goes.
+struct Reply<T> {
+    core: Buffer,
+    provider: Buffer,
+    /// What the provider's half in user space sent along.
+    provider_request: Buffer,
+    /// What follows the request.
+    list: Buffer,
+    _response: PhantomData<T>,
+}
+
+impl<T: IntoBytes + Immutable> Reply<T> {
+    /// How much of the response the caller will get.
+    fn len(&self) -> u32 {
+        self.core.len.min(size_of::<T>()) as u32
+    }
+
+    fn user_data<'a>(&self, context: &'a Context) -> UserData<'a> {
+        UserData::new(&context.mappings, self.provider.len)
+    }
+
+    fn send(self, response: &T) -> Result {
+        self.core.write(response)?;
+        self.provider.write(&())
+    }
+
+    fn send_with(self, response: &T, user: &UserData<'_>) -> Result {
+        self.core.write(response)?;
+        self.provider.write(user.reply_bytes())
+    }
+}
+
+/// Reads the request once, checks the buffers' sizes and runs the command.
+#[inline(never)]
+fn run_as<C: Command>(context: &Context, buffers: Buffers) -> Result {
+    let (request, reply_len) = match buffers {
+        Buffers::Joined { body, reply_len } => (body, reply_len),
+        Buffers::Separate { request, reply, .. } => (request, reply.len),
+    };
+    if request.len < C::SHORTEST_REQUEST || reply_len < C::SHORTEST_RESPONSE {
+        return Err(ENOSPC);
+    }
+    let command: C = request.read()?;
+    let (_, list) = request.split(size_of::<C>());
+    let (core, provider) = match buffers {
+        Buffers::Joined { .. } if size_of::<C::Response>() == 0 => Default::default(),
+        Buffers::Joined { .. } => {
+            let (address, _) = u64::read_from_prefix(command.as_bytes()).map_err(|_| EINVAL)?;
+            Buffer::new(address, reply_len).split(size_of::<C::Response>())
+        }
+        Buffers::Separate {
+            reply,
+            provider_reply,
+            ..
+        } => {
+            if !C::HAS_LIST {
+                list.check_unused()?;
+            }
+            (reply, provider_reply)
+        }
+    };
+    let provider_request = match buffers {
+        Buffers::Joined { .. } => list,
+        Buffers::Separate {
+            provider_request, ..
+        } => provider_request,
+    };
+    let _response = PhantomData;
+    command.run(
+        context,
+        Reply {
+            core,
+            provider,
+            provider_request,
+            list,
+            _response,
+        },
+    )
+}
+
+pub(super) fn run(context: &Context, Call { command, buffers }: Call) -> Result {
+    macro_rules! dispatch {
+        ($($request:ty,)*) => {
+            match command {
+                $(<$request>::NUMBER => run_as::<$request>(context, buffers),)*
+                _ if command & !(EXTENDED | uapi::IB_USER_VERBS_CMD_COMMAND_MASK) != 0 => Err(EINVAL),
+                _ => Err(EOPNOTSUPP),
+            }
+        };
+    }
+    dispatch! {
+        qp::Doorbell,
+        uapi::ib_uverbs_get_context,
+        uapi::ib_uverbs_query_device,
+        uapi::ib_uverbs_ex_query_device,
+        uapi::ib_uverbs_query_port,
+        uapi::ib_uverbs_alloc_pd,
+        uapi::ib_uverbs_dealloc_pd,
+        uapi::ib_uverbs_reg_mr,
+        uapi::ib_uverbs_dereg_mr,
+        uapi::ib_uverbs_alloc_mw,
+        uapi::ib_uverbs_dealloc_mw,
+        uapi::ib_uverbs_create_ah,
+        uapi::ib_uverbs_destroy_ah,
+        uapi::ib_uverbs_create_comp_channel,
+        uapi::ib_uverbs_create_cq,
+        uapi::ib_uverbs_ex_create_cq,
+        uapi::ib_uverbs_req_notify_cq,
+        uapi::ib_uverbs_resize_cq,
+        uapi::ib_uverbs_destroy_cq,
+        uapi::ib_uverbs_create_qp,
+        uapi::ib_uverbs_ex_create_qp,
+        uapi::ib_uverbs_query_qp,
+        uapi::ib_uverbs_modify_qp,
+        uapi::ib_uverbs_ex_modify_qp,
+        uapi::ib_uverbs_attach_mcast,
+        uapi::ib_uverbs_detach_mcast,
+        uapi::ib_uverbs_destroy_qp,
+        uapi::ib_uverbs_create_srq,
+        uapi::ib_uverbs_modify_srq,
+        uapi::ib_uverbs_query_srq,
+        uapi::ib_uverbs_destroy_srq,
+        flow::CreateFlow,
+        uapi::ib_uverbs_destroy_flow,
+    }
+}

@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Commands on protection domains, and on the regions, windows and address handles in them.
+
+use super::{Command, Reply};
+use crate::{
+    keys::WindowType,
+    uapi::uverbs::context::Context,
+    verbs::{Access, AddressRequest, Ah, Mr, Mw, Pd},
+};
+use kernel::prelude::*;
+use rrdma_abstractions::uapi;
+use rrdma_wire::Gid;
+
+impl Command for uapi::ib_uverbs_alloc_pd {
+    const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_ALLOC_PD;
+    type Response = uapi::ib_uverbs_alloc_pd_resp;
+
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> Result {
+        let owner = context.with(|objects| Ok(objects.ucontext.owner.clone()))?;
+        let pd = Pd::new(&context.device, owner)?;
+        reply.send(&uapi::ib_uverbs_alloc_pd_resp {
+            pd_handle: pd.id(),
+            driver_data: [],
+        })?;
+        context.keep(|objects| &mut objects.pds, pd.id(), pd)
+    }
+}
+
+impl Command for uapi::ib_uverbs_dealloc_pd {
+    const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_DEALLOC_PD;
+    type Response = ();
+
+    fn run(self, context: &Context, _: Reply<()>) -> Result {
+        let pd = context.with(
+            |objects| match objects.pds.get(self.pd_handle)?.is_in_use() {
+                true => Err(EBUSY),
+                false => objects.pds.take(self.pd_handle),
+            },
+        );
+        pd.map(drop)
+    }
+}
+
+impl Command for uapi::ib_uverbs_reg_mr {
+    const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_REG_MR;
+    type Response = uapi::ib_uverbs_reg_mr_resp;
+
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> Result {
+        let access = Access::from_user(self.access_flags)?;
+        let pd = context.with(|objects| Ok(objects.pds.get(self.pd_handle)?.use_ref()))?;
+        let mr = Mr::new(
+            &context.device,
+            pd,
+            self.start,
+            self.length,
+            self.hca_va,
+            access,
+        )?;
+        reply.send(&uapi::ib_uverbs_reg_mr_resp {
+            mr_handle: mr.id(),
+            lkey: mr.key(),
+            rkey: mr.key(),
+            driver_data: [],
+        })?;
+        context.keep(|objects| &mut objects.mrs, mr.id(), mr)
+    }
+}
+
+impl Command for uapi::ib_uverbs_dereg_mr {
+    const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_DEREG_MR;
+    type Response = ();
+
+    fn run(self, context: &Context, _: Reply<()>) -> Result {
+        context
+            .with(
+                |objects| match objects.mrs.get(self.mr_handle)?.is_in_use() {
+                    true => Err(EBUSY),
+                    false => objects.mrs.take(self.mr_handle),
+                },
+            )
+            .map(drop)
+    }
+}
+
+impl Command for uapi::ib_uverbs_alloc_mw {
+    const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_ALLOC_MW;
+    type Response = uapi::ib_uverbs_alloc_mw_resp;
+
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> Result {
+        let kind = match self.mw_type {
+            1 => WindowType::One,
+            2 => WindowType::Two,
+            _ => return Err(EINVAL),
+        };
+        let pd = context.with(|objects| Ok(objects.pds.get(self.pd_handle)?.use_ref()))?;
+        let mw = Mw::new(&context.device, pd, kind)?;
+        reply.send(&uapi::ib_uverbs_alloc_mw_resp {
+            mw_handle: mw.id(),
+            rkey: mw.first_key,
+            driver_data: [],
+        })?;
+        context.keep(|objects| &mut objects.mws, mw.id(), mw)
+    }
+}
+
+impl Command for uapi::ib_uverbs_dealloc_mw {
+    const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_DEALLOC_MW;
+    type Response = ();
+
+    fn run(self, context: &Context, _: Reply<()>) -> Result {
+        context
+            .with(|objects| objects.mws.take(self.mw_handle))
+            .map(drop)
+    }
+}
+
+impl Command for uapi::ib_uverbs_create_ah {
+    const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_CREATE_AH;
+    type Response = uapi::ib_uverbs_create_ah_resp;
+
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> Result {
+        let request = AddressRequest {
+            port: self.attr.port_num,
+            lid: self.attr.dlid,
+            path_bits: self.attr.src_path_bits,
+            service_level: self.attr.sl,
+            is_global: self.attr.is_global != 0,
+            destination: Gid(self.attr.grh.dgid),
+            source_index: self.attr.grh.sgid_index,
+            hop_limit: self.attr.grh.hop_limit,
+            traffic_class: self.attr.grh.traffic_class,
+            flow_label: self.attr.grh.flow_label,
+        };
+        let pd = context.with(|objects| Ok(objects.pds.get(self.pd_handle)?.use_ref()))?;
+        let mut user = reply.user_data(context);
+        let ah = Ah::new(&context.device, pd, request)?;
+        context
+            .device
+            .provider()?
+            .describe_ah(ah.number(), &mut user)?;
+        let response = uapi::ib_uverbs_create_ah_resp {
+            ah_handle: ah.number(),
+            driver_data: [],
+        };
+        reply.send_with(&response, &user)?;
+        context.keep(|objects| &mut objects.ahs, ah.number(), ah)
+    }
+}
+
+impl Command for uapi::ib_uverbs_destroy_ah {
+    const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_DESTROY_AH;
+    type Response = ();
+
+    fn run(self, context: &Context, _: Reply<()>) -> Result {
+        context
+            .with(|objects| objects.ahs.take(self.ah_handle))
+            .map(drop)
+    }
+}

@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Commands on shared receive queues.
+
+use super::{Command, Reply};
+use crate::{
+    uapi::user::Buffer,
+    uapi::uverbs::context::{Context, UserSrq},
+    verbs::{Events, Srq, SrqChange},
+};
+use kernel::{prelude::*, sync::Arc};
+use rrdma_abstractions::uapi;
+
+/// `enum ibv_srq_attr_mask`.
+const MAX_WR: u32 = 1 << 0;
+const LIMIT: u32 = 1 << 1;
+
+impl Command for uapi::ib_uverbs_create_srq {
+    const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_CREATE_SRQ;
+    type Response = uapi::ib_uverbs_create_srq_resp;
+
+    /// The limit in the request is not meant to be used, and programs leave it unset.
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> Result {
+        let (pd, source) = context.with(|objects| {
+            Ok((
+                objects.pds.get(self.pd_handle)?.use_ref(),
+                objects.events.source(self.user_handle)?,
+            ))
+        })?;
+        let source = Arc::new(source, GFP_KERNEL_ACCOUNT)?;
+        let mut user = reply.user_data(context);
+        let events = Events(source.clone());
+        let srq = Srq::new(
+            &context.device,
+            pd,
+            self.max_wr,
+            self.max_sge,
+            events,
+            &mut user,
+        )?;
+        let attributes = srq.attributes()?;
+        let response = uapi::ib_uverbs_create_srq_resp {
+            srq_handle: srq.id(),
+            max_wr: attributes.receives,
+            max_sge: attributes.sges,
+            ..Default::default()
+        };
+        reply.send_with(&response, &user)?;
+        let mmap_entries = user.into_mmap_entries();
+        context.keep(
+            |objects| &mut objects.srqs,
+            srq.id(),
+            UserSrq {
+                srq,
+                source,
+                mmap_entries,
+            },
+        )
+    }
+}
+
+impl Command for uapi::ib_uverbs_modify_srq {
+    const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_MODIFY_SRQ;
+    type Response = ();
+
+    fn run(self, context: &Context, reply: Reply<()>) -> Result {
+        if self.attr_mask & !(MAX_WR | LIMIT) != 0 {
+            return Err(EINVAL);
+        }
+        let change = SrqChange {
+            receives: (self.attr_mask & MAX_WR != 0).then_some(self.max_wr),
+            limit: (self.attr_mask & LIMIT != 0).then_some(self.srq_limit),
+        };
+        let mut user = reply.user_data(context);
+        if reply.provider_request.len >= size_of::<u64>() {
+            user.request = Some(reply.provider_request.read()?);
+        }
+        context.with(|objects| {
+            let kept = objects.srqs.get_mut(self.srq_handle)?;
+            kept.srq.modify(&context.device, change, &mut user)?;
+            user.replace_mmap_entries(&mut kept.mmap_entries);
+            Ok(())
+        })?;
+        let bytes = user.reply_bytes();
+        user.reply_address.map_or(Ok(()), |address| {
+            Buffer::new(address, bytes.len()).write(bytes)
+        })
+    }
+}
+
+impl Command for uapi::ib_uverbs_query_srq {
+    const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_QUERY_SRQ;
+    type Response = uapi::ib_uverbs_query_srq_resp;
+
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> Result {
+        let attributes =
+            context.with(|objects| objects.srqs.get(self.srq_handle)?.srq.attributes())?;
+        reply.send(&uapi::ib_uverbs_query_srq_resp {
+            max_wr: attributes.receives,
+            max_sge: attributes.sges,
+            srq_limit: attributes.limit,
+            reserved: 0,
+        })
+    }
+}
+
+impl Command for uapi::ib_uverbs_destroy_srq {
+    const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_DESTROY_SRQ;
+    type Response = uapi::ib_uverbs_destroy_srq_resp;
+
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> Result {
+        let UserSrq { srq, source, .. } = context.with(|objects| {
+            if objects.srqs.get(self.srq_handle)?.srq.is_in_use() {
+                return Err(EBUSY);
+            }
+            objects.srqs.take(self.srq_handle)
+        })?;
+        drop(srq);
+        reply.send(&uapi::ib_uverbs_destroy_srq_resp {
+            events_reported: source.close(),
+        })
+    }
+}

@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A context: the objects that one open command file has made, by their handles.
+
+use super::events::{CqSources, EventQueue, EventSource};
+use crate::{
+    clock::Period,
+    device::{Device, Event, EventHandler},
+    provider::{Mappings, MmapEntry},
+    verbs::{Ah, CounterSet, Cq, Flow, Mr, Mw, Pd, Qp, Srq, Ucontext},
+};
+use kernel::{
+    prelude::*,
+    rbtree::{RBTree, RBTreeNodeReservation},
+    sync::{
+        atomic::{Atomic, Relaxed},
+        new_mutex, Arc, Mutex,
+    },
+};
+use rrdma_abstractions::{
+    cgroup::{Charge, Resource},
+    sync::{Entry, SleepableGuard, Table},
+};
+
+pub(super) struct UserCq {
+    pub(super) cq: Cq,
+    pub(super) sources: Arc<CqSources>,
+    pub(super) mmap_entries: KVec<MmapEntry>,
+}
+
+pub(super) struct UserQp {
+    pub(super) qp: Entry<Qp>,
+    pub(super) source: Arc<EventSource>,
+    pub(super) _mmap_entries: KVec<MmapEntry>,
+}
+
+pub(super) struct UserSrq {
+    pub(super) srq: Srq,
+    pub(super) source: Arc<EventSource>,
+    pub(super) mmap_entries: KVec<MmapEntry>,
+}
+
+/// Objects of one kind. A handle is the object's number on its device.
+pub(super) struct Handles<T>(RBTree<u32, (T, Charge)>);
+
+impl<T> Default for Handles<T> {
+    fn default() -> Self {
+        Self(RBTree::new())
+    }
+}
+
+impl<T> Handles<T> {
+    pub(super) fn get(&self, handle: u32) -> Result<&T> {
+        Ok(&self.0.get(&handle).ok_or(EINVAL)?.0)
+    }
+
+    pub(super) fn get_mut(&mut self, handle: u32) -> Result<&mut T> {
+        Ok(&mut self.0.get_mut(&handle).ok_or(EINVAL)?.0)
+    }
+
+    pub(super) fn take(&mut self, handle: u32) -> Result<T> {
+        Ok(self.0.remove(&handle).ok_or(EINVAL)?.0)
+    }
+}
+
+/// Each kind comes before those that it uses, which is the order in which they are destroyed.
+pub(super) struct Objects {
+    pub(super) flows: Handles<Flow>,
+    pub(super) counter_sets: Handles<CounterSet>,
+    pub(super) qps: Handles<UserQp>,
+    pub(super) srqs: Handles<UserSrq>,
+    pub(super) ahs: Handles<Ah>,
+    pub(super) mws: Handles<Mw>,
+    pub(super) mrs: Handles<Mr>,
+    pub(super) cqs: Handles<UserCq>,
+    pub(super) pds: Handles<Pd>,
+    pub(super) events: Arc<EventQueue>,
+    pub(super) ucontext: Ucontext,
+    _charge: Charge,
+}
+
+enum State {
+    /// Opened, with no `GET_CONTEXT` yet.
+    Fresh,
+    Active(Objects),
+    /// The device was removed.
+    Gone,
+}
+
+#[pin_data]
+pub(super) struct Context {
+    #[pin]
+    state: Mutex<State>,
+    /// The QPs again, so that a doorbell takes no lock that other commands hold.
+    pub(super) qps: Arc<Table<Qp>>,
+    pub(super) mappings: Arc<Mappings>,
+    pub(super) device: Arc<Device>,
+    /// The device has been removed, or has gone to another namespace, which is as good.
+    is_gone: Atomic<bool>,
+}
+
+impl Context {
+    pub(super) fn new(device: Arc<Device>) -> Result<Arc<Self>> {
+        let context = try_pin_init!(Self {
+            is_gone: Atomic::new(false),
+            state <- new_mutex!(State::Fresh),
+            qps: Table::new()?,
+            mappings: Mappings::new()?,
+            device,
+        });
+        Arc::pin_init(context, GFP_KERNEL_ACCOUNT)
+    }
+
+    /// `EIO` once the device has been removed.
+    pub(super) fn check_alive(&self) -> Result {
+        match self.is_gone.load(Relaxed) {
+            true => Err(EIO),
+            false => self.device.provider().map(drop),
+        }
+    }
+
+    /// The period of the device's clock, if it has one that its library can use.
+    pub(super) fn clock_period(&self) -> Option<Period> {
+        let abi = self.device.attributes().user_abi?;
+        self.device
+            .clock_period()
+            .ok()
+            .filter(|_| abi.has_timestamps)
+    }
+
+    pub(super) fn activate(&self, ucontext: Ucontext, events: Arc<EventQueue>) -> Result {
+        let _charge = self.device.charge(Resource::Handle)?;
+        let mut state = self.state.lock();
+        match *state {
+            State::Fresh => {}
+            State::Active(_) => return Err(EINVAL),
+            State::Gone => return Err(EIO),
+        }
+        *state = State::Active(Objects {
+            flows: Handles::default(),
+            counter_sets: Handles::default(),
+            qps: Handles::default(),
+            srqs: Handles::default(),
+            ahs: Handles::default(),
+            mws: Handles::default(),
+            mrs: Handles::default(),
+            cqs: Handles::default(),
+            pds: Handles::default(),
+            events,
+            ucontext,
+            _charge,
+        });
+        Ok(())
+    }
+
+    /// Runs `visit` with the objects locked.
+    pub(super) fn with<R>(&self, visit: impl FnOnce(&mut Objects) -> Result<R>) -> Result<R> {
+        match &mut *self.state.lock() {
+            State::Fresh => Err(EINVAL),
+            State::Active(objects) => visit(objects),
+            State::Gone => Err(EIO),
+        }
+    }
+
+    /// Gives a new object to the caller. Until this succeeds, any failure destroys the object.
+    pub(super) fn keep<T>(
+        &self,
+        kind: fn(&mut Objects) -> &mut Handles<T>,
+        handle: u32,
+        object: T,
+    ) -> Result {
+        let object = (object, self.device.charge(Resource::Object)?);
+        let node = RBTreeNodeReservation::new(GFP_KERNEL_ACCOUNT)?.into_node(handle, object);
+        self.with(|objects| {
+            kind(objects).0.insert(node);
+            Ok(())
+        })
+    }
+
+    #[inline]
+    pub(super) fn qp(&self, handle: u32) -> Result<SleepableGuard<'_, Qp>> {
+        let missing = || self.check_alive().err().unwrap_or(EINVAL);
+        self.qps.get(handle).ok_or_else(missing)
+    }
+}
+
+impl EventHandler for Context {
+    fn event(&self, event: Event) {
+        if let Event::Moved | Event::Removed = event {
+            self.is_gone.store(true, Relaxed);
+            let objects = core::mem::replace(&mut *self.state.lock(), State::Gone);
+            drop(objects);
+        }
+    }
+}

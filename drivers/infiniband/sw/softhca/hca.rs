@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! One soft HCA: making its queue pairs, and getting packets to them.
+
+use crate::{
+    counters::{Counter, Statistics},
+    cq::Cq,
+    link_layer::LinkLayer,
+    multicast::Groups,
+    port::{Port, Workers},
+    qp::Qp,
+    task::{Task, Tasks},
+};
+use core::iter;
+use kernel::{prelude::*, sync::Arc};
+use rrdma_abstractions::sync::Table;
+use rrdma_core::{
+    ids::IdSequence,
+    provider::{QpInit, Tuning, UserData},
+    verbs::QpType,
+};
+use rrdma_wire::{Bth, Gid, Qpn};
+
+/// The destination QP of every multicast packet.
+const MULTICAST_QP: Qpn = Qpn::new(0xff_ffff);
+
+/// 0 and 1 are for management, and the last number means multicast.
+const ORDINARY_NUMBERS: core::ops::Range<u32> = 2..0xff_ffff;
+
+/// A channel adapter with one port, on the link layer `L`.
+pub struct Hca<L: LinkLayer> {
+    port: Arc<Port<L>>,
+    tasks: Arc<Tasks<L>>,
+    groups: Arc<Groups<L>>,
+    numbers: IdSequence,
+}
+
+impl<L: LinkLayer> Hca<L> {
+    /// Makes one that has no objects.
+    pub fn new(link: L, workers: Workers) -> Result<Self> {
+        let port = Port::new(link, workers)?;
+        Ok(Self {
+            tasks: Table::new()?,
+            groups: Groups::new(port.clone())?,
+            numbers: IdSequence::default(),
+            port,
+        })
+    }
+
+    /// Its link layer.
+    #[inline]
+    pub fn link(&self) -> &L {
+        &self.port.link
+    }
+
+    /// Its port's counters.
+    #[inline]
+    pub fn statistics(&self) -> &Statistics {
+        &self.port.statistics
+    }
+
+    /// Its settings of congestion control.
+    pub fn congestion(&self) -> &Tuning {
+        &self.port.congestion
+    }
+
+    /// See [`Provider::create_qp`](rrdma_core::provider::Provider::create_qp).
+    pub fn create_qp(
+        &self,
+        init: QpInit<'_, Cq>,
+        user: Option<&mut UserData<'_>>,
+    ) -> Result<Qp<L>> {
+        let is_free =
+            |number| ORDINARY_NUMBERS.contains(&number) && self.tasks.get(number).is_none();
+        let number = match init.kind {
+            QpType::Gsi => 1,
+            _ => self.numbers.find(is_free).ok_or(ENOMEM)?,
+        };
+        Qp::new(
+            &self.port,
+            &self.tasks,
+            &self.groups,
+            Qpn::new(number),
+            init,
+            user,
+        )
+    }
+
+    /// Takes packets that arrived together and intact, each from its BTH to its pad. It answers them
+    /// before it returns, and does not sleep.
+    #[inline]
+    pub fn receive<'p>(
+        &self,
+        frame: L::Frame<'_>,
+        header: &L::Header,
+        packets: impl Iterator<Item = &'p [u8]>,
+    ) {
+        let mut packets = packets.peekable();
+        // They are nearly always for one queue pair, which then answers all of them at once.
+        while let Some(number) = packets.peek().map(|packet| Bth::destination(packet)) {
+            let its =
+                iter::from_fn(|| packets.next_if(|packet| Bth::destination(packet) == number));
+            match number.and_then(|number| self.tasks.get(number.get())) {
+                Some(task) => Task::on_packets(&task, frame, header, its),
+                None => self.statistics().add(Counter::UnknownQp, its.count()),
+            }
+        }
+    }
+
+    /// Likewise for one packet to a multicast group, which every attached queue pair gets.
+    #[inline(never)]
+    pub fn receive_multicast(
+        &self,
+        group: Gid,
+        frame: L::Frame<'_>,
+        header: &L::Header,
+        packet: &[u8],
+    ) {
+        let mut delivered = false;
+        if Bth::destination(packet) == Some(MULTICAST_QP) {
+            for task in self
+                .groups
+                .members(group)
+                .filter_map(|number| self.tasks.get(number))
+            {
+                Task::on_packets(&task, frame, header, iter::once(packet));
+                delivered = true;
+            }
+        }
+        if !delivered {
+            self.statistics().count(Counter::UnknownQp);
+        }
+    }
+}

@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What a soft HCA needs from the network below it.
+
+use crate::{
+    counters::QpStatistics,
+    loopback::{LoopbackQueue, Packets},
+};
+use kernel::{cpu::CpuId, prelude::*, sync::Arc};
+use rrdma_abstractions::deferred::Wake;
+use rrdma_core::verbs::{Address, Filter, Traffic, UdSource};
+use rrdma_transport::{Backpressure, Fault, Instant, SendError};
+use rrdma_wire::{Gid, Grh, Mtu, Qpn};
+
+/// Carries packets, from their BTH to their pad, between ports. All that wraps those is its own
+/// affair, the ICRC included.
+///
+/// It hands what arrives to [`Hca::receive`](crate::Hca::receive). Unless they say otherwise, its
+/// methods are called under a QP's spinlock, and so must not sleep.
+pub trait LinkLayer: Sized + Send + Sync + 'static {
+    /// The way from a QP to one peer.
+    type Path: Path;
+    /// What a packet came wrapped in.
+    type Header: Header;
+    /// What else is known of packets while they are being received, for counting them.
+    type Frame<'a>: Copy;
+    /// Packets on their way to a QP of the same port.
+    type Packets: Packets<Header = Self::Header>;
+    /// What one QP needs to reach other ports. Dropping it may sleep.
+    type Endpoint: Send + Sync;
+    /// What counts the packets that match a filter.
+    type Flow: Send;
+    /// Sends and counts during one run of a QP's task.
+    type Transmitter<'a>;
+
+    /// The most that a packet can carry now.
+    fn mtu(&self) -> Mtu;
+
+    /// Whether new connections negotiate features.
+    fn negotiates(&self) -> bool;
+
+    /// Makes the path from the QP `from` to the QP `to` at an address.
+    fn resolve(&self, address: &Address, from: Qpn, to: Qpn) -> Result<Self::Path>;
+
+    /// Fails unless a path to another port leads somewhere now. May sleep.
+    fn check(&self, path: &mut Self::Path) -> Result;
+
+    /// Makes a QP's endpoint, which tells `waker` when a [`Wait::ForRoom`] is over. May sleep.
+    fn open(&self, waker: Arc<dyn Wake>) -> Result<Self::Endpoint>;
+
+    /// Whether packets with this header are from the peer of `path`.
+    fn is_from(header: &Self::Header, path: &Self::Path) -> bool;
+
+    /// Whether several packets cost little more than one on this path.
+    fn batches(&self, path: &Self::Path) -> bool;
+
+    /// Whether packets that were sent from `cpu` could still be overtaken by one from another CPU.
+    ///
+    /// With an `endpoint`, the answer must be sure, however much that costs. That is
+    /// asked for a QP that cannot mend their order.
+    fn can_overtake(cpu: CpuId, endpoint: Option<&Self::Endpoint>) -> bool;
+
+    /// Starts a run.
+    fn begin<'a>(&'a self, sender: Sender<'a, Self>) -> Self::Transmitter<'a>;
+
+    /// Sends a packet of `len` bytes, all of which `fill` must write. It may be kept until the next
+    /// [`LinkLayer::flush`], unless the sender has [`Sender::backpressure`].
+    ///
+    /// A response to a READ is marked, because no window bounds those.
+    fn transmit(
+        transmitter: &mut Self::Transmitter<'_>,
+        path: &mut Self::Path,
+        len: usize,
+        is_read_response: bool,
+        fill: impl FnMut(&mut [u8]) -> Result<(), Fault>,
+    ) -> Result<(), SendError>;
+
+    /// Sends the packets that were kept. It comes before the path changes, and before the run ends.
+    fn flush(transmitter: &mut Self::Transmitter<'_>, path: &mut Self::Path);
+
+    /// Counts `packets` that the QP has been given, with `len` bytes in all. They have no frame if
+    /// they came from a loopback queue.
+    fn count_received(
+        transmitter: &mut Self::Transmitter<'_>,
+        frame: Option<Self::Frame<'_>>,
+        header: &Self::Header,
+        packets: usize,
+        len: usize,
+    );
+
+    /// Ends a run.
+    fn end(transmitter: &mut Self::Transmitter<'_>) -> Sent;
+
+    /// Has the port receive what is sent to a multicast group. May sleep. Calls of this and of
+    /// [`LinkLayer::leave`] alternate for a group, and do not overlap.
+    fn join(&self, group: Gid) -> Result;
+
+    /// Undoes that. May sleep.
+    fn leave(&self, group: Gid);
+
+    /// Makes a flow, which has counted nothing. May sleep.
+    fn create_flow(&self, filter: &Filter) -> Result<Self::Flow>;
+
+    /// What a flow has counted.
+    fn read_flow(&self, flow: &mut Self::Flow) -> Traffic;
+}
+
+/// See [`LinkLayer::Path`].
+pub trait Path: Send + Unpin {
+    /// The peer's address.
+    fn destination(&self) -> Gid;
+
+    /// Whether it leads back to the port itself, by [`Sender::loopback`].
+    fn is_loopback(&self) -> bool;
+
+    /// Says whether the peer has shown that it is rrdma, and whether the sender heeds ECN marks.
+    fn set_peer(&mut self, is_rrdma: bool, is_ecn_capable: bool);
+}
+
+/// See [`LinkLayer::Header`].
+pub trait Header: Copy + Send + Unpin {
+    /// Whether the network has marked the packet as congested.
+    fn is_marked(&self) -> bool;
+
+    /// What the receiver of a datagram of `len` bytes is told of its sender, apart from the QP.
+    fn source(&self, len: usize) -> (UdSource, Option<Grh>);
+
+    /// What a completion for the kernel gives as its interface.
+    fn interface(&self) -> u32;
+}
+
+/// One of a QP's flows.
+pub struct Flow<F> {
+    pub(crate) id: u32,
+    /// The link layer's part.
+    pub counter: F,
+}
+
+/// What a QP lends its link layer for one run.
+pub struct Sender<'a, L: LinkLayer> {
+    /// There is one once the QP has had a use for other ports.
+    pub endpoint: Option<&'a L::Endpoint>,
+    /// Where packets for the port itself go.
+    pub loopback: &'a LoopbackQueue<L::Packets>,
+    /// Only a QP that would never send a packet again has this. None of its packets may be dropped
+    /// on this machine for lack of room.
+    pub backpressure: Option<&'a mut Backpressure>,
+    /// Where to count its packets.
+    pub statistics: QpStatistics<'a>,
+    /// They count them too.
+    pub flows: &'a mut [KBox<Flow<L::Flow>>],
+    /// When the run began.
+    pub now: Instant,
+}
+
+/// What a packet that could not go is waiting for, besides another run.
+#[derive(Clone, Copy)]
+pub enum Wait {
+    /// A time.
+    Until(Instant),
+    /// The endpoint's waker.
+    ForRoom,
+}
+
+/// What became of the packets of one run.
+#[derive(Clone, Copy, Default)]
+pub struct Sent {
+    /// Some have gone toward another port.
+    pub used_wire: bool,
+    /// Some are in the loopback queue.
+    pub used_loopback: bool,
+    /// Why the last could not go, if that was not for a full loopback queue.
+    pub wait: Option<Wait>,
+}

@@ -1,0 +1,287 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Queue pairs, as the core sees them.
+
+use crate::{
+    cq::Cq,
+    link_layer::{Flow, LinkLayer, Path},
+    multicast::{Attachment, Groups},
+    port::Port,
+    srq::Srq,
+    task::{Receives, State, Task, Tasks, Transport},
+    work_queues::{KernelProducer, RecvQueue, SendQueue},
+};
+use kernel::{
+    prelude::*,
+    sync::{new_mutex, Arc, Mutex},
+};
+use rrdma_abstractions::{deferred::Deferred, mm::Backing, new_deferred, sync::Entry, uapi};
+use rrdma_core::{
+    provider::{Overrides, QpInit, QueuePair, UserData},
+    verbs::{
+        Filter, QpAttributes, QpCapacity, QpCounters, QpState, QpStatus, QpType, SendWork, Sge,
+        Traffic, Transition,
+    },
+};
+use rrdma_transport::{congestion::Config, Capacity, Features, TransportState};
+use rrdma_wire::{Gid, Qpn};
+
+/// Each is tried on every batch of packets, in a softirq.
+const MAX_FLOWS: usize = 64;
+
+/// A queue pair.
+pub struct Qp<L: LinkLayer> {
+    /// They go first, while the number is still this QP's.
+    attachments: Pin<KBox<Mutex<KVVec<Attachment<L>>>>>,
+    groups: Arc<Groups<L>>,
+    /// Dropping it waits for the packets and the work that are being handled.
+    task: Entry<Deferred<Task<L>>>,
+    capacity: QpCapacity,
+    /// Its own settings of congestion control, which only RC has.
+    overrides: Option<Overrides>,
+}
+
+impl<L: LinkLayer> Qp<L> {
+    pub(crate) fn new(
+        port: &Arc<Port<L>>,
+        tasks: &Arc<Tasks<L>>,
+        groups: &Arc<Groups<L>>,
+        number: Qpn,
+        init: QpInit<'_, Cq>,
+        user: Option<&mut UserData<'_>>,
+    ) -> Result<Self> {
+        let wanted = init.capacity;
+        let send_sges = wanted.send_sges.max(1);
+        let is_datagram = matches!(init.kind, QpType::Ud | QpType::Gsi);
+        // A program fills its rings itself, so it pays for no more of them than it has used.
+        let backing = match user {
+            Some(_) => Backing::OnTouch,
+            None => Backing::Whole,
+        };
+        let sends = SendQueue::new(
+            wanted.sends,
+            send_sges,
+            wanted.inline_bytes,
+            init.signal_all,
+            is_datagram,
+            backing,
+        )?;
+        let (receives, receive_sges) = match init.srq {
+            None => {
+                let sges = wanted.receive_sges.max(1);
+                let queue = RecvQueue::new(wanted.receives, sges, backing)?;
+                (Receives::Own(queue), sges)
+            }
+            Some(srq) => {
+                let ours: &Srq = srq.as_any().downcast_ref().ok_or(EINVAL)?;
+                (Receives::Shared(ours.clone()), srq.attributes().sges)
+            }
+        };
+        let own = receives.own();
+        let producer = own
+            .filter(|_| user.is_none())
+            .map(|own| KernelProducer::new(&sends, own));
+        if let Some(user) = user {
+            let rq_mi = own.map(|own| own.slots.ring.share(user)).transpose()?;
+            let reply = uapi::rxe_create_qp_resp {
+                rq_mi: rq_mi.unwrap_or_default(),
+                sq_mi: sends.slots.ring.share(user)?,
+            };
+            user.reply(&reply)?;
+        }
+        let capacity = QpCapacity {
+            sends: sends.slots.ring.capacity(),
+            receives: own.map_or(0, |own| own.slots.ring.capacity()),
+            inline_bytes: sends.inline_bytes(),
+            send_sges,
+            receive_sges: own.map_or(0, |_| receive_sges),
+        };
+        let sizes = Capacity {
+            // The ring may have twice the room. What is posted beyond this waits there.
+            send_depth: wanted.sends,
+            send_sges,
+            recv_sges: receive_sges,
+        };
+        let mut state = State::new(Transport::new(init.kind, number, sizes)?, sends, receives);
+        state.producer = producer;
+
+        let overrides = (init.kind == QpType::Rc).then(Overrides::default);
+        let task = Task::new(port.clone(), tasks.clone(), number, init, state)?;
+        let task = new_deferred!(task, Some(port.workers.threads.clone()));
+        Ok(Self {
+            attachments: KBox::pin_init(new_mutex!(KVVec::new()), GFP_KERNEL_ACCOUNT)?,
+            groups: groups.clone(),
+            task: tasks.insert(number.get(), task)?,
+            capacity,
+            overrides,
+        })
+    }
+}
+
+impl<L: LinkLayer> QueuePair for Qp<L> {
+    fn number(&self) -> Qpn {
+        self.task.number
+    }
+
+    fn capacity(&self) -> QpCapacity {
+        self.capacity
+    }
+
+    fn status(&self) -> QpStatus {
+        self.task.state.lock().transport.status()
+    }
+
+    fn modify(&self, transition: Transition, attributes: &QpAttributes) -> Result {
+        let (task, link) = (&self.task, &self.task.port.link);
+        // These are the steps that can set the address.
+        let path = match (transition.from, transition.to, &attributes.address) {
+            (QpState::Init, QpState::ReadyToReceive, Some(address))
+            | (QpState::SendQueueDrain, QpState::SendQueueDrain, Some(address)) => {
+                let mut path = link.resolve(address, task.number, attributes.peer)?;
+                if !path.is_loopback() {
+                    link.check(&mut path)?;
+                    task.open_endpoint()?;
+                }
+                Some(path)
+            }
+            // A datagram QP, whose sends can go anywhere.
+            (QpState::ReadyToReceive, QpState::ReadyToSend, None) => {
+                task.open_endpoint()?;
+                None
+            }
+            _ => None,
+        };
+        let features = match link.negotiates() {
+            true => Features::ALL,
+            false => Features::NONE,
+        };
+        let destination = path
+            .as_ref()
+            .filter(|_| self.overrides.is_some())
+            .map(|path| task.port.destinations.join(path.destination()))
+            .transpose()?;
+        if transition.to == QpState::Init {
+            self.retune();
+        }
+        Task::on_change(task, |state| {
+            state.transport.step(transition, attributes, features)?;
+            if let (Transport::Rc(rc), Some(destination)) = (&mut state.transport, destination) {
+                rc.set_destination(destination);
+            }
+            if transition.to == QpState::Reset {
+                state.clear();
+            } else if path.is_some() {
+                state.path = path;
+            }
+            state.pkey = attributes.pkey;
+            state.paging.configure(attributes);
+            Ok(())
+        })
+    }
+
+    fn post_send(&self, work: &SendWork<'_>) -> Result {
+        Task::on_doorbell(&self.task, |state| {
+            state.producer.as_mut().ok_or(EINVAL)?.send(work)
+        })
+    }
+
+    fn post_receive(&self, id: u64, sges: &[Sge]) -> Result {
+        let mut state = self.task.state.lock();
+        match state.transport.qp_state() {
+            // C10-97.2.1
+            TransportState::Reset => return Err(EINVAL),
+            TransportState::Error => self.task.schedule(),
+            _ => {}
+        }
+        state.producer.as_mut().ok_or(EINVAL)?.receive(id, sges)
+    }
+
+    fn attach(&self, group: Gid) -> Result {
+        let mut attachments = self.attachments.lock();
+        if attachments
+            .iter()
+            .all(|attachment| attachment.group != group)
+        {
+            attachments.push(
+                self.groups.attach(group, self.number())?,
+                GFP_KERNEL_ACCOUNT,
+            )?;
+        }
+        Ok(())
+    }
+
+    fn detach(&self, group: Gid) -> Result {
+        let mut attachments = self.attachments.lock();
+        let index = attachments
+            .iter()
+            .position(|attachment| attachment.group == group);
+        attachments
+            .remove(index.ok_or(EINVAL)?)
+            .map(drop)
+            .map_err(|_| EINVAL)
+    }
+
+    fn is_attached(&self) -> bool {
+        !self.attachments.lock().is_empty()
+    }
+
+    fn overrides(&self) -> Option<&Overrides> {
+        self.overrides.as_ref()
+    }
+
+    fn retune(&self) {
+        let (task, Some(own)) = (&self.task, &self.overrides) else {
+            return;
+        };
+        task.port.congestion.apply(1, own, |values| {
+            if let Transport::Rc(rc) = &mut task.state.lock().transport {
+                rc.set_congestion(Config::from_values(values));
+                // It may be waiting for a rate or a window that no longer holds.
+                if rc.receive_psn().is_some() {
+                    task.schedule();
+                }
+            }
+        });
+    }
+
+    fn details(&self, add: &mut dyn FnMut(&CStr, &CStr) -> Result) -> Result {
+        let details = self.task.state.lock().transport.details();
+        details
+            .into_iter()
+            .flatten()
+            .try_for_each(|(name, value)| add(name, value))
+    }
+
+    fn count_in(&self, counters: Option<Arc<QpCounters>>) {
+        self.task.state.lock().counters = counters;
+    }
+
+    fn add_flow(&self, id: u32, filter: &Filter) -> Result {
+        let counter = self.task.port.link.create_flow(filter)?;
+        let flow = KBox::new(Flow { id, counter }, GFP_KERNEL_ACCOUNT)?;
+        // Nothing is allocated under the lock, so the first flow brings room for all.
+        let room = KVec::with_capacity(MAX_FLOWS, GFP_KERNEL_ACCOUNT)?;
+        let mut state = self.task.state.lock();
+        if state.flows.capacity() == 0 {
+            state.flows = room;
+        }
+        state.flows.push_within_capacity(flow).map_err(|_| ENOMEM)
+    }
+
+    /// A run holds the lock from its first completion until its last packet has left. So whoever
+    /// has polled a completion finds that request's packets counted.
+    fn read_flow(&self, id: u32) -> Traffic {
+        self.task.state.lock().read_flow(&self.task.port.link, id)
+    }
+
+    fn remove_flow(&self, id: u32) -> Traffic {
+        let mut state = self.task.state.lock();
+        let total = state.read_flow(&self.task.port.link, id);
+        state.flows.retain(|flow| flow.id != id);
+        total
+    }
+
+    fn doorbell(&self) -> Result {
+        Task::on_doorbell(&self.task, |_| Ok(()))
+    }
+}

@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Registered memory, reached by key. Every access checks its key, range and right.
+
+use super::{
+    paging::{Miss, Paging},
+    Keys,
+};
+use core::ptr;
+use kernel::{
+    error::{code::EAGAIN, Result},
+    sync::barrier::{smp_mb, Full},
+};
+use rrdma_abstractions::{mm::Pages, sync::SleepableGuard};
+use rrdma_core::verbs::{AccessFlag, Domain, Region};
+use rrdma_transport::{AccessType, Atomic, Fault, Remote, Sge, Spans};
+use rrdma_wire::Feth;
+
+/// The memory that a queue pair can reach, for one run.
+pub(super) struct Memory<'a, H> {
+    keys: &'a Keys,
+    pub(super) paging: &'a mut Paging<H>,
+    /// The packets of a run nearly always use one region, so it is looked up once.
+    last: Option<(&'a Domain, u32, SleepableGuard<'a, Region>)>,
+}
+
+impl<'a, H> Memory<'a, H> {
+    #[inline]
+    pub(super) fn new(keys: &'a Keys, paging: &'a mut Paging<H>) -> Self {
+        Self {
+            keys,
+            paging,
+            last: None,
+        }
+    }
+
+    /// Checks an access, and calls `access` with the region and the offset in it.
+    #[inline]
+    fn locate<R>(
+        &mut self,
+        key: u32,
+        addr: u64,
+        len: usize,
+        access_type: AccessType,
+        access: impl FnOnce(&Region, usize) -> R,
+    ) -> Result<R, Fault> {
+        let domain = self.keys.domain_for(access_type);
+        if !matches!(self.last, Some((of, last, _)) if last == key && ptr::eq(of, domain)) {
+            self.last = domain.region(key).map(|region| (domain, key, region));
+        }
+        let right = match access_type {
+            AccessType::LocalRead => None,
+            AccessType::LocalWrite | AccessType::Receive => Some(AccessFlag::LocalWrite),
+            AccessType::RemoteRead => Some(AccessFlag::RemoteRead),
+            AccessType::RemoteWrite => Some(AccessFlag::RemoteWrite),
+            AccessType::RemoteAtomic => Some(AccessFlag::RemoteAtomic),
+        };
+        let range = (addr, len as u64);
+        match (&self.last, right) {
+            (Some((.., region)), _) => region
+                .locate(addr, range.1, right)
+                .map(|offset| access(region, offset)),
+            (None, None | Some(AccessFlag::LocalWrite)) => None,
+            (None, Some(right)) => domain.through_window(self.keys.qp, key, range, right, access),
+        }
+        .ok_or(Fault::Denied)
+    }
+
+    /// Checks an access, and calls `access` with the pages and the offset in them.
+    #[inline]
+    fn with<R>(
+        &mut self,
+        key: u32,
+        addr: u64,
+        len: usize,
+        access_type: AccessType,
+        access: impl FnOnce(Pages<'_>, usize) -> Result<R>,
+    ) -> Result<R, Fault> {
+        self.locate(key, addr, len, access_type, |region, offset| {
+            access(region.pages(), offset).map_err(|error| (error, region.key(), offset))
+        })?
+        .map_err(|(error, key, offset)| {
+            let bytes = offset..offset.wrapping_add(len);
+            match error == EAGAIN {
+                true => self.paging.miss(Miss {
+                    key,
+                    bytes,
+                    access_type,
+                }),
+                false => Fault::Denied,
+            }
+        })
+    }
+
+    #[inline]
+    pub(super) fn check(&mut self, span: Sge, access_type: AccessType) -> Result<(), Fault> {
+        let len = span.len as usize;
+        let (key, offset) =
+            self.locate(span.key, span.addr, len, access_type, |region, offset| {
+                (region.key(), offset)
+            })?;
+        self.paging
+            .expect_message(key, offset..offset.wrapping_add(len));
+        // A response that misses is dropped, so one that is asked for now would be dropped too.
+        match access_type == AccessType::LocalWrite && self.paging.is_waiting_for(access_type) {
+            true => Err(Fault::NotResident),
+            false => Ok(()),
+        }
+    }
+
+    #[inline]
+    pub(super) fn write(
+        &mut self,
+        key: u32,
+        addr: u64,
+        access_type: AccessType,
+        bytes: &[u8],
+    ) -> Result<(), Fault> {
+        self.with(key, addr, bytes.len(), access_type, |memory, offset| {
+            memory.write(offset, bytes)
+        })
+    }
+
+    /// Fills all of `to`, or fails: what is left there would be another sender's data.
+    #[inline]
+    pub(super) fn gather(
+        &mut self,
+        spans: Spans<'_>,
+        access_type: AccessType,
+        mut to: &mut [u8],
+    ) -> Result<(), Fault> {
+        for span in spans {
+            let piece;
+            (piece, to) = to
+                .split_at_mut_checked(span.len as usize)
+                .ok_or(Fault::Denied)?;
+            self.with(
+                span.key,
+                span.addr,
+                piece.len(),
+                access_type,
+                |memory, offset| memory.read(offset, piece),
+            )?;
+        }
+        to.is_empty().then_some(()).ok_or(Fault::Denied)
+    }
+
+    /// The CPU has made the writes, so a barrier is all that they lack. No region is persistent.
+    pub(super) fn flush(&self, at: Remote, len: Option<u32>, placement: u8) -> Result<(), Fault> {
+        let region = self.keys.domain.region(at.key).ok_or(Fault::Denied)?;
+        let allowed = placement == Feth::GLOBAL
+            && region.allows(AccessFlag::FlushGlobal)
+            && len.is_none_or(|len| region.locate(at.addr, len.into(), None).is_some());
+        allowed.then(|| smp_mb(Full)).ok_or(Fault::Denied)
+    }
+
+    pub(super) fn atomic(&mut self, at: Remote, op: Atomic) -> Result<u64, Fault> {
+        let access_type = match op {
+            Atomic::Write(_) => AccessType::RemoteWrite,
+            _ => AccessType::RemoteAtomic,
+        };
+        self.with(
+            at.key,
+            at.addr,
+            size_of::<u64>(),
+            access_type,
+            |memory, offset| match op {
+                Atomic::CompareSwap { compare, swap } => memory.compare_swap(offset, compare, swap),
+                Atomic::FetchAdd(add) => memory.fetch_add(offset, add),
+                Atomic::Write(new) => memory.swap(offset, new),
+            },
+        )
+    }
+}

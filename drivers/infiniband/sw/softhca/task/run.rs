@@ -1,0 +1,252 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What the transport is given for one run: a queue pair's queues, memory and path.
+
+use super::{
+    memory::Memory,
+    paging::Paging,
+    state::{Receives, WorkQueues},
+    Keys, Task,
+};
+use crate::{
+    counters::{Counter, QpStatistics},
+    cq::Cq,
+    link_layer::{LinkLayer, Sender, Sent},
+};
+use rrdma_core::verbs::QpEvent;
+use rrdma_transport::{
+    self as transport, AccessType, Atomic, Bind, Completion, DatagramHost, Destination, Event,
+    Fault, Host, Origin, Outgoing, Payload, RecvRequest, Remote, SendError, SendRequest, Sge,
+};
+use rrdma_wire::{pad_len, Mtu};
+
+/// What a run left for the task to see to.
+pub(super) struct Outcome {
+    pub(super) sent: Sent,
+    /// Requests may be among what was sent.
+    pub(super) took_sends: bool,
+    /// A completion was lost.
+    pub(super) overflowed: bool,
+}
+
+pub(super) struct Run<'a, L: LinkLayer> {
+    task: &'a Task<L>,
+    pub(super) path: &'a mut Option<L::Path>,
+    /// Whether to look for new sends. A run that only answers the peer's requests leaves them to
+    /// their doorbell, which may be ringing on another CPU.
+    pub(super) takes_sends: bool,
+    /// What the packets in hand came in by, or 0.
+    pub(super) interface: u32,
+    pub(super) statistics: QpStatistics<'a>,
+    pub(super) transmitter: L::Transmitter<'a>,
+    queues: &'a mut WorkQueues,
+    memory: Memory<'a, L::Header>,
+    /// How many more packets it may send.
+    budget: u32,
+    overflowed: bool,
+}
+
+impl<'a, L: LinkLayer> Run<'a, L> {
+    #[inline]
+    pub(super) fn new(
+        task: &'a Task<L>,
+        queues: &'a mut WorkQueues,
+        path: &'a mut Option<L::Path>,
+        paging: &'a mut Paging<L::Header>,
+        sender: Sender<'a, L>,
+        budget: u32,
+    ) -> Self {
+        Self {
+            task,
+            path,
+            takes_sends: false,
+            interface: 0,
+            statistics: sender.statistics,
+            transmitter: task.port.link.begin(sender),
+            queues,
+            memory: Memory::new(&task.keys, paging),
+            budget,
+            overflowed: false,
+        }
+    }
+
+    #[inline]
+    pub(super) fn paging(&mut self) -> &mut Paging<L::Header> {
+        self.memory.paging
+    }
+
+    /// Sends what is left. It borrows, since moving the run would copy it.
+    #[inline]
+    pub(super) fn end(&mut self) -> Outcome {
+        if let Some(path) = self.path {
+            L::flush(&mut self.transmitter, path);
+        }
+        let mut sent = L::end(&mut self.transmitter);
+        // What the budget has held back can go at once, whatever else is waiting.
+        sent.wait.take_if(|_| self.budget == 0);
+        Outcome {
+            sent,
+            took_sends: self.takes_sends,
+            overflowed: self.overflowed,
+        }
+    }
+
+    #[inline]
+    fn complete(&mut self, cq: &Cq, completion: &Completion) {
+        if cq
+            .push(self.task.number, completion, self.interface)
+            .is_err()
+        {
+            self.statistics.count(Counter::CqOverflow);
+            self.overflowed = true;
+        }
+    }
+}
+
+impl<L: LinkLayer> Host for Run<'_, L> {
+    #[inline]
+    fn fetch_send(&mut self, sges: &mut [Sge]) -> Option<SendRequest> {
+        self.takes_sends.then(|| self.queues.sends.fetch(sges))?
+    }
+
+    /// The slot goes first, or a program that posts again at once would find the ring full.
+    #[inline]
+    fn retire_send(&mut self, completion: Option<&Completion>) {
+        self.queues.sends.slots.release();
+        if let Some(completion) = completion {
+            self.complete(&self.task.send_cq, completion);
+        }
+    }
+
+    #[inline]
+    fn fetch_recv(&mut self, sges: &mut [Sge]) -> Option<RecvRequest> {
+        match &mut self.queues.receives {
+            Receives::Own(queue) => queue.fetch(sges),
+            Receives::Shared(srq) => srq.fetch(sges),
+        }
+    }
+
+    #[inline]
+    fn retire_recv(&mut self, completion: &Completion) {
+        if let Receives::Own(queue) = &mut self.queues.receives {
+            queue.slots.release();
+        }
+        self.complete(&self.task.recv_cq, completion);
+    }
+
+    fn shares_receives(&self) -> bool {
+        self.queues.receives.own().is_none()
+    }
+
+    #[inline]
+    fn check(&mut self, span: Sge, access_type: AccessType) -> Result<(), Fault> {
+        self.memory.check(span, access_type)
+    }
+
+    #[inline]
+    fn write(
+        &mut self,
+        key: u32,
+        addr: u64,
+        access_type: AccessType,
+        bytes: &[u8],
+    ) -> Result<(), Fault> {
+        self.memory.write(key, addr, access_type, bytes)
+    }
+
+    fn atomic(&mut self, at: Remote, op: Atomic) -> Result<u64, Fault> {
+        self.memory.atomic(at, op)
+    }
+
+    fn flush(&mut self, at: Remote, len: Option<u32>, placement: u8) -> Result<(), Fault> {
+        self.memory.flush(at, len, placement)
+    }
+
+    fn bind(&mut self, bind: &Bind) -> Result<(), Fault> {
+        let Keys { domain, qp, .. } = &self.task.keys;
+        domain.bind(*qp, bind).ok_or(Fault::Denied)
+    }
+
+    fn invalidate(&mut self, key: u32, origin: Origin) -> Result<(), Fault> {
+        let Keys { domain, qp, .. } = &self.task.keys;
+        domain.invalidate(*qp, key, origin).ok_or(Fault::Denied)
+    }
+
+    fn send(&mut self, Outgoing { headers, payload }: Outgoing<'_>) -> Result<(), SendError> {
+        // The transport sends only in states that have a path.
+        let path = self.path.as_mut().ok_or(Fault::Denied)?;
+        let (len, pad) = (payload.len() as usize, usize::from(pad_len(payload.len())));
+        let left = self.budget.checked_sub(1).ok_or(SendError::Busy)?;
+        L::transmit(
+            &mut self.transmitter,
+            path,
+            headers.len().wrapping_add(len).wrapping_add(pad),
+            matches!(
+                payload,
+                Payload::Memory {
+                    access_type: AccessType::RemoteRead,
+                    ..
+                }
+            ),
+            |packet| {
+                let (front, rest) = packet
+                    .split_at_mut_checked(headers.len())
+                    .ok_or(Fault::Denied)?;
+                let (body, padding) = rest.split_at_mut_checked(len).ok_or(Fault::Denied)?;
+                front.copy_from_slice(headers);
+                if pad != 0 {
+                    padding.fill(0);
+                }
+                match payload.clone() {
+                    Payload::None => Ok(()),
+                    Payload::Inline { slot, offset, .. } => self
+                        .queues
+                        .sends
+                        .read_inline(slot, offset, body)
+                        .map_err(|_| Fault::Denied),
+                    Payload::Memory { spans, access_type } => {
+                        self.memory.gather(spans, access_type, body)
+                    }
+                }
+            },
+        )?;
+        self.budget = left;
+        Ok(())
+    }
+
+    fn postpone(&mut self) -> bool {
+        self.paging().postpone()
+    }
+
+    fn raise(&mut self, event: Event) {
+        self.task.events.raise(match event {
+            Event::Established => QpEvent::Established,
+            Event::SendQueueDrained => QpEvent::SendQueueDrained,
+            Event::AccessError => QpEvent::AccessError,
+            Event::RequestError => QpEvent::RequestError,
+            Event::Fatal => QpEvent::Fatal,
+            Event::LastReceive => QpEvent::LastReceive,
+        });
+    }
+
+    #[inline]
+    fn count(&mut self, counter: transport::Counter) {
+        self.statistics.count(counter.into());
+    }
+}
+
+impl<L: LinkLayer> DatagramHost for Run<'_, L> {
+    fn aim(&mut self, to: &Destination) -> Option<Mtu> {
+        let (task, link) = (self.task, &self.task.port.link);
+        // Looked up every time, since the handle may have been destroyed.
+        let address = task.keys.domain.address(to.address)?;
+        if self.path.is_none() || self.queues.aimed_at != (to.address, to.qp) {
+            let path = link.resolve(&address, task.number, to.qp).ok()?;
+            self.queues.aimed_at = (to.address, to.qp);
+            if let Some(mut old) = self.path.replace(path) {
+                L::flush(&mut self.transmitter, &mut old);
+            }
+        }
+        Some(link.mtu())
+    }
+}
