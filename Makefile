@@ -6,8 +6,10 @@
 define help
 make demo               build, boot a guest, move traffic and show what happened
 make test               lint, host tests, and the selftests on the stock kernel
+make check              only lint and host tests, with no guest
 make test-compile-fail  only check that misuses of the safe kernel API do not compile
 make test-debug         the selftests on a kernel with KASAN, lockdep and kmemleak
+make test-vng           the selftests under kselftest's own runner, in plain virtme-ng
 make test-pyverbs       rdma-core's own test suite
 make test-perftest      perftest with its defaults, against C rxe in a second guest
 make test-applications  UCX, libfabric, qperf, fio and Open MPI
@@ -22,6 +24,7 @@ Those run in a Debian 13 build root, which is made on first use. These run on th
 
 make KDIR=... modules   build for the kernel in KDIR, into build/modules
 make KDIR=... install   and `uninstall`; see Documentation/installing.md
+make KDIR=... kselftest the selftests and all that they need, in build/kselftest
 make clean              remove build/
 endef
 
@@ -49,17 +52,34 @@ install: modules
 uninstall:
 	$(package) remove modules tool provider
 
+kselftest: modules
+	cargo build --locked --release -p rrdma
+	$(MAKE) -C tools/provider
+	$(call install_kselftest,$(KDIR),modules)
+
+# $(call install_kselftest,KDIR,MODULES)
+install_kselftest = rm -rf build/kselftest && $(MAKE) -C $(selftests) KDIR=$(abspath $(1)) \
+	MODULES=$(CURDIR)/build/$(2) OUTPUT=$(CURDIR)/build/$(2)-selftests \
+	INSTALL_PATH=$(CURDIR)/build/kselftest/rdma install_runner
+
 demo:
 	@tools/vm run tools/demo
 
-test:
+check:
 	@$(in_root) root-lint root-host-tests
 	@$(MAKE) -s test-compile-fail
+
+test: check
 	@$(selftests)/run $(TESTS)
 	@$(if $(TESTS),,RRDMA_APPEND=ipv6.disable=1 $(selftests)/run slow_no_ipv6)
 
 test-debug:
 	@$(selftests)/run --kernel debug --guests $(or $(GUESTS),2) $(TESTS)
+
+test-vng:
+	@mkdir -p build
+	@tools/vm exec flock build/lock make -s root-kselftest
+	@$(in_root) root-vng
 
 test-pyverbs:
 	@$(selftests)/run slow_pyverbs
@@ -69,7 +89,8 @@ test-perftest:
 
 test-applications:
 	@tools/vm exec tools/vm.d/install-more applications
-	@$(in_root) -C $(selftests) mpi
+	@tools/vm exec tools/vm.d/kernel stock
+	@$(in_root) -C $(selftests) KDIR=/cache/kernel/stock/build mpi
 	@$(selftests)/run slow_applications
 
 test-packages: deb
@@ -104,7 +125,9 @@ kbuild = tools/vm.d/kernel $(KERNEL) && $(MAKE) -j$$(nproc) -C /cache/kernel/$(K
 sources = $(shell find $(1) -type f -not -path '*/__pycache__/*')
 rust_sources = $(filter %.rs,$(call sources,drivers rust tools samples))
 python_sources = $(filter %.py,$(call sources,rust tools))
-python_programs = $(filter-out rust/wire/tests/% tools/bench/test_%,$(python_sources))
+python_programs = $(filter-out rust/wire/tests/% tools/bench/test_% tools/lint/test_%,$(python_sources))
+crate_roots = $(wildcard drivers/infiniband/core/lib.rs drivers/infiniband/sw/*/lib.rs rust/*/lib.rs \
+	rust/*/src/lib.rs tools/*/src/lib.rs tools/*/src/main.rs $(selftests)/module/lib.rs)
 shell_sources = $(shell grep -lE '^(.!/bin/(ba)?sh|. shellcheck shell)' $(call sources,.ci tools))
 
 # All that a guest needs.
@@ -121,6 +144,14 @@ root-rdma-core:
 root-deb: root-guest
 	tools/package/deb
 
+root-kselftest: root-guest
+	tools/vm.d/install-more kselftest
+	$(call install_kselftest,/cache/kernel/$(KERNEL)/build,$(KERNEL))
+
+# The line of Documentation/testing.md.
+root-vng:
+	KERNEL=/cache/kernel/$(KERNEL)/vmlinuz; $(shell sed -n 's/^    \(vng --run .*\)/\1/p' Documentation/testing.md)
+
 root-doc:
 	$(call kbuild,$(KERNEL)) modules RRDMA_DOC=$(CURDIR)/build/doc
 	echo "rrdma: open build/doc/rrdma_core/index.html"
@@ -136,7 +167,8 @@ root-format:
 root-lint: root-lint-scripts root-lint-host root-lint-kernel
 
 root-lint-scripts:
-	echo "rrdma: formatting, shell and Python"
+	echo "rrdma: formatting, layers, shell and Python"
+	tools/lint/layers.py tools/lint/layers.toml $(crate_roots)
 	rustfmt --edition 2021 --check $(rust_sources)
 	shellcheck -x $(shell_sources)
 	ruff check -q $(python_sources)
@@ -157,8 +189,10 @@ root-lint-kernel:
 root-host-tests: root-rdma-core
 	cargo test --locked
 	python3 -B -m unittest discover -s tools/bench
+	python3 -B -m unittest discover -s tools/lint
 
 .PHONY: help modules install uninstall demo fuzz bench deb doc lint format clean
-.PHONY: test test-compile-fail test-debug test-perftest test-pyverbs test-applications test-packages
+.PHONY: kselftest test-vng root-kselftest root-vng
+.PHONY: check test test-compile-fail test-debug test-perftest test-pyverbs test-applications test-packages
 .PHONY: root-guest root-format root-lint root-lint-scripts root-lint-host root-lint-kernel
 .PHONY: root-host-tests root-rdma-core root-deb root-doc root-test-compile-fail

@@ -99,7 +99,7 @@ int main(int argc, char **argv)
 	/* The time runs from one batch of completions to another, so that none is counted in part. */
 	ramp_end = now() + atof(argv[2]);
 	while (!first || last - first < atof(argv[3])) {
-		CHECK_GE(poll(channels, count, patience() * 1000), 1);
+		CHECK_GE(poll(channels, count, wait_seconds() * 1000), 1);
 		for (int i = 0; i < count; i++) {
 			double time = now();
 			int done = channels[i].revents ? collect(&streams[i]) : 0;

@@ -153,7 +153,7 @@ static void workers(double end)
 
 	tally = mmap(NULL, sizeof(*tally), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	CHECK(tally != MAP_FAILED);
-	for (double late = end + patience(); now() < end || (!tally->good && now() < late); count++) {
+	for (double late = end + wait_seconds(); now() < end || (!tally->good && now() < late); count++) {
 		uint64_t seed = random_next(&state);
 		pid_t worker = fork();
 

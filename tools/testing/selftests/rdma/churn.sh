@@ -33,12 +33,12 @@ networks() {
 	done
 	nsenter --net=/run/netns/d rping -s -P 2>/dev/null &
 	pids+=($!)
-	sleep $((patience / 15))
+	sleep $((wait_seconds / 15))
 	nsenter --net=/run/netns/c rping -c -a 192.0.2.2 -S 4000 2>/dev/null &
 	pids+=($!)
 	rrdma mad dump rc 2>/dev/null &
 	pids+=($!)
-	sleep $((patience / 15))
+	sleep $((wait_seconds / 15))
 	case $((rounds % 5)) in
 	0) configure c "address flush dev vc" "link set vc down" "link set vc mtu 1300" "link set vc up" ;;
 	1) rdma link delete rc ;;
@@ -59,7 +59,7 @@ has_only() {
 
 observers() {
 	modprobe rrdma_sample_snooper
-	timeout -s KILL $((patience / 15)) rrdma mad dump rb 2>/dev/null &
+	timeout -s KILL $((wait_seconds / 15)) rrdma mad dump rb 2>/dev/null &
 	# Devices vanish under these.
 	perfquery -C rb 2>&1 || true
 	printf 'resource show %s\n' qp mr cq cm_id | rdma -force -batch /dev/stdin 2>&1 || true

@@ -84,7 +84,7 @@ static void rejection(void)
 	CHECK(!memcmp(EXPECT(client, REJECTED, CONSUMER).private, message, 148));
 
 	client = new_client(1);
-	CHECK(has_event(listener->channel, patience()));
+	CHECK(has_event(listener->channel, wait_seconds()));
 	CHECK_EQ(rdma_destroy_id(listener), 0);
 	EXPECT(client, REJECTED, CONSUMER);
 }
@@ -111,7 +111,7 @@ static void withdrawal(void)
 {
 	struct rdma_cm_id *listener = new_listener(1), *client = new_client(1);
 
-	CHECK(has_event(listener->channel, patience()));
+	CHECK(has_event(listener->channel, wait_seconds()));
 	CHECK_EQ(rdma_destroy_id(client), 0);
 	WAIT_FOR(!has_event(listener->channel, 0));
 	establish(listener, new_client(1));
@@ -143,7 +143,7 @@ static void migration(void)
 	struct rdma_cm_id *listener = new_listener(1), *client = new_client(1);
 	struct rdma_event_channel *old = listener->channel;
 
-	CHECK(has_event(old, patience()));
+	CHECK(has_event(old, wait_seconds()));
 	CHECK_EQ(rdma_migrate_id(listener, new_channel()), 0);
 	CHECK(!has_event(old, 0));
 	rdma_destroy_event_channel(old);
@@ -201,7 +201,7 @@ static void removal(void)
 
 	listen_on(bound, SERVER, 1);
 	waiting = new_client(2);
-	CHECK(has_event(listener->channel, patience()));
+	CHECK(has_event(listener->channel, wait_seconds()));
 	sh("rdma link delete rb");
 	CHECK(EXPECT(server, DEVICE_REMOVAL, 0).cm.id == server);
 	EXPECT(bound, DEVICE_REMOVAL, 0);

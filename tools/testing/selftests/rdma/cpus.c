@@ -69,7 +69,7 @@ static void take_cpu(void)
 
 static void spin_on(struct ibv_cq *cq)
 {
-	double deadline = now() + patience();
+	double deadline = now() + wait_seconds();
 	struct ibv_wc wc;
 
 	while (!ibv_poll_cq(cq, 1, &wc))

@@ -4,6 +4,8 @@
 # shellcheck source=tools/testing/selftests/rdma/lib.sh
 . "$(dirname "$0")/lib.sh"
 
+[[ $RRDMA_KERNEL == debug && -d /sys/kernel/debug/failslab ]] || skip "it needs fault injection and kmemleak"
+
 # The stock provider makes the same calls, but cannot make them all.
 RRDMA_LINK_TYPE=rrdma
 

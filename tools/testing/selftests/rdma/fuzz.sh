@@ -33,8 +33,8 @@ mutate() {
 	nsenter --net=/run/netns/b ucmatose &>/dev/null &
 	for victim in "${victims[@]::$1}"; do
 		# shellcheck disable=SC2086
-		RRDMA_SEED=$((RRDMA_SEED++)) inside a timeout -s KILL $((patience / 15)) \
-			env LD_PRELOAD="$checkout/build/selftests/preload/mutate.so" $victim &>/dev/null || true
+		RRDMA_SEED=$((RRDMA_SEED++)) inside a timeout -s KILL $((wait_seconds / 15)) \
+			env LD_PRELOAD="$programs/mutate.so" $victim &>/dev/null || true
 	done
 	stop_jobs
 }

@@ -4,23 +4,25 @@
 # shellcheck source=tools/testing/selftests/rdma/lib.sh
 . "$(dirname "$0")/lib.sh"
 
+needs_peer
+
 peer_answers() { (: <>/dev/tcp/192.0.2.2/18516) 2>/dev/null; }
 
 set_up() {
 	plug_in 1
 	# The other guest may still be booting.
-	patience=300 wait_until peer_answers
+	wait_seconds=300 wait_until peer_answers
 }
 
 unplug() { ip -batch - <<<$'address flush dev eth0\nlink set eth0 down'; }
 
 pingpong() {
-	matches "$(timeout $((5 * patience)) ibv_rc_pingpong -d cable -g "$(gid_index cable 192.0.2.1)" \
+	matches "$(timeout $((5 * wait_seconds)) ibv_rc_pingpong -d cable -g "$(gid_index cable 192.0.2.1)" \
 		-c -e -n 50 192.0.2.2 2>&1)" '50 iters in'
 }
 
 datagrams() {
-	matches "$(timeout $((5 * patience)) ibv_ud_pingpong -d cable -g "$(gid_index cable 192.0.2.1)" \
+	matches "$(timeout $((5 * wait_seconds)) ibv_ud_pingpong -d cable -g "$(gid_index cable 192.0.2.1)" \
 		-c -e -n 50 -s 1021 -p 18517 192.0.2.2 2>&1)" '50 iters in'
 }
 

@@ -14,7 +14,7 @@ set_up() {
 # load CASE
 load() {
 	tear_down
-	modprobe rrdma_selftest case="$1" || fail "$(dmesg | grep rrdma_selftest:)"
+	inside b modprobe rrdma_selftest case="$1" || fail "$(dmesg | grep rrdma_selftest:)"
 }
 
 open_file() {
@@ -35,6 +35,17 @@ straggler() {
 	matches "$(dmesg | grep rrdma_selftest: | tail -n 1)" 'has outlasted'
 }
 
+kernel_listener() {
+	load 10
+	matches "$(rdma resource show cm_id link rb)" 'LISTEN.*\[rrdma_selftest\]'
+	matches "$(inside a "${limit[@]}" rdma_client -s 192.0.2.2)" 'rdma_client: end 0'
+	rdma link delete rb
+	wait_until log_has 'rrdma_selftest: the listener got event 11'
+	rmmod rrdma_selftest
+}
+
+log_has() { [[ $(dmesg) == *"$1"* ]]; }
+
 add_case "an open file holds the module that registered it" open_file
 add_suite "unfinished dumps" dumps
 add_case "an agent cannot cancel another's send" load 6
@@ -43,4 +54,7 @@ add_case "a snooper is refused what would sleep, and drops an agent" load 3
 add_case "a handler sends, cancels, registers and drops its agent" load 4
 add_case "a handler waits for a lock that a sender holds" load 5
 add_case "unloading waits for a handler that has dropped its agent" straggler
+add_case "two kernel IDs connect, echo and disconnect; a handler drops its own" load 8
+add_case "a request that a handler drops is rejected" load 9
+add_case "a kernel listener serves rdma_client, and hears that its device goes" kernel_listener
 run_cases set_up

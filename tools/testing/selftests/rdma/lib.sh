@@ -4,17 +4,30 @@
 # take over its RDMA links and network namespaces.
 set -uo pipefail
 
-if [[ -z ${RRDMA_KERNEL-} ]]; then
-	echo "${0##*/}: this changes the running kernel: use it only inside tools/vm" >&2
-	exit 1
-fi
+# skip REASON: end the test, with kselftest's status for that.
+skip() {
+	printf 'KTAP version 1\n1..0 # SKIP %s\n' "$1"
+	exit 4
+}
+
 here=$(cd "${BASH_SOURCE[0]%/*}" && pwd)
-checkout=${here%/tools/testing/selftests/rdma}
-PATH=$checkout/build/selftests:$checkout/tools:$PATH
+programs=${RRDMA_PROGRAMS:-$here}
+PATH=$programs:$PATH:/usr/sbin
+
+# tools/vm has set its own guests up. The first test does that for any other.
+if [[ -z ${RRDMA_KERNEL-} ]]; then
+	((EUID == 0)) || skip "it needs root"
+	[[ $(</proc/cmdline) == *virtme* || -n ${RRDMA_TAKE_OVER-} ]] ||
+		skip "it takes over the kernel's RDMA stack: use virtme-ng, or set RRDMA_TAKE_OVER=1"
+	[[ -e $programs/rrdma_core.ko ]] || skip "it was built without rrdma's modules"
+	export RRDMA_TREES=/run/rrdma/trees RRDMA_KERNEL=stock
+	[[ ! -e /sys/kernel/debug/kmemleak ]] || RRDMA_KERNEL=debug
+	[[ -d $RRDMA_TREES ]] || "$here/set-up-guest" "$programs" || exit
+fi
 
 # Seconds to wait for something that must happen. Only a fault takes this long.
-patience=30
-[[ $RRDMA_KERNEL == stock ]] || patience=180
+wait_seconds=30
+[[ $RRDMA_KERNEL == stock ]] || wait_seconds=180
 
 # How long the tests that have no natural end go on.
 stress_seconds=5
@@ -22,7 +35,7 @@ stress_seconds=5
 stress_seconds=${RRDMA_STRESS_SECONDS:-$stress_seconds}
 
 # What a stock program is run under.
-limit=(timeout $((5 * patience)))
+limit=(timeout $((5 * wait_seconds)))
 
 # Cases
 
@@ -130,7 +143,7 @@ refused() {
 
 # wait_until COMMAND...
 wait_until() {
-	local deadline=$((SECONDS + patience))
+	local deadline=$((SECONDS + wait_seconds))
 	until "$@"; do
 		((SECONDS < deadline)) || fail "timed out waiting until: $*"
 		sleep 0.1
@@ -255,7 +268,7 @@ as_nobody() { setpriv --reuid=65534 --regid=65534 --clear-groups "$@"; }
 # subnet_manager [OPTION]...: opensm on ibloop0. It takes the place of the shell that runs it.
 subnet_manager() {
 	OSM_CACHE_DIR=$scratch OSM_TMP_DIR=$scratch exec opensm --guid 0x0200000000000011 \
-		--timeout $((patience * 100)) --log_file "$scratch/opensm.log" --erase_log_file "$@"
+		--timeout $((wait_seconds * 100)) --log_file "$scratch/opensm.log" --erase_log_file "$@"
 }
 
 # start_dump ARGUMENT...: start `rrdma mad dump`, and wait until it listens. Sets dump to its id.
@@ -326,16 +339,22 @@ hold_objects() {
 	exec {holder_output}< <(exec hold "${hold_ends[@]}")
 	# shellcheck disable=SC2034
 	holder=$!
-	read -r -t "$patience" -u "$holder_output" held
+	read -r -t "$wait_seconds" -u "$holder_output" held
 	[[ $held == '{'* ]] || fail "$held"
+}
+
+# Skips the test unless `tools/vm run --cable` has given it an eth0 that leads to a second guest.
+needs_peer() {
+	modprobe -q virtio_net || true
+	[[ $(cat /sys/class/net/eth0/address 2>/dev/null) == 52:54:00:00:00:0[12] ]] ||
+		skip "it needs a second guest"
 }
 
 # plug_in N: the device named cable, on the eth0 that `tools/vm run --cable` gives, with the
 # addresses 192.0.2.N and 2001:db8::N.
 plug_in() {
 	remove_network
-	modprobe virtio_net
-	[[ -e /sys/class/net/eth0 ]] || fail "this needs a second guest: see Documentation/testing.md"
+	needs_peer
 	ip -batch - <<-EOT
 		address replace 192.0.2.$1/24 dev eth0
 		address replace 2001:db8::$1/64 dev eth0 nodad

@@ -74,7 +74,7 @@ int main(int argc, char **argv)
 
 	if (argc != 2)
 		FAIL("usage: lose_device COMMAND");
-	alarm(6 * patience());
+	alarm(6 * wait_seconds());
 	connect_pair();
 	transfer_all(5000);
 	/* With no receive posted, this keeps a timer and incoming packets going. */

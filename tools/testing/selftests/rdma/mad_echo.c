@@ -36,7 +36,7 @@ int main(int argc, char **argv)
 
 		doing("echoing %d bytes", *length);
 		address_to_ip(&request, argv[3], atoi(argv[2]));
-		send_message(&agent, &request, patience() * 200, 4);
+		send_message(&agent, &request, wait_seconds() * 200, 4);
 		response = receive_message(&agent);
 		CHECK_EQ(umad_status(response.umad), 0);
 		CHECK_EQ(response.mad->mad_hdr.status, 0);

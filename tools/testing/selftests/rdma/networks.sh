@@ -66,6 +66,7 @@ on() {
 }
 
 # one_namespace [IP_COMMAND]...: both ends of the cable are in b.
+# shellcheck disable=SC2120
 one_namespace() {
 	veth_cable
 	ip -n a link set va netns b

@@ -8,12 +8,12 @@ stock_tools() {
 	local output counters=/sys/class/infiniband/ra/ports/1/counters
 	traffic
 	matches "$(ibstat ra)" 'State: Active' 'Link layer: Ethernet'
-	output=$(perfquery -t $((patience * 1000)) -C ra -x)
+	output=$(perfquery -t $((wait_seconds * 1000)) -C ra -x)
 	(($(<$counters/port_xmit_packets) > 100))
 	matches "$output" "PortXmitPkts:\.+$(<$counters/port_xmit_packets)"$'\n' \
 		"PortRcvData:\.+$(<$counters/port_rcv_data)"$'\n'
 	# A wait for the timeout would outlast the limit.
-	refused 'not supported' timeout "$patience" smpquery -t 1000000 -C ra -D nodeinfo 0
+	refused 'not supported' timeout "$wait_seconds" smpquery -t 1000000 -C ra -D nodeinfo 0
 }
 
 # echoes FROM_ADDRESS TO_DEVICE TO_ADDRESS

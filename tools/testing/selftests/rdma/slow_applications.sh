@@ -65,7 +65,7 @@ mpi_job() {
 	output=$("${limit[@]}" mpirun --allow-run-as-root --host first,second \
 		--mca plm_ssh_agent "$here/remote-shell" --mca pml ucx --mca pml_ucx_tls any \
 		--mca pml_ucx_devices any -x UCX_TLS=rc_verbs,ud_verbs,self \
-		"$checkout/build/selftests/mpi/exchange" 2>&1) || fail "$output"
+		"$programs/mpi/exchange" 2>&1) || fail "$output"
 	matches "$output" 'rank 0 on first: ok' 'rank 1 on second: ok'
 }
 

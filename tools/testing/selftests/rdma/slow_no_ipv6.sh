@@ -4,8 +4,9 @@
 # shellcheck source=tools/testing/selftests/rdma/lib.sh
 . "$(dirname "$0")/lib.sh"
 
+[[ ! -e /proc/net/if_inet6 ]] || skip "it needs RRDMA_APPEND=ipv6.disable=1"
+
 set_up() {
-	[[ ! -e /proc/net/if_inet6 ]] || fail "this needs RRDMA_APPEND=ipv6.disable=1"
 	veth_cable
 	configure a "address add 192.0.2.1/24 dev va" "link set va up"
 	configure b "address add 192.0.2.2/24 dev vb" "link set vb up"

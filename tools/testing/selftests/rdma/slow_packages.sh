@@ -14,7 +14,7 @@ kernel_users=(kernel/drivers/infiniband/ulp/iser kernel/net/sunrpc/{xprtrdma,sun
 clean_system() {
 	local directory kernel=/cache/kernel/stock/lib/modules/$release
 	stack none
-	cp "$checkout"/build/rrdma*.deb "$scratch"
+	cp /src/build/rrdma*.deb "$scratch"
 	for directory in /usr /etc /var; do
 		mkdir -p "/tmp/overlay$directory"/{upper,work}
 		mount -t overlay -o "lowerdir=$directory,upperdir=/tmp/overlay$directory/upper" \
@@ -134,19 +134,20 @@ provider() {
 
 # completes EXPECTED WORD...
 completes() {
-	COMP_WORDS=(rrdma "${@:2}") COMP_CWORD=$(($# - 1))
-	_rrdma
+	COMP_WORDS=(rrdma "${@:2}") COMP_CWORD=$(($# - 1)) COMP_TYPE=9
+	_clap_complete_rrdma rrdma "${COMP_WORDS[-1]}"
 	equal "${COMPREPLY[*]}" "$1"
 }
 
 # shellcheck disable=SC2016
 completion() {
-	# shellcheck source=tools/rrdma/completion.bash
+	# shellcheck source=/dev/null
 	. /usr/share/bash-completion/completions/rrdma
 	completes dump -j mad d
 	completes 'dcqcn dip delay default' cc set ra algorithm d
 	rdma dev set ra name '$(false)'
-	completes '\$\(false\) rb' dev show ''
+	completes "'\$(false)'" dev show '$'
+	completes rb dev show r
 }
 
 removing() {

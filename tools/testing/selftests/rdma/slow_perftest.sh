@@ -19,7 +19,7 @@ both_ways() {
 	"${limit[@]}" "$1" &>"$scratch/server" &
 	server=$!
 	wait_until listens "$server"
-	patience=300 wait_until called "$1"
+	wait_seconds=300 wait_until called "$1"
 	wait "$server" || fail "as server: $(<"$scratch/server")"
 	matches "$(<"$scratch/client")" "$figures"
 	matches "$(<"$scratch/server")" 'remote address'

@@ -10,7 +10,7 @@ start_qps() {
 	coproc exerciser { exec exercise "$@"; }
 	# shellcheck disable=SC2154
 	pid=$exerciser_PID
-	read -ra qps -t "$patience" -u "${exerciser[0]}"
+	read -ra qps -t "$wait_seconds" -u "${exerciser[0]}"
 	equal "${#qps[@]}" $#
 }
 
@@ -18,7 +18,7 @@ start_qps() {
 write_on() {
 	local answer
 	echo "$1" >&"${exerciser[1]}"
-	read -r -t "$patience" -u "${exerciser[0]}" answer
+	read -r -t "$wait_seconds" -u "${exerciser[0]}" answer
 	equal "$answer" written
 }
 

@@ -6,7 +6,7 @@
 . "$(dirname "$0")/lib.sh"
 
 # The tools' own timeout is too short for a busy guest.
-slow=(-t $((patience * 1000)))
+slow=(-t $((wait_seconds * 1000)))
 
 set_up() {
 	remove_network

@@ -241,7 +241,7 @@ static void random_mads(void)
 	CHECK_GE(taken, count / 2);
 	WAIT_FOR(device_counter("ibloop1", "mad_rcvd") >= before + count / 4);
 	directed = make_smp(1, count);
-	send_message(&smi, &directed, 1000, patience());
+	send_message(&smi, &directed, 1000, wait_seconds());
 	CHECK_EQ(umad_status(receive_message(&smi).umad), 0);
 }
 

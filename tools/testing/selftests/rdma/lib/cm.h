@@ -75,7 +75,7 @@ static inline struct event next_event(struct rdma_event_channel *channel)
 	struct event copy = {};
 
 	/* Longer than the CM takes to give up. */
-	CHECK(has_event(channel, 20 + patience()));
+	CHECK(has_event(channel, 20 + wait_seconds()));
 	CHECK_EQ(rdma_get_cm_event(channel, &event), 0);
 	copy.cm = *event;
 	if (event->param.conn.private_data_len)
@@ -106,7 +106,7 @@ static inline struct rdma_cm_id *new_listener(int backlog)
 
 static inline struct rdma_cm_id *resolve(struct rdma_cm_id *id, const char *host)
 {
-	CHECK_EQ(rdma_resolve_addr(id, NULL, address(host, PORT), patience() * 1000), 0);
+	CHECK_EQ(rdma_resolve_addr(id, NULL, address(host, PORT), wait_seconds() * 1000), 0);
 	EXPECT(id, ADDR_RESOLVED, 0);
 	CHECK_EQ(rdma_resolve_route(id, 1000), 0);
 	EXPECT(id, ROUTE_RESOLVED, 0);

@@ -60,7 +60,7 @@ static bool passes(const struct test_case *test)
 	CHECK(child >= 0);
 	if (!child) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		alarm(6 * patience());
+		alarm(6 * wait_seconds());
 		if (test->run)
 			test->run();
 		else
@@ -124,7 +124,7 @@ double now(void)
 	return time.tv_sec + time.tv_nsec / 1e9;
 }
 
-double patience(void)
+double wait_seconds(void)
 {
 	return debug_kernel() ? 120 : 20;
 }

@@ -58,7 +58,7 @@ __printf(3, 4) _Noreturn void fail_at(const char *file, int line, const char *fo
 
 /* Waits until @condition holds. The limit is so long that only a fault reaches it. */
 #define WAIT_FOR(condition) do {							\
-	double deadline_ = now() + patience();						\
+	double deadline_ = now() + wait_seconds();						\
 	for (bool late_ = false; !(condition); usleep(500)) {				\
 		if (late_)								\
 			FAIL("timed out waiting for %s", #condition);			\
@@ -69,7 +69,7 @@ __printf(3, 4) _Noreturn void fail_at(const char *file, int line, const char *fo
 bool debug_kernel(void);
 /* Both in seconds. */
 double now(void);
-double patience(void);
+double wait_seconds(void);
 
 /* A fixed sequence, so that a failure can be repeated. The first seed is $RRDMA_SEED, or else 1. */
 uint64_t first_seed(void);

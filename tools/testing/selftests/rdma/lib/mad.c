@@ -128,13 +128,13 @@ void send_message(const struct agent *agent, struct message *message, int timeou
 
 void ask(const struct agent *agent, struct message *message)
 {
-	send_message(agent, message, patience() * 1000, 0);
+	send_message(agent, message, wait_seconds() * 1000, 0);
 }
 
 struct message receive_message(const struct agent *agent)
 {
 	struct message message = new_message(MAD_SIZE);
-	int result = umad_recv(agent->port, message.umad, &message.length, patience() * 1000);
+	int result = umad_recv(agent->port, message.umad, &message.length, wait_seconds() * 1000);
 
 	if (result == -ENOSPC) {
 		free(message.umad);
@@ -199,7 +199,7 @@ struct rrdma_snoop_record next_record(int fd)
 {
 	struct rrdma_snoop_record record;
 
-	CHECK(becomes_readable(fd, patience() * 1000));
+	CHECK(becomes_readable(fd, wait_seconds() * 1000));
 	CHECK_EQ(read(fd, &record, sizeof(record)), sizeof(record));
 	return record;
 }

@@ -379,7 +379,7 @@ struct ibv_wc expect_completion(struct end *end, struct ibv_cq *cq, uint64_t id,
 				enum ibv_wc_status status, const char *file, int line)
 {
 	/* A request may be megabytes long. */
-	double deadline = now() + 2 * patience();
+	double deadline = now() + 2 * wait_seconds();
 	struct ibv_wc wc;
 
 	for (bool late = false; ibv_poll_cq(cq, 1, &wc) != 1; usleep(500)) {
