@@ -148,9 +148,11 @@ root-kselftest: root-guest
 	tools/vm.d/install-more kselftest
 	$(call install_kselftest,/cache/kernel/$(KERNEL)/build,$(KERNEL))
 
-# The line of Documentation/testing.md.
+# The line of Documentation/testing.md. Some hosts have a /dev/kvm that runs only paravirtual guests.
 root-vng:
-	KERNEL=/cache/kernel/$(KERNEL)/vmlinuz; $(shell sed -n 's/^    \(vng --run .*\)/\1/p' Documentation/testing.md)
+	KERNEL=/cache/kernel/$(KERNEL)/vmlinuz; \
+	$(shell sed -n 's/^    \(vng --run .*\)/\1/p' Documentation/testing.md) \
+		$$(grep -qwE 'vmx|svm' /proc/cpuinfo || echo --disable-kvm)
 
 root-doc:
 	$(call kbuild,$(KERNEL)) modules RRDMA_DOC=$(CURDIR)/build/doc

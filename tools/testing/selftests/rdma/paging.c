@@ -194,13 +194,14 @@ static void bad_ranges(void)
 	CHECK_REFUSED(ibv_reg_mr(b.pd, (void *)-PAGE, PAGE - 1, access), EINVAL);
 }
 
-/* The kernel's own addresses can be registered like any hole, but never reached. */
+/* A fault would ignore the tag of a pointer, where the notifier would miss its page being freed. */
 static void kernel_addresses(void)
 {
-	void *kernel = (void *)0xffff888000000000;
+	const int access = IBV_ACCESS_ON_DEMAND | IBV_ACCESS_LOCAL_WRITE;
 
 	start(PAGE);
-	write_to(kernel, on_demand(kernel, PAGE), 100, IBV_WC_REM_ACCESS_ERR);
+	CHECK_REFUSED(ibv_reg_mr(b.pd, (void *)0xffff888000000000, PAGE, access), EFAULT);
+	CHECK_REFUSED(ibv_reg_mr(b.pd, (void *)((uintptr_t)b.buffer | 1ul << 60), PAGE, access), EFAULT);
 }
 
 int main(void)
@@ -215,6 +216,6 @@ int main(void)
 	add_case(unmapped_source, "sending from a hole");
 	add_case(unmapped_receive, "receiving into a hole");
 	add_case(bad_ranges, "ranges that cannot be registered");
-	add_case(kernel_addresses, "the kernel's addresses are out of reach");
+	add_case(kernel_addresses, "the kernel's addresses and tagged ones are refused");
 	return run_cases();
 }

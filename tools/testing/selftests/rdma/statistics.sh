@@ -94,16 +94,16 @@ optional() {
 	rdma statistic set link ra/1 optional-counters sent_batches,local_pkts
 	matches "$(rdma statistic mode link ra/1)" 'optional-counters\s+sent_batches,\s*local_pkts'
 	rdma statistic qp bind link ra/1 lqpn "${qps[0]}"
-	# The first packet has a RETH, and so is longer than the next: that ends a batch.
+	# UC negotiates nothing, so each of its three packets is a batch of its own.
 	write_on 0
-	holds "$(rdma -j statistic show link ra/1)" '.[0] | .sent_batches == 2 and .local_pkts == 0 and
+	holds "$(rdma -j statistic show link ra/1)" '.[0] | .sent_batches == 3 and .local_pkts == 0 and
 		(has("rcvd_batches") | not)'
-	groups '.[0] | .sent_batches == 2 and .sent_pkts == 3'
+	groups '.[0] | .sent_batches == 3 and .sent_pkts == 3'
 	refused CAP_NET_ADMIN as_nobody rdma statistic unset link ra/1 optional-counters
 	rdma statistic unset link ra/1 optional-counters
 	write_on 0
 	rdma statistic set link ra/1 optional-counters sent_batches,local_pkts,local_bytes
-	holds "$(rdma -j statistic show link ra/1)" '.[0].sent_batches == 2'
+	holds "$(rdma -j statistic show link ra/1)" '.[0].sent_batches == 3'
 	stop_qps
 
 	sample_counters ra "$(gid_index ra 192.0.2.1)"
