@@ -152,7 +152,8 @@ root-kselftest: root-guest
 root-vng:
 	KERNEL=/cache/kernel/$(KERNEL)/vmlinuz; \
 	$(shell sed -n 's/^    \(vng --run .*\)/\1/p' Documentation/testing.md) \
-		$$(grep -qwE 'vmx|svm' /proc/cpuinfo || echo --disable-kvm)
+		$$(grep -qwE 'vmx|svm' /proc/cpuinfo || echo --disable-kvm) 2>&1 </dev/null | tee build/vng.log
+	grep -q '^# Totals: pass:[1-9][0-9]* fail:0 xfail:0 ' build/vng.log
 
 root-doc:
 	$(call kbuild,$(KERNEL)) modules RRDMA_DOC=$(CURDIR)/build/doc

@@ -20,6 +20,9 @@ if [[ -z ${RRDMA_KERNEL-} ]]; then
 	[[ $(</proc/cmdline) == *virtme* || -n ${RRDMA_TAKE_OVER-} ]] ||
 		skip "it takes over the kernel's RDMA stack: use virtme-ng, or set RRDMA_TAKE_OVER=1"
 	[[ -e $programs/rrdma_core.ko ]] || skip "it was built without rrdma's modules"
+	# These are kselftest's runner's. virtme-ng's output can be opened only once, so a process
+	# that kept them would leave the next test without any.
+	exec 3>&- 4>&-
 	export RRDMA_TREES=/run/rrdma/trees RRDMA_KERNEL=stock
 	[[ ! -e /sys/kernel/debug/kmemleak ]] || RRDMA_KERNEL=debug
 	[[ -d $RRDMA_TREES ]] || "$here/set-up-guest" "$programs" || exit
