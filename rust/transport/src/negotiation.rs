@@ -93,6 +93,12 @@ impl Negotiation {
         self.agreed
     }
 
+    /// Returns whether the peer has agreed to a feature, or has shown enough to be offered one.
+    #[inline]
+    pub(crate) fn knows_peer(&self) -> bool {
+        !self.agreed.is_empty() || (self.flagged == FLAGGED_PACKETS && self.is_under_way())
+    }
+
     /// Returns whether the peer seems to negotiate, and not everything has been settled.
     #[inline]
     pub(crate) fn is_under_way(&self) -> bool {

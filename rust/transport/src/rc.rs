@@ -114,6 +114,13 @@ impl<S: Storage> Rc<S> {
         self.requester_resources.negotiation.agreed()
     }
 
+    /// Returns whether the peer has shown that it is rrdma. That is some round trips before an
+    /// agreement, whose offer waits for the next send.
+    #[inline]
+    pub fn peer_is_rrdma(&self) -> bool {
+        self.requester_resources.negotiation.knows_peer()
+    }
+
     /// Returns the congestion control that is at work. DCQCN stands in for one that cannot be.
     pub fn algorithm(&self) -> Choice {
         self.requester_resources.congestion.running()

@@ -220,6 +220,7 @@ fn raw_list(list: &[Sge]) -> impl Iterator<Item = uapi::rxe_sge> + '_ {
     })
 }
 
+#[inline]
 fn list_len(sges: u32) -> usize {
     size_of::<uapi::rxe_sge>().saturating_mul(sges as usize)
 }

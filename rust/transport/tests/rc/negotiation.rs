@@ -89,6 +89,18 @@ fn a_standard_peer_gets_no_offer() {
 }
 
 #[test]
+fn a_peer_is_known_within_the_first_long_message() {
+    for (peer, known) in [(negotiating(), true), (Setup::default(), false)] {
+        let mut sim = unequal(&negotiating(), &peer);
+        assert!(!sim.nodes[0].rc.peer_is_rrdma());
+        sim.host(0).post(write(0), &[sge(0, 1 << 16)]);
+        sim.run();
+        assert_eq!(agreed(&sim), [Features::NONE; 2]);
+        assert_eq!(sim.nodes[0].rc.peer_is_rrdma(), known);
+    }
+}
+
+#[test]
 fn only_three_different_packets_in_a_row_count() {
     let setup = negotiating();
     let cases: [(&[(u32, bool)], usize); 3] = [

@@ -83,7 +83,7 @@ impl Transport {
         match self {
             Self::Rc(rc) => {
                 if let Some(path) = run.path {
-                    path.set_peer(rc.agreed() != Features::NONE, rc.is_ecn_capable());
+                    path.set_peer(rc.peer_is_rrdma(), rc.is_ecn_capable());
                 }
                 rc.transmit(run, now)
             }
