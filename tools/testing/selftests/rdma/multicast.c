@@ -117,6 +117,11 @@ static void on_any_network(const void *row)
 		await_burst(*end);
 		await_burst(*end);
 	}
+	/*
+	 * The kernel sets the filter of a VLAN or a macvlan from a work item. Setting the interfaces
+	 * does that at once, for one level of the stack each time.
+	 */
+	sh("for level in 1 2; do ip -n b link set group default up; done");
 	send_burst(family->group, MULTICAST_QP);
 	FOR_EACH(end, ends)
 		expect_burst(*end);
