@@ -35,10 +35,12 @@ pub fn has_backlog(cpu: CpuId) -> bool {
 /// Whether a CPU has any received packets in hand. Beyond [`has_backlog`], that covers those that
 /// have left the backlog for the queue of a tunnel or of a veth with GRO.
 pub fn is_receiving(cpu: CpuId) -> bool {
+    if !is_online(cpu) {
+        return false;
+    }
     // In the order in which a packet passes through them.
     // SAFETY: A CPU that has been online has its per-CPU data.
-    is_online(cpu)
-        && unsafe { sys::softnet_has_polls(cpu.into()) || sys::softnet_is_polling(cpu.into()) }
+    unsafe { sys::softnet_has_polls(cpu.into()) || sys::softnet_is_polling(cpu.into()) }
 }
 
 /// The entry comes first, so that a pointer to it is a pointer to the whole.
