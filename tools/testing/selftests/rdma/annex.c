@@ -56,6 +56,13 @@ static void plain_headers(const void *row)
 	CHECK_GE(count, 128);
 }
 
+/* An optional counter is not in sysfs. */
+static long long sent_batches(void)
+{
+	sh("rdma statistic show link ra/1 | grep -o 'sent_batches [0-9]*' >/tmp/sent_batches");
+	return read_number("sent_batches", "/tmp/sent_batches");
+}
+
 static void batches_once_agreed(void)
 {
 	long long packets, batches;
@@ -64,15 +71,15 @@ static void batches_once_agreed(void)
 	connect_pair();
 	transfer_all(64 * KiB);
 	packets = counter(&a, "sent_pkts");
-	batches = counter(&a, "sent_batches");
+	batches = sent_batches();
 	transfer(&a, &b, IBV_WR_RDMA_WRITE, 64 * KiB, 0);
 	packets = counter(&a, "sent_pkts") - packets;
-	batches = counter(&a, "sent_batches") - batches;
+	batches = sent_batches() - batches;
 	/* Nothing says that the IPv4 IDs of a batch count up within a tunnel. */
 	if (getenv("TUNNEL") && !strchr(a.address, ':'))
 		CHECK_EQ(batches, packets);
 	else
-		CHECK_LE(2 * batches, packets);
+		CHECK(batches > 0 && 2 * batches <= packets);
 }
 
 static long long fragments(void)

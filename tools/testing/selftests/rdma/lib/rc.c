@@ -93,6 +93,7 @@ struct ibv_port_attr query_port(struct ibv_context *context)
 
 long long counter(const struct end *end, const char *name)
 {
+	long long value;
 	char path[128];
 
 	/* A stack that caches its counters says here for how many milliseconds. */
@@ -103,7 +104,10 @@ long long counter(const struct end *end, const char *name)
 		snprintf(lifespan, sizeof(lifespan), "%s/lifespan", path);
 		write_file(lifespan, "0");
 	}
-	return read_number("", "%s/%s", path, name);
+	value = read_number("", "%s/%s", path, name);
+	if (value < 0)
+		FAIL("%s has no counter %s", end->device, name);
+	return value;
 }
 
 static void *map_as(int sharing, size_t size)
