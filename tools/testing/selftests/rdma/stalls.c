@@ -38,14 +38,14 @@ static void expect_written(struct ibv_mr *mr)
 	CHECK(!memcmp(mr->addr, a.buffer, SIZE));
 }
 
-/* With the RNR timer that the CM sets, and no retry to spend on it. */
+/* With the RNR timer that the CM sets, no retry to spend on it, and no timeout to make up for a drop. */
 static void first_touch(const void *negotiate)
 {
-	long long naks = counter(&b, "send_rnr_err"), retries = counter(&a, "completer_retry_err");
+	long long naks = counter(&b, "send_rnr_err");
 	struct ibv_sge sge;
 	struct ibv_mr *mr;
 
-	settings.min_rnr_timer = settings.rnr_retry = 0;
+	settings.min_rnr_timer = settings.rnr_retry = settings.timeout = 0;
 	sh("rrdma dev set ra negotiate %s", (const char *)negotiate);
 	connect_pair();
 	write_to(mr = on_demand(map_memory(SIZE)));
@@ -57,7 +57,6 @@ static void first_touch(const void *negotiate)
 	submit(&a, IBV_WR_SEND, 0, SIZE);
 	expect_written(mr);
 	CHECK_EQ(counter(&b, "send_rnr_err"), naks);
-	CHECK_EQ(counter(&a, "completer_retry_err"), retries);
 }
 
 static void unreliable_first_touch(void)
@@ -272,7 +271,7 @@ static void netdev_deleted(void)
 int main(int argc, char **argv)
 {
 	choose_ends(argc, argv);
-	add_row(first_touch, "off", "the first touch of a page costs no NAK and no retry");
+	add_row(first_touch, "off", "the first touch of a page costs no RNR NAK and no timeout");
 	add_row(first_touch, "on", "nor between two ends that negotiate");
 	add_case(unreliable_first_touch, "nor does it cost UC a message");
 	add_case(resident, "pages that are resident at registration need no fault");
