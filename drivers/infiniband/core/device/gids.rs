@@ -26,26 +26,36 @@ impl GidEntry {
     }
 }
 
-pub(super) struct GidTable(KVec<Option<GidEntry>>);
+pub(super) struct GidTable {
+    slots: KVec<Option<GidEntry>>,
+    /// The slots from here on are empty. Each new address and QP searches the others.
+    end: usize,
+}
 
 impl GidTable {
     pub(super) fn new() -> Result<Self> {
-        Ok(Self(KVec::from_elem(None, GID_TABLE_LEN, GFP_KERNEL)?))
+        let slots = KVec::from_elem(None, GID_TABLE_LEN, GFP_KERNEL)?;
+        Ok(Self { slots, end: 0 })
     }
 
     pub(super) fn get(&self, index: usize) -> Result<GidEntry> {
-        self.0.get(index).ok_or(EINVAL)?.ok_or(ENODATA)
+        self.slots.get(index).ok_or(EINVAL)?.ok_or(ENODATA)
     }
 
     /// Slot 0 comes last, since it may only be standing in for a link-local address.
     pub(super) fn find(&self, gid: &Gid) -> Option<u8> {
         let is_it = |slot: &Option<GidEntry>| slot.is_some_and(|entry| entry.gid == *gid);
-        self.0.iter().rposition(is_it)?.try_into().ok()
+        self.slots
+            .get(..self.end)?
+            .iter()
+            .rposition(is_it)?
+            .try_into()
+            .ok()
     }
 
     /// Slot 0 comes last, because what it repeats from another slot can change.
     pub(super) fn find_entry(&self, wanted: impl Fn(&GidEntry) -> bool) -> Option<(u8, GidEntry)> {
-        Iterator::chain(1..GID_TABLE_LEN as u8, [0]).find_map(|index| {
+        Iterator::chain(1..self.end as u8, [0]).find_map(|index| {
             let entry = self.get(index.into()).ok().filter(&wanted)?;
             Some((index, entry))
         })
@@ -63,7 +73,7 @@ impl GidTable {
         addresses: &[GidEntry],
         awaits_link_local: bool,
     ) -> bool {
-        let Some((first, rest)) = self.0.split_first_mut() else {
+        let Some((first, rest)) = self.slots.split_first_mut() else {
             return false;
         };
         let current = |old: &GidEntry| {
@@ -93,6 +103,8 @@ impl GidTable {
         }
         let stand_in = rest.iter().find_map(|slot| *slot);
         set(first, default.or(stand_in.filter(|_| !awaits_link_local)));
+        let last = self.slots.iter().rposition(Option::is_some);
+        self.end = last.map_or(0, |last| last.saturating_add(1));
         changed
     }
 }
