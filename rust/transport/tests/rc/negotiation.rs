@@ -90,10 +90,16 @@ fn a_standard_peer_gets_no_offer() {
 
 #[test]
 fn a_peer_is_known_within_the_first_long_message() {
-    for (peer, known) in [(negotiating(), true), (Setup::default(), false)] {
-        let mut sim = unequal(&negotiating(), &peer);
+    // Several windows, each of which gets an ACK at least.
+    let setup = |features| Setup {
+        features,
+        memory: 1 << 20,
+        ..Setup::default()
+    };
+    for (peer, known) in [(Features::ALL, true), (Features::NONE, false)] {
+        let mut sim = unequal(&setup(Features::ALL), &setup(peer));
         assert!(!sim.nodes[0].rc.peer_is_rrdma());
-        sim.host(0).post(write(0), &[sge(0, 1 << 16)]);
+        sim.host(0).post(write(0), &[sge(0, 1 << 20)]);
         sim.run();
         assert_eq!(agreed(&sim), [Features::NONE; 2]);
         assert_eq!(sim.nodes[0].rc.peer_is_rrdma(), known);
