@@ -66,6 +66,14 @@ impl WorkQueue {
         Self(NonNull::new(queue).ok_or(ENOMEM)?).share()
     }
 
+    /// Likewise, with a thread in reserve, so that it goes on when none can be made. That is for
+    /// work that writeback waits for.
+    pub fn for_reclaim(name: &CStr) -> Result<Arc<Self>> {
+        // SAFETY: As above.
+        let queue = unsafe { sys::alloc_reclaim_workqueue(name.as_char_ptr()) };
+        Self(NonNull::new(queue).ok_or(ENOMEM)?).share()
+    }
+
     /// Makes one that runs each item in a softirq of the CPU that it was queued for, and so ahead
     /// of any thread there. Its items must not sleep.
     pub fn softirq(name: &CStr) -> Result<Arc<Self>> {

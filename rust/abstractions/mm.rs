@@ -5,6 +5,7 @@
 //! No reference into it is ever handed out: it is only copied, or accessed atomically.
 
 mod cgroup;
+mod direct;
 mod mapping;
 mod on_demand;
 mod pages;
@@ -13,6 +14,7 @@ mod shared;
 mod watch;
 
 pub use cgroup::MemoryCgroup;
+pub use direct::DirectMap;
 pub(crate) use mapping::abandon;
 pub use mapping::Mapping;
 pub use on_demand::OnDemandMemory;

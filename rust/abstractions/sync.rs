@@ -7,7 +7,7 @@ mod published;
 mod revocable;
 mod table;
 
-pub use bh::{SpinLockBh, SpinLockBhBackend, SpinLockBhGuard};
+pub use bh::{can_lock_bh, SpinLockBh, SpinLockBhBackend, SpinLockBhGuard};
 pub use published::{Publication, Published};
 pub use revocable::{SleepableGuard, SleepableRevocable};
 pub use table::{Entry, Table};

@@ -18,6 +18,7 @@ mod id;
 mod incoming;
 mod index;
 mod kernel_id;
+mod kernel_qp;
 mod multicast;
 mod ports;
 mod resolve;

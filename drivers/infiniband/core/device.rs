@@ -126,7 +126,7 @@ impl Device {
     }
 
     /// The network namespace that it belongs to.
-    pub(crate) fn home(&self) -> NamespaceTag {
+    pub fn home(&self) -> NamespaceTag {
         self.home.lock().clone()
     }
 

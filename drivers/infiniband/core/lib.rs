@@ -17,11 +17,12 @@
 //!
 //! # Contexts
 //!
-//! Nothing may be called from a hard interrupt, or with interrupts off.
+//! On a device that has fast regions, posting, polling, arming, [`FastMr::map`] and [`CmId::notify`] can be called from a
+//! hard interrupt, and with interrupts off. Nothing else can.
 //!
 //! | Call | From a softirq, or under a spinlock | Under the RTNL |
 //! |---|---|---|
-//! | [`Qp::post_send`], [`Qp::post_receive`], [`Cq::poll`], [`Cq::arm`] | Yes | Yes |
+//! | Those just named | Yes | Yes |
 //! | [`Mr::read`], [`Mr::write`], [`Device::now`], dropping a [`mad::Snoop`] | Yes | Yes |
 //! | Reading a [`Device`] or a [`Port`]; making and modifying verbs objects | No | Yes |
 //! | Dropping verbs objects, [`Qp::drain`], the rest of [`mad`], all of [`cma`] | No | No |
@@ -30,6 +31,7 @@
 //! | Callback | Runs in | May sleep | Must not |
 //! |---|---|---|---|
 //! | [`verbs::Listener`] | A softirq or the poster's thread, maybe under a QP's lock | No | Call the verbs |
+//! | [`verbs::CompletionHandler`] | Its CQ's [`verbs::PollContext`] | In a thread | Drain or drop that CQ |
 //! | [`mad::Snooper`] | The MAD layer's thread, under a spinlock | No | |
 //! | [`mad::Handler`] | The MAD layer's thread | Yes | |
 //! | [`cma::Handler`] | A workqueue, one call at a time for an ID | Yes | Drop an ID whose handler is dropping its own |
@@ -50,16 +52,14 @@
 //! 9. The provider's own locks, a context's mappings, a receive list of `umad` or of the CM, or the
 //!    registry's devices.
 //! 10. A port's state, a device's home, or a table of minors or of client data.
-//! 11. An event queue, or a list of snoopers and then a stream's buffer.
+//! 11. A fast region, an event queue, or a list of snoopers and then a stream's buffer.
 //!
 //! User memory is never touched under any of them, so a process that stalls in a page fault
 //! cannot hold up another.
 //!
-//! [`Qp::post_send`]: verbs::Qp::post_send
-//! [`Qp::post_receive`]: verbs::Qp::post_receive
+//! [`FastMr::map`]: verbs::FastMr::map
+//! [`CmId::notify`]: cma::CmId::notify
 //! [`Qp::drain`]: verbs::Qp::drain
-//! [`Cq::poll`]: verbs::Cq::poll
-//! [`Cq::arm`]: verbs::Cq::arm
 //! [`Mr::read`]: verbs::Mr::read
 //! [`Mr::write`]: verbs::Mr::write
 //! [`Device`]: device::Device
@@ -120,6 +120,7 @@ struct Core {
     _mad: mad::Service,
     _links: link::Service,
     _registry: Publication<registry::Registry>,
+    _polling: Publication<verbs::PollingQueues>,
     _faults: Publication<verbs::Faults>,
     _netlink: Protocol<uapi::Nldev>,
 }
@@ -134,6 +135,7 @@ impl kernel::Module for Core {
         })?;
         Ok(Self {
             _faults: verbs::Faults::publish()?,
+            _polling: verbs::PollingQueues::publish()?,
             _registry: registry::Registry::publish()?,
             _links: link::Service::new()?,
             // These register clients, each of which uses those before it.

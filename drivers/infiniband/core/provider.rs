@@ -7,6 +7,9 @@
 //! method says otherwise. It drops all of them by the time the device's
 //! [`Registration`](crate::registry::Registration) is gone.
 //!
+//! A device that has fast regions is for storage, so it must post, poll and arm in any context, a hard
+//! interrupt included.
+//!
 //! An object that is made with [`UserData`] is for user space, which posts and polls through
 //! shared memory. Any other is for the kernel, which uses the methods.
 
@@ -108,11 +111,11 @@ pub trait Provider: Adapter {
         user: Option<&mut UserData<'_>>,
     ) -> Result<Self::Qp>;
 
-    /// Makes a shared receive queue for user space, with no limit set.
+    /// Makes a shared receive queue, with no limit set.
     fn create_srq(
         &self,
         _init: SrqInit<'_>,
-        _user: &mut UserData<'_>,
+        _user: Option<&mut UserData<'_>>,
     ) -> Result<KBox<dyn SharedReceiveQueue>> {
         Err(EOPNOTSUPP)
     }
@@ -181,6 +184,9 @@ pub trait SharedReceiveQueue: Send + Sync + 'static {
     /// What it really holds, and its limit.
     fn attributes(&self) -> SrqAttributes;
 
+    /// Adds to a queue for the kernel: `ENOSPC` if it is full. Called in any context.
+    fn post_receive(&self, id: u64, sges: &[Sge]) -> Result;
+
     /// Applies all of a change, or none of it. `EINVAL` if more is posted than the new size, or
     /// if the limit is above the size. Calls do not overlap.
     fn modify(&self, change: SrqChange, user: &mut UserData<'_>) -> Result;
@@ -196,6 +202,9 @@ pub trait CompletionQueue: Send + Sync + 'static {
 
     /// Takes the oldest completion of a queue for the kernel. Must not sleep.
     fn poll(&self) -> Option<WorkCompletion>;
+
+    /// How many completions a queue for the kernel has for `poll`. Must not sleep.
+    fn backlog(&self) -> u32;
 
     /// Makes a queue for user space hold at least `entries`, and keeps what it holds. `EINVAL` if
     /// that is more. Changes nothing if it fails. Calls do not overlap.
@@ -223,8 +232,21 @@ pub trait QueuePair: Send + Sync + 'static {
     /// QP has been ready to send. Must not sleep.
     fn post_send(&self, work: &SendWork<'_>) -> Result;
 
+    /// Likewise for a chain, of which it takes none after the first error.
+    fn post_sends(&self, chain: &mut dyn Iterator<Item = Result<SendWork<'_>>>) -> Result {
+        for work in chain {
+            self.post_send(&work?)?;
+        }
+        Ok(())
+    }
+
     /// Likewise for the receive queue, which takes work from the INIT state on.
     fn post_receive(&self, id: u64, sges: &[Sge]) -> Result;
+
+    /// Whether a QP in the error state has completed all that was posted to it.
+    fn is_flushed(&self) -> bool {
+        true
+    }
 
     /// Has a UD QP receive what is sent to a multicast group, if it does not already.
     fn attach(&self, _group: Gid) -> Result {

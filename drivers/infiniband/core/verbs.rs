@@ -9,19 +9,24 @@ mod address;
 mod consumer;
 mod counter_set;
 mod cq;
+mod cq_pool;
 mod drain;
+mod fast_mr;
 mod flow;
 mod mr;
 mod mw;
 mod pager;
 mod pd;
+mod polling;
 mod qp;
+mod qp_handle;
 mod srq;
+mod transfer;
 mod transitions;
 mod ucontext;
 
 pub use crate::{
-    keys::{Domain, Region},
+    keys::{Domain, FastRegion, Mapped, Region},
     types::{
         Access, AccessFlag, Address, AddressRequest, CqEvent, Direction, Events, Filter, Listener,
         Notify, QpAttributes, QpCapacity, QpCounters, QpEvent, QpState, QpStatus, QpType, SendWork,
@@ -30,19 +35,37 @@ pub use crate::{
 };
 pub(crate) use address::until_resolved;
 pub use address::Ah;
-pub use consumer::{Consumer, QpSpec};
+pub use consumer::{Consumer, QpOptions, QpSpec};
 pub(crate) use counter_set::{CounterSet, Point, Quantity};
 pub use cq::Cq;
+pub use cq_pool::CqPool;
+pub use fast_mr::FastMr;
 pub(crate) use flow::Flow;
 pub use mr::Mr;
 pub(crate) use mw::Mw;
 pub(crate) use pager::Faults;
 pub use pager::{PageRequest, Pager};
 pub use pd::Pd;
-pub use qp::Qp;
+pub(crate) use polling::PollingQueues;
+pub use polling::{CompletionHandler, PollContext, PolledCq};
+pub use qp::{Qp, Unposted};
+pub(crate) use qp_handle::QpHandle;
 pub use rrdma_transport::{
-    Bind, Completed, Completion, Destination, Operation, Remote, Sge, Status, UdSource,
+    Bind, Completed, Completion, Destination, Operation, Register, Remote, Sge, Status, UdSource,
 };
-pub(crate) use srq::Srq;
+pub use srq::Srq;
+pub use transfer::Transfer;
 pub use transitions::QpChange;
 pub(crate) use ucontext::Ucontext;
+
+use kernel::time::{delay::fsleep, Delta};
+
+/// Sleeps until something is true, which as a rule it soon is.
+fn wait_until(mut is_true: impl FnMut() -> bool) {
+    const LONGEST_US: i64 = 10_000;
+    let mut pause_us = 50;
+    while !is_true() {
+        fsleep(Delta::from_micros(pause_us));
+        pause_us = pause_us.saturating_mul(2).min(LONGEST_US);
+    }
+}

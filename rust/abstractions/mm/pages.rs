@@ -36,6 +36,12 @@ pub(super) struct Extent {
 }
 
 impl Extent {
+    pub(super) const EVERYTHING: Self = Self {
+        start: 0,
+        len: usize::MAX,
+        writable: true,
+    };
+
     /// Describes a non-empty range of addresses.
     pub(super) fn new(address: usize, len: usize, writable: bool) -> Result<Self> {
         let end = address.checked_add(len).filter(|_| len > 0);
@@ -89,6 +95,29 @@ impl PageTable {
 pub(super) enum List<'a> {
     Fixed(&'a [*mut sys::page]),
     Locked(SpinLockBhGuard<'a, PageTable>),
+    /// The pages of the direct map, by their addresses.
+    Direct,
+}
+
+/// As [`Pages::for_each_page`], for a range of the direct map that does not wrap.
+#[inline(always)]
+fn for_each_direct_page(
+    address: usize,
+    len: usize,
+    visit: &mut impl FnMut(*mut sys::page, usize, Range<usize>),
+) -> Result {
+    let mut done = 0;
+    while done < len {
+        let at = address.wrapping_add(done);
+        // SAFETY: Any address can be tested, and a valid one has a page.
+        let page = unsafe { sys::virt_addr_valid(at).then(|| sys::virt_to_page(at)) };
+        let next = done
+            .wrapping_add(PAGE_SIZE.wrapping_sub(at % PAGE_SIZE))
+            .min(len);
+        visit(page.ok_or(EFAULT)?, at % PAGE_SIZE, done..next);
+        done = next;
+    }
+    Ok(())
 }
 
 /// Access to registered memory, from any context but a hard interrupt. It may hold a spinlock.
@@ -133,6 +162,7 @@ impl<'a> Pages<'a> {
                 table.0.as_slice()
             }
             List::Locked(_) => return Err(EAGAIN),
+            List::Direct => return for_each_direct_page(offset, len, &mut visit),
         };
         // Nothing wraps: all sums stay within a range of user addresses.
         let mut done = 0;

@@ -51,6 +51,17 @@ impl NamespaceRef {
         }
     }
 
+    /// Takes a reference to one that C code names.
+    ///
+    /// # Safety
+    ///
+    /// `net` must be a namespace that is in use during the call.
+    pub unsafe fn from_raw(net: NonNull<sys::net>) -> Self {
+        // SAFETY: By the caller's guarantee.
+        unsafe { sys::get_net(net.as_ptr()) };
+        Self(net)
+    }
+
     /// The one that a file descriptor of the calling task stands for.
     pub fn from_fd(fd: u32) -> Result<Self> {
         // SAFETY: The callee checks the descriptor, and takes a reference for us.
@@ -167,6 +178,11 @@ impl NamespaceTag {
     /// The same as [`Namespace::id`].
     pub fn id(&self) -> usize {
         self.0.addr().get()
+    }
+
+    /// The form that C code knows. The memory stays for as long as `self` does.
+    pub fn as_raw(&self) -> *mut sys::net {
+        self.0.as_ptr()
     }
 
     /// The form that sysfs knows. It is valid for as long as `self` is.

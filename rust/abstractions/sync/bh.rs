@@ -20,6 +20,13 @@ macro_rules! new_spinlock_bh {
     };
 }
 
+/// Whether the caller can take a [`SpinLockBh`]: not in a hard interrupt, nor with interrupts off.
+#[inline]
+pub fn can_lock_bh() -> bool {
+    // SAFETY: Both only read the state of this CPU.
+    unsafe { !sys::in_hardirq() && !sys::irqs_disabled() }
+}
+
 /// A spinlock that process context shares with softirqs.
 pub type SpinLockBh<T> = Lock<T, SpinLockBhBackend>;
 

@@ -19,6 +19,8 @@ void rrdma_helper_spin_lock_bh(spinlock_t *lock) { spin_lock_bh(lock); }
 void rrdma_helper_spin_unlock_bh(spinlock_t *lock) { spin_unlock_bh(lock); }
 int rrdma_helper_spin_trylock_bh(spinlock_t *lock) { return spin_trylock_bh(lock); }
 void rrdma_helper_cond_resched(void) { cond_resched(); }
+bool rrdma_helper_in_hardirq(void) { return in_hardirq(); }
+bool rrdma_helper_irqs_disabled(void) { return irqs_disabled(); }
 u64 rrdma_helper_ktime_get_ns(void) { return ktime_get_ns(); }
 u64 rrdma_helper_ktime_get_real_ns(void) { return ktime_get_real_ns(); }
 
@@ -30,6 +32,7 @@ void rrdma_helper_wait_var_equal(u32 *var, u32 value)
 bool rrdma_helper_queue_work(struct workqueue_struct *wq, struct work_struct *work) { return queue_work(wq, work); }
 struct workqueue_struct *rrdma_helper_alloc_ordered_workqueue(const char *name) { return alloc_ordered_workqueue("%s", 0, name); }
 struct workqueue_struct *rrdma_helper_alloc_unbound_workqueue(const char *name) { return alloc_workqueue("%s", WQ_UNBOUND, WQ_MAX_ACTIVE, name); }
+struct workqueue_struct *rrdma_helper_alloc_reclaim_workqueue(const char *name) { return alloc_workqueue("%s", WQ_UNBOUND | WQ_MEM_RECLAIM, WQ_MAX_ACTIVE, name); }
 struct workqueue_struct *rrdma_helper_alloc_bh_workqueue(const char *name) { return alloc_workqueue("%s", WQ_BH | WQ_PERCPU, 0, name); }
 
 void rrdma_helper_hrtimer_start(struct hrtimer *timer, ktime_t time, enum hrtimer_mode mode)

@@ -15,6 +15,8 @@ unsigned long rrdma_helper_rlimit_memlock(void) { return rlimit(RLIMIT_MEMLOCK);
 unsigned long rrdma_helper_task_size_max(void) { return TASK_SIZE_MAX; }
 atomic64_t *rrdma_helper_mm_pinned_vm(struct mm_struct *mm) { return &mm->pinned_vm; }
 void *rrdma_helper_page_address(const struct page *page) { return page_address(page); }
+bool rrdma_helper_virt_addr_valid(ulong address) { return virt_addr_valid((void *)address); }
+struct page *rrdma_helper_virt_to_page(ulong address) { return virt_to_page((void *)address); }
 int rrdma_helper_page_ref_count(const struct page *page) { return page_ref_count(page); }
 void rrdma_helper_get_page(struct page *page) { get_page(page); }
 void rrdma_helper_put_page(struct page *page) { put_page(page); }

@@ -64,6 +64,8 @@ pub enum Completed {
     Flush = 8,
     /// An ATOMIC WRITE.
     AtomicWrite = 9,
+    /// A fast registration, which only the kernel can ask for.
+    Register = 10,
     /// A receive, used by a SEND.
     Recv = 128,
     /// A receive, used by an RDMA WRITE with immediate data.
@@ -89,7 +91,7 @@ pub struct UdSource {
     pub path_bits: u8,
     /// The service level.
     pub service_level: u8,
-    /// Whether the receive buffer starts with a [`Grh`], and not just with room for one.
+    /// Whether the receive buffer starts with a GRH, and not just with room for one.
     pub has_grh: bool,
 }
 

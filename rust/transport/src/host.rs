@@ -4,7 +4,7 @@
 
 use crate::{
     AccessType, Atomic, Bind, Completion, Counter, Event, Fault, Origin, Outgoing, RecvRequest,
-    Remote, SendError, SendRequest, Sge, Spans,
+    Register, Remote, SendError, SendRequest, Sge, Spans,
 };
 
 /// One QP's queues, memory and network.
@@ -50,6 +50,11 @@ pub trait Host {
 
     /// Checks and binds a memory window.
     fn bind(&mut self, bind: &Bind) -> Result<(), Fault>;
+
+    /// Checks and carries out a fast registration.
+    fn register(&mut self, _register: &Register) -> Result<(), Fault> {
+        Err(Fault::Denied)
+    }
 
     /// Checks and invalidates a key.
     fn invalidate(&mut self, key: u32, origin: Origin) -> Result<(), Fault>;

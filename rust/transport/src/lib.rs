@@ -84,4 +84,4 @@ pub use storage::{OutOfOrderQueue, Storage};
 pub use time::Instant;
 pub use uc::Uc;
 pub use ud::{DatagramConfig, DatagramHost, Ud, CONTROLLED_QKEY};
-pub use work::{Bind, Data, Destination, Operation, RecvRequest, SendRequest};
+pub use work::{Bind, Data, Destination, Operation, RecvRequest, Register, SendRequest};

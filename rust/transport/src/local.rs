@@ -8,6 +8,7 @@ use crate::{Host, Operation, Origin, Status};
 pub(crate) fn execute(host: &mut impl Host, operation: &Operation) -> Status {
     match operation {
         Operation::Bind(bind) => host.bind(bind),
+        Operation::Register(register) => host.register(register),
         Operation::Invalidate { key } => host.invalidate(*key, Origin::Local),
         _ => return Status::LocalQpOperation,
     }

@@ -11,6 +11,7 @@ pub(crate) const ATOMIC_LEN: u32 = 8;
 
 /// A scatter/gather element: a range of registered memory.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
 pub struct Sge {
     /// The virtual address.
     pub addr: u64,

@@ -13,8 +13,8 @@ use crate::limits::MAX_WINDOW;
 use crate::memory::{total_len, ATOMIC_LEN};
 use crate::negotiation::{Negotiation, MAX_OFFERS};
 use crate::{
-    Capacity, Completed, Completion, Counter, Data, Host, Operation, SendRequest, Sge, Status,
-    Storage, MAX_MESSAGE,
+    local, Capacity, Completed, Completion, Counter, Data, Host, Operation, SendRequest, Sge,
+    Status, Storage, MAX_MESSAGE,
 };
 
 /// Every request takes a PSN at least, so no more than a full window of them can be under way.
@@ -68,6 +68,12 @@ impl Work {
     #[inline]
     pub(crate) fn is_offer(&self) -> bool {
         matches!(self.request.operation, Operation::Negotiate(_)) && self.error.is_none()
+    }
+
+    /// Returns whether it is a registration that has been carried out. All else takes a PSN.
+    #[inline]
+    fn is_registered(&self) -> bool {
+        self.first == self.end
     }
 
     /// Returns the offset in the message, and the length, of the bytes that some PSNs carry.
@@ -257,6 +263,30 @@ impl<S: Storage> SendQueue<S> {
         Some(())
     }
 
+    /// Carries out the registration under the cursor, and passes it. Returns whether that succeeded.
+    ///
+    /// It stays in the queue, without a PSN, so that it completes in its turn. Going back does not
+    /// repeat it.
+    pub(crate) fn register(&mut self, host: &mut impl Host) -> bool {
+        let slot = self.slot(self.cursor);
+        let Some(work) = self.works.get_mut(slot) else {
+            return false;
+        };
+        if !work.is_registered() {
+            let status = local::execute(host, &work.request.operation);
+            if status != Status::Success {
+                work.error = Some(status);
+                return false;
+            }
+            work.end = work.first;
+        }
+        match self.cursor == self.head {
+            true => _ = self.retire(host, Status::Success),
+            false => self.advance(),
+        }
+        true
+    }
+
     /// Completes the oldest of the host's sends in error.
     pub(crate) fn fail(&mut self, host: &mut impl Host, status: Status) {
         while self.oldest().is_some_and(|(work, _)| work.is_offer()) {
@@ -265,8 +295,20 @@ impl<S: Storage> SendQueue<S> {
         self.retire(host, status);
     }
 
-    /// Completes the oldest send, and returns whether there was one.
+    /// Completes the oldest send, and returns whether there was one. Success also completes the
+    /// registrations that were waiting for it.
+    #[inline]
     pub(crate) fn retire(&mut self, host: &mut impl Host, status: Status) -> bool {
+        let had_one = self.retire_one(host, status);
+        while status == Status::Success
+            && self.oldest().is_some_and(|(work, _)| work.is_registered())
+        {
+            self.retire_one(host, status);
+        }
+        had_one
+    }
+
+    fn retire_one(&mut self, host: &mut impl Host, status: Status) -> bool {
         let Some((work, _)) = self.oldest() else {
             return false;
         };

@@ -34,6 +34,17 @@ pub struct Bind {
     pub access: u32,
 }
 
+/// Gives a key to the memory that a fast region has been mapped to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Register {
+    /// The key that the region is to have. Its low byte is the user's choice.
+    pub key: u32,
+    /// The address of its first byte.
+    pub iova: u64,
+    /// What may be done to it, as the verbs' access flags. The transport does not look at them.
+    pub access: u32,
+}
+
 /// What a send work request asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operation {
@@ -98,6 +109,9 @@ pub enum Operation {
     },
     /// Binding a memory window, which sends nothing.
     Bind(Bind),
+    /// Fast registration, which sends nothing. Unlike the other two of its kind, it does not wait
+    /// for earlier sends to complete: storage protocols put one ahead of every request.
+    Register(Register),
     /// Invalidating one of this end's keys, which sends nothing.
     Invalidate {
         /// The R_Key.
@@ -127,7 +141,10 @@ impl Operation {
     /// Returns whether it is carried out at this end, and so takes no PSN.
     #[inline]
     pub(crate) fn is_local(&self) -> bool {
-        matches!(self, Self::Bind(_) | Self::Invalidate { .. })
+        matches!(
+            self,
+            Self::Bind(_) | Self::Register(_) | Self::Invalidate { .. }
+        )
     }
 
     #[inline]
@@ -150,6 +167,7 @@ impl Operation {
             Self::Flush { .. } => Completed::Flush,
             Self::AtomicWrite { .. } => Completed::AtomicWrite,
             Self::Bind(_) => Completed::Bind,
+            Self::Register(_) => Completed::Register,
             Self::Invalidate { .. } => Completed::Invalidate,
         }
     }

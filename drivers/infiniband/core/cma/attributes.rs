@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The attributes of an ID's QP. Its owner makes the QP and moves it; the CM only knows its number.
+//! The attributes of an ID's QP. A process moves its QP itself, and the CM only knows its number.
 
 use super::{connect::QKEY, Id};
 use crate::{
@@ -41,6 +41,9 @@ impl Id {
                 connection_change(&source.cm, &agreed.ok_or(EINVAL)?, state, &mut change)?
             }
         }
+        change.min_rnr_timer = change
+            .min_rnr_timer
+            .map(|usual| self.options.min_rnr_timer.unwrap_or(usual));
         Ok(change)
     }
 }

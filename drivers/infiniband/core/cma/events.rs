@@ -37,8 +37,11 @@ pub enum EventKind {
     RouteResolved = 2,
     /// It is new, and a peer wants to connect to it.
     ConnectRequest = 4,
-    /// The peer accepts. The QP is now made ready, and the connection confirmed.
+    /// The peer accepts. The QP is now made ready, and the connection confirmed. An ID that has a QP
+    /// [attached](super::IdRef::attach_qp) does that itself, and gets `Established` instead.
     ConnectResponse = 5,
+    /// The peer accepts, but the ID's QP cannot be made ready.
+    ConnectError = 6,
     /// The peer does not answer.
     Unreachable = 7,
     /// The peer refuses.

@@ -4,12 +4,15 @@
 //!
 //! Each has a channel of its own, which a work item reads as a process would read its file.
 
-use super::{client::Cma, Channel, Creator, Delivery, Event, EventKind, Handle, IdRef, User};
+use super::{client::Cma, Channel, Creator, Delivery, Event, EventKind, Handle, Id, IdRef, User};
 use crate::verbs::QpType;
 use core::ops::Deref;
 use kernel::{
     prelude::*,
-    sync::{new_condvar, new_mutex, Arc, CondVar, Mutex},
+    sync::{
+        atomic::{Atomic, Full},
+        new_condvar, new_mutex, Arc, CondVar, Mutex,
+    },
     workqueue::{impl_has_work, new_work, Work, WorkItem},
 };
 use rrdma_abstractions::{
@@ -108,6 +111,7 @@ impl IdRef {
 pub struct CmId {
     id: IdRef,
     task: Arc<HandlerTask>,
+    queue: Arc<WorkQueue>,
 }
 
 impl CmId {
@@ -138,6 +142,7 @@ impl CmId {
             state <- new_mutex!(TaskState::default()),
             idle <- new_condvar!(),
             orphans,
+            has_packet: Atomic::new(false),
         });
         let task = Arc::pin_init(task, GFP_KERNEL_ACCOUNT)?;
         let waker = Waker(cma.dispatch.queue.clone(), task.clone());
@@ -149,7 +154,15 @@ impl CmId {
         task.state.lock().target = Some((id.sibling(id.handle), handler));
         // A run that came before this found no handler, and has left the events unread.
         channel.wake();
-        Ok(Self { id, task })
+        let queue = cma.dispatch.queue.clone();
+        Ok(Self { id, task, queue })
+    }
+
+    /// Says that its QP has received a packet, which proves the connection if the peer's
+    /// confirmation is late. Unlike the other calls, this one can be made in any context.
+    pub fn notify(&self) {
+        self.task.has_packet.xchg(true, Full);
+        let _is_queued = self.queue.enqueue(self.task.clone());
     }
 }
 
@@ -189,6 +202,8 @@ struct HandlerTask {
     #[pin]
     idle: CondVar,
     orphans: Arc<Orphans>,
+    /// Set by [`CmId::notify`].
+    has_packet: Atomic<bool>,
 }
 
 impl_has_work! {
@@ -206,17 +221,24 @@ impl HandlerTask {
         state.runner = Some(current_thread());
         drop(state);
 
-        let delivery = id.manager.with(|table| {
+        if self.has_packet.xchg(false, Full) {
+            // It fails if the confirmation has come first.
+            let _ = id.with_id(Id::notify);
+        }
+        let mut delivery = id.manager.with(|table| {
             let channel = &table.get(id.handle).ok()?.owner().ok()?.channel;
             table.take_event(table.first_unread(channel)?).ok()
         });
-        if let Some(Delivery { handle, event, .. }) = &delivery {
+        if let Some(Delivery { handle, event, .. }) = &mut delivery {
             match event.kind {
                 EventKind::ConnectRequest => {
                     let id = Some(id.sibling(*handle));
                     handler.request(ConnectRequest { id, event });
                 }
-                _ => handler.event(&id, event),
+                _ => {
+                    id.follow(event);
+                    handler.event(&id, event);
+                }
             }
         }
         // Before the call counts as ended: this may be the last reference, and run a destructor.

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     cm::{PathKey, PathRecord},
-    verbs::QpType,
+    verbs::{QpHandle, QpType},
 };
 use core::net::SocketAddr;
 use kernel::{prelude::*, sync::Arc};
@@ -65,6 +65,8 @@ pub(super) struct Owner {
     pub(super) listener: Option<Handle>,
     pub(super) holds_port: bool,
     pub(super) joins: KVVec<Handle>,
+    /// The QP that it moves, if the kernel has attached one.
+    pub(super) qp: Option<QpHandle>,
 }
 
 impl Owner {
@@ -80,6 +82,7 @@ impl Owner {
             listener: None,
             holds_port: false,
             joins: KVVec::new(),
+            qp: None,
         })
     }
 }
@@ -89,6 +92,7 @@ impl Owner {
 pub(super) struct Options {
     pub(super) traffic_class: Option<u8>,
     pub(super) ack_timeout: Option<u8>,
+    pub(super) min_rnr_timer: Option<u8>,
     pub(super) reuses_address: bool,
     /// Whether it keeps to the family of its address. Binding fills in the default.
     pub(super) one_family: Option<bool>,

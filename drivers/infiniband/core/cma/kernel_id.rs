@@ -3,10 +3,7 @@
 //! The calls that kernel code makes on an ID.
 
 use super::{ConnParam, Handle, Id, IdState, Manager, PathRecord, Table};
-use crate::{
-    device::Device,
-    verbs::{Qp, QpState},
-};
+use crate::device::Device;
 use core::net::SocketAddr;
 use kernel::{prelude::*, sync::Arc};
 use rrdma_wire::mad::cm::Reason;
@@ -41,8 +38,26 @@ impl IdRef {
         })
     }
 
-    fn with_id<R>(&self, call: impl FnOnce(&mut Id) -> Result<R>) -> Result<R> {
+    pub(super) fn with_id<R>(&self, call: impl FnOnce(&mut Id) -> Result<R>) -> Result<R> {
         self.with_table(|table, handle| table.change(handle, call))
+    }
+
+    /// Sets the IP traffic class of a path that has yet to be resolved.
+    pub fn set_traffic_class(&self, class: u8) -> Result {
+        self.with_id(|id| id.set_traffic_class(class))
+    }
+
+    /// Sets whether it listens only for the family of its address.
+    pub fn set_one_family(&self, on: bool) -> Result {
+        self.with_id(|id| id.set_one_family(on))
+    }
+
+    /// Sets the code of the delay that its QP will ask for in an RNR NAK.
+    pub fn set_min_rnr_timer(&self, code: u8) -> Result {
+        self.with_id(|id| {
+            id.options.min_rnr_timer = Some(code);
+            Ok(())
+        })
     }
 
     /// Gives it a local address and port. Port 0 is any that is free.
@@ -72,7 +87,8 @@ impl IdRef {
 
     /// Sends a request. The outcome is `ConnectResponse`, `Rejected` or `Unreachable`.
     pub fn connect(&self, param: &ConnParam, private: &[u8]) -> Result {
-        self.with_table(|table, handle| table.connect(handle, param, private))
+        let param = self.with_own_qp(param)?;
+        self.with_table(|table, handle| table.connect(handle, &param, private))
     }
 
     /// Tells the peer, after `ConnectResponse`, that this side's QP is ready.
@@ -80,40 +96,29 @@ impl IdRef {
         self.with_id(Id::confirm)
     }
 
-    /// Accepts the request that it came from. Its QP must be ready. The outcome is `Established`,
-    /// `Rejected` or `Unreachable`.
+    /// Accepts the request that it came from. Its QP must be ready, or else attached. The outcome is
+    /// `Established`, `Rejected` or `Unreachable`. After an error, the request has been rejected.
     pub fn accept(&self, param: &ConnParam, private: &[u8]) -> Result {
-        self.with_id(|id| id.accept(0, param, private))
+        let param = self.with_own_qp(param)?;
+        self.ready_own_qp(Some(&param))
+            .and_then(|()| self.with_id(|id| id.accept(0, &param, private)))
+            .inspect_err(|_| self.give_up())
     }
 
     /// Refuses a request or a response.
     pub fn reject(&self, private: &[u8]) -> Result {
-        self.with_id(|id| id.reject(Reason::CONSUMER, private))
+        self.reject_for(Reason::CONSUMER, private)
     }
 
-    /// Ends the connection. Both sides get `Disconnected`, and then [drain](Qp::drain) their QPs.
+    /// Likewise, with another reason than that the application said no.
+    pub fn reject_for(&self, reason: Reason, private: &[u8]) -> Result {
+        self.with_id(|id| id.reject(reason, private))
+    }
+
+    /// Ends the connection. Both sides get `Disconnected`, and then [drain](crate::verbs::Qp::drain) their QPs.
     pub fn disconnect(&self) -> Result {
+        self.fail_own_qp();
         self.with_id(Id::disconnect)
-    }
-
-    /// Moves a new QP to INIT, where it takes receives.
-    pub fn init_qp(&self, qp: &Qp) -> Result {
-        self.move_qp(qp, QpState::Init)
-    }
-
-    /// Moves a QP from RESET or INIT to RTS, once the peer's request or response has come.
-    pub fn ready_qp(&self, qp: &Qp) -> Result {
-        [QpState::Init, QpState::ReadyToReceive, QpState::ReadyToSend]
-            .into_iter()
-            .try_for_each(|state| self.move_qp(qp, state))
-    }
-
-    /// The step itself is not under the CM's lock, since it can wait seconds for a neighbour.
-    fn move_qp(&self, qp: &Qp, state: QpState) -> Result {
-        if !Arc::ptr_eq(&self.device()?, qp.device()) {
-            return Err(EINVAL);
-        }
-        qp.modify(&self.with_id(|id| id.qp_change(state))?)
     }
 
     /// The device that it is bound to.

@@ -25,7 +25,7 @@ pub enum PortState {
 
 impl PortState {
     /// The number and name of InfiniBand's logical port state.
-    pub(crate) fn logical(self) -> (u8, &'static str) {
+    pub fn logical(self) -> (u8, &'static str) {
         match self {
             Self::Disabled | Self::Polling => (1, "DOWN"),
             Self::Init => (2, "INIT"),
@@ -35,7 +35,7 @@ impl PortState {
     }
 
     /// The number and name of InfiniBand's physical port state.
-    pub(crate) fn physical(self) -> (u8, &'static str) {
+    pub fn physical(self) -> (u8, &'static str) {
         match self {
             Self::Polling => (2, "Polling"),
             Self::Disabled => (3, "Disabled"),
@@ -122,6 +122,12 @@ impl PortStatus {
             Fabric::Ethernet { .. } => &[DEFAULT_PKEY],
             Fabric::InfiniBand(subnet) => &subnet.pkeys,
         }
+    }
+
+    /// InfiniBand's codes for the width and the speed of its link.
+    pub fn width_and_speed(&self) -> (u8, u8) {
+        let rate = self.rate();
+        (rate.width_code, rate.speed_code)
     }
 
     /// The slowest InfiniBand rate that is no slower than the link.

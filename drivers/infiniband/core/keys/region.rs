@@ -4,12 +4,14 @@
 
 use crate::types::{Access, AccessFlag, UseCount};
 use kernel::{prelude::*, sync::Arc};
-use rrdma_abstractions::mm::{OnDemandMemory, Pages, PinnedMemory};
+use rrdma_abstractions::mm::{DirectMap, OnDemandMemory, Pages, PinnedMemory};
 
 pub(crate) enum Backing {
     Pinned(PinnedMemory),
     /// A page fault can outlast the region.
     OnDemand(Arc<OnDemandMemory>),
+    /// That of a DMA key.
+    Direct(DirectMap),
 }
 
 /// Registered memory, as a provider finds it by its key.
@@ -68,12 +70,13 @@ impl Region {
         match &self.memory {
             Backing::Pinned(memory) => memory.pages(),
             Backing::OnDemand(memory) => memory.pages(),
+            Backing::Direct(memory) => memory.pages(),
         }
     }
 
     pub(crate) fn on_demand(&self) -> Option<&Arc<OnDemandMemory>> {
         match &self.memory {
-            Backing::Pinned(_) => None,
+            Backing::Pinned(_) | Backing::Direct(_) => None,
             Backing::OnDemand(memory) => Some(memory),
         }
     }

@@ -2,7 +2,7 @@
 
 //! Memory windows: remote keys for parts of regions, which work requests grant and revoke.
 
-use super::{Domain, Region};
+use super::{split, Domain, Region};
 use crate::types::{Access, AccessFlag, UseCount, UseRef};
 use kernel::{prelude::*, sync::Arc};
 use rrdma_abstractions::{new_spinlock_bh, sync::SpinLockBh, uapi};
@@ -56,14 +56,6 @@ impl Window {
     }
 }
 
-fn split(key: u32) -> (u32, u8) {
-    (key >> u8::BITS, key as u8)
-}
-
-pub(crate) fn join(index: u32, variant: u8) -> u32 {
-    (index << u8::BITS) | u32::from(variant)
-}
-
 /// These never sleep. They return `None`, and change nothing, if what is asked is not permitted.
 impl Domain {
     /// Binds a window on behalf of `qp`.
@@ -111,7 +103,7 @@ impl Domain {
     }
 
     /// Invalidates a window, which must be of type 2 (o10-37.2.26). A peer can do that only to one that it could use.
-    pub fn invalidate(&self, qp: Qpn, key: u32, origin: Origin) -> Option<()> {
+    pub(super) fn invalidate_window(&self, qp: Qpn, key: u32, origin: Origin) -> Option<()> {
         let (index, variant) = split(key);
         let window = self.windows.get(index)?;
         let mut state = window.state.lock();

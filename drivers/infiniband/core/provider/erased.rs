@@ -33,7 +33,7 @@ pub(crate) trait ErasedProvider: Adapter {
     fn create_srq(
         &self,
         init: SrqInit<'_>,
-        user: &mut UserData<'_>,
+        user: Option<&mut UserData<'_>>,
     ) -> Result<KBox<dyn SharedReceiveQueue>>;
 }
 
@@ -69,7 +69,7 @@ impl<P: Provider> ErasedProvider for P {
     fn create_srq(
         &self,
         init: SrqInit<'_>,
-        user: &mut UserData<'_>,
+        user: Option<&mut UserData<'_>>,
     ) -> Result<KBox<dyn SharedReceiveQueue>> {
         Provider::create_srq(self, init, user)
     }

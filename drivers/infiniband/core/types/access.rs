@@ -34,7 +34,7 @@ impl_flags!(
 
 impl Access {
     /// Reads `IB_UVERBS_ACCESS_*` flags.
-    pub(crate) fn from_user(flags: u32) -> Result<Self> {
+    pub fn from_user(flags: u32) -> Result<Self> {
         // Hints.
         const IGNORED: u32 = uapi::IB_UVERBS_ACCESS_OPTIONAL_RANGE | uapi::IB_UVERBS_ACCESS_HUGETLB;
         let rights = flags & Self::all_bits();
@@ -43,6 +43,18 @@ impl Access {
             uapi::IB_UVERBS_ACCESS_ZERO_BASED => Err(EOPNOTSUPP),
             _ => Err(EINVAL),
         }
+    }
+
+    /// Reads the flags of a fast registration. What a peer may write, its owner must be able to.
+    pub(crate) fn of_fast_region(flags: u32) -> Option<Self> {
+        let access = Self::of_window(flags) | (Self(flags) & AccessFlag::LocalWrite);
+        let peer_writes = access.contains_any(AccessFlag::RemoteWrite | AccessFlag::RemoteAtomic);
+        (access.contains(AccessFlag::LocalWrite) || !peer_writes).then_some(access)
+    }
+
+    /// Whether it grants a peer anything.
+    pub(crate) fn is_remote(self) -> bool {
+        Self::of_window(self.0) != Self::default()
     }
 
     /// Picks what a memory window can grant out of `IB_UVERBS_ACCESS_*` flags.

@@ -60,6 +60,8 @@ pub struct Limits {
     pub group_members: u32,
     /// Bytes in a memory region.
     pub mr_size: u64,
+    /// Segments in a fast region. With 0, the device has none, and no DMA key either.
+    pub fast_mr_segments: u32,
     /// Entries in a completion queue.
     pub cq_entries: u32,
     /// Work requests in a send or receive queue.

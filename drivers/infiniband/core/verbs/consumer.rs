@@ -2,16 +2,18 @@
 
 //! The verbs for kernel code.
 
-use super::{Ah, Cq, Mr, Pd, Qp};
+use super::{Ah, CompletionHandler, Cq, FastMr, Mr, Pd, PollContext, PolledCq, Qp, Srq};
 use crate::{
     device::Device,
     provider::CqInit,
     restrack::QpRequest,
     types::{
         Access, AddressRequest, CqEvent, Events, Listener, Owner, QpCapacity, QpEvent, QpType,
+        SrqEvent,
     },
 };
 use kernel::{prelude::*, sync::Arc};
+use rrdma_abstractions::mm::DirectMap;
 
 /// What a kernel queue pair is made from.
 pub struct QpSpec<'a> {
@@ -25,6 +27,15 @@ pub struct QpSpec<'a> {
     pub recv_cq: &'a Cq,
     /// The least that its queues must hold.
     pub capacity: QpCapacity,
+}
+
+/// What else a queue pair can be made with.
+#[derive(Clone, Copy, Default)]
+pub struct QpOptions<'a> {
+    /// Where its receives come from, in place of a queue of its own.
+    pub srq: Option<&'a Srq>,
+    /// Whether every send makes a completion.
+    pub signal_all: bool,
 }
 
 /// Makes verbs objects on one device, for a part of the kernel.
@@ -93,6 +104,38 @@ impl Consumer {
         Mr::allocate(&self.device, pd.use_ref(), len, access)
     }
 
+    /// Makes a region whose key, the DMA key, opens all memory by its kernel address. The key works
+    /// only for the QPs of `pd`, and never for a peer.
+    pub fn create_dma_mr(&self, pd: &Pd, memory: DirectMap) -> Result<Mr> {
+        if self.device.attributes().limits.fast_mr_segments == 0 {
+            return Err(EOPNOTSUPP);
+        }
+        Mr::for_dma(&self.device, pd.use_ref(), memory)
+    }
+
+    /// Makes a region for fast registration, of up to `segments` pieces.
+    pub fn create_fast_mr(&self, pd: &Pd, segments: u32) -> Result<FastMr> {
+        FastMr::new(&self.device, pd.use_ref(), segments)
+    }
+
+    /// Makes a shared receive queue, for `receives` of `sges` entries each.
+    pub fn create_srq(
+        &self,
+        pd: &Pd,
+        receives: u32,
+        sges: u32,
+        listener: Arc<dyn Listener<SrqEvent>>,
+    ) -> Result<Srq> {
+        Srq::new(
+            &self.device,
+            pd.use_ref(),
+            receives,
+            sges,
+            Events(listener),
+            None,
+        )
+    }
+
     /// Makes an address handle. It can take some seconds to find that no neighbour answers for
     /// the address, which gives `ETIMEDOUT`.
     pub fn create_ah(&self, pd: &Pd, request: AddressRequest) -> Result<Ah> {
@@ -114,6 +157,18 @@ impl Consumer {
         self.create_any_cq(entries, true, Events(listener))
     }
 
+    /// Makes a completion queue that hands its completions to `handler`.
+    pub fn create_polled_cq(
+        &self,
+        entries: u32,
+        context: PollContext,
+        handler: Arc<dyn CompletionHandler>,
+    ) -> Result<PolledCq> {
+        PolledCq::new(context, handler, |events| {
+            self.create_any_cq(entries, false, events)
+        })
+    }
+
     fn create_any_cq(&self, entries: u32, stamped: bool, events: Events<CqEvent>) -> Result<Cq> {
         let init = CqInit {
             entries,
@@ -125,16 +180,27 @@ impl Consumer {
 
     /// Makes a queue pair in the reset state.
     pub fn create_qp(&self, spec: QpSpec<'_>, listener: Arc<dyn Listener<QpEvent>>) -> Result<Qp> {
+        self.create_qp_with(spec, QpOptions::default(), listener)
+    }
+
+    /// Likewise, with options.
+    pub fn create_qp_with(
+        &self,
+        spec: QpSpec<'_>,
+        options: QpOptions<'_>,
+        listener: Arc<dyn Listener<QpEvent>>,
+    ) -> Result<Qp> {
         if matches!(spec.kind, QpType::Smi | QpType::Gsi) {
             return Err(EINVAL);
         }
-        self.create_any_qp(spec, listener)
+        self.create_any_qp(spec, options, listener)
     }
 
     /// Makes a queue pair, which may be a port's own.
     pub(crate) fn create_any_qp(
         &self,
         spec: QpSpec<'_>,
+        options: QpOptions<'_>,
         listener: Arc<dyn Listener<QpEvent>>,
     ) -> Result<Qp> {
         let request = QpRequest {
@@ -142,9 +208,9 @@ impl Consumer {
             pd: spec.pd.use_ref(),
             send_cq: spec.send_cq.use_ref(),
             recv_cq: spec.recv_cq.use_ref(),
-            srq: None,
+            srq: options.srq.map(Srq::use_ref),
             capacity: spec.capacity,
-            signal_all: false,
+            signal_all: options.signal_all,
         };
         Qp::new(&self.device, request, Events(listener), None)
     }

@@ -53,7 +53,12 @@ impl Cq {
         Ok(Self { record, entry })
     }
 
-    pub(crate) fn id(&self) -> u32 {
+    pub(super) fn record(&self) -> &Arc<CqRecord> {
+        &self.record
+    }
+
+    /// Its number in `rdma resource`.
+    pub fn id(&self) -> u32 {
         self.entry.id()
     }
 
@@ -87,6 +92,11 @@ impl Cq {
     /// Takes the oldest completion.
     pub fn poll(&self) -> Result<Option<WorkCompletion>> {
         Ok(self.record.queue()?.poll())
+    }
+
+    /// How many completions wait to be polled. Arming raises no event for those.
+    pub fn backlog(&self) -> Result<u32> {
+        Ok(self.record.queue()?.backlog())
     }
 
     /// Asks for one [`CqEvent::Completion`](super::CqEvent::Completion), at the next completion of that kind.

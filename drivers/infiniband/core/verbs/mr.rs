@@ -4,7 +4,7 @@
 
 use crate::{
     device::Device,
-    keys::{Backing, Domain, Region},
+    keys::{join, Backing, Domain, Region},
     restrack::MrRecord,
     types::{Access, AccessFlag, IdEntry, UseRef},
 };
@@ -12,7 +12,7 @@ use core::convert::Infallible;
 use kernel::{page::PAGE_SIZE, prelude::*, sync::Arc};
 use rrdma_abstractions::{
     crypto::random,
-    mm::{OnDemandMemory, PinnedMemory},
+    mm::{DirectMap, OnDemandMemory, PinnedMemory},
     sync::Entry,
 };
 use rrdma_transport::Sge;
@@ -71,6 +71,12 @@ impl Mr {
         Self::register(device, pd, memory, (0, len as u64), access)
     }
 
+    /// It has no remote right, so its key is no R_Key.
+    pub(super) fn for_dma(device: &Device, pd: UseRef<Domain>, memory: DirectMap) -> Result<Self> {
+        let (memory, access) = (Backing::Direct(memory), AccessFlag::LocalWrite.into());
+        Self::register(device, pd, memory, (0, u64::MAX), access)
+    }
+
     fn register(
         device: &Device,
         pd: UseRef<Domain>,
@@ -80,11 +86,8 @@ impl Mr {
     ) -> Result<Self> {
         // The low byte of a key belongs to its user, who may change it in a memory window.
         let variant = random() as u8;
-        let key_of = |index: u32| (index << u8::BITS) | u32::from(variant);
-        let is_free = |index| {
-            index != 0 && pd.region(key_of(index)).is_none() && pd.windows.get(index).is_none()
-        };
-        let key = key_of(device.keys.find(is_free).ok_or(ENOMEM)?);
+        let is_free = |index| pd.is_unused(index, variant..=variant);
+        let key = join(device.keys.find(is_free).ok_or(ENOMEM)?, variant);
         let region = Region::new(memory, key, iova, len, access)?;
         Ok(Self {
             region: pd.regions.insert::<Infallible>(key, region)?,

@@ -24,11 +24,7 @@ impl Mw {
     pub(crate) fn new(device: &Device, pd: UseRef<Domain>, kind: WindowType) -> Result<Self> {
         let entry = device.restrack.mws.insert(())?;
         // Binding can give it any low byte, and none of those keys may be a region's.
-        let is_free = |index| {
-            index != 0
-                && pd.windows.get(index).is_none()
-                && (0..=u8::MAX).all(|variant| pd.region(join(index, variant)).is_none())
-        };
+        let is_free = |index| pd.is_unused(index, 0..=u8::MAX);
         let index = device.keys.find(is_free).ok_or(ENOMEM)?;
         let variant = random() as u8;
         Ok(Self {

@@ -2,14 +2,14 @@
 
 //! Queue pairs.
 
-use super::{until_resolved, QpChange};
+use super::{until_resolved, QpChange, QpHandle};
 use crate::{
     device::Device,
     provider::{QpInit, UserData},
     restrack::{QpRecord, QpRequest},
     types::{
-        Events, IdEntry, QpAttributes, QpCapacity, QpEvent, QpState, QpType, SendWork, UseCount,
-        UseRef,
+        Events, IdEntry, QpAttributes, QpCapacity, QpEvent, QpState, QpStatus, QpType, SendWork,
+        UseCount, UseRef,
     },
 };
 use kernel::{
@@ -19,6 +19,15 @@ use kernel::{
 use rrdma_abstractions::sync::SleepableRevocable;
 use rrdma_transport::Sge;
 use rrdma_wire::{Gid, Qpn};
+
+/// Where a chain of work requests has stopped. Those before have been posted.
+#[derive(Clone, Copy)]
+pub struct Unposted {
+    /// The index of the first that has not.
+    pub index: usize,
+    /// Why not.
+    pub error: Error,
+}
 
 /// A queue pair.
 pub struct Qp {
@@ -111,28 +120,48 @@ impl Qp {
 
     /// One try of [`until_resolved`].
     pub(crate) fn try_modify(&self, change: &QpChange) -> Result {
-        let mut attributes = self.record.attributes.lock();
-        let queues = self.record.queues()?;
-        let transition = change.transition(self.kind(), queues.status())?;
-        let changed = change.apply(&self.device, transition, *attributes)?;
-        if let (Some(_), Some(address)) = (change.address, &changed.address) {
-            address.check_neighbour(&self.device)?;
+        self.handle().try_modify(change)
+    }
+
+    pub(crate) fn handle(&self) -> QpHandle {
+        QpHandle {
+            record: self.record.clone(),
+            device: self.device.clone(),
         }
-        if (transition.from, transition.to) == (QpState::Reset, QpState::Init) {
-            let len = self.device.qp_counters(changed.port)?;
-            let mut groups = self.device.restrack.qp_groups.lock();
-            groups.admit(&self.record, changed.port, len)?;
-        }
-        queues.modify(transition, &changed)?;
-        *attributes = changed;
-        Ok(())
+    }
+
+    /// What has been set on it, with the PSNs that it has reached, and its status. Sleeps.
+    pub fn query(&self) -> Result<(QpAttributes, QpStatus)> {
+        self.record.query()
+    }
+
+    /// Adds a chain to the send queue, with no other request in between, up to the first that is
+    /// refused or is an `Err`. The chain may be read with interrupts off.
+    pub fn post_sends<'a>(
+        &self,
+        chain: impl IntoIterator<Item = Result<SendWork<'a>>>,
+    ) -> Result<(), Unposted> {
+        let mut index = 0;
+        let mut checked = chain.into_iter().enumerate().map(|(next, work)| {
+            index = next;
+            work.and_then(|work| self.check(&work).map(|()| work))
+        });
+        let posted = self
+            .record
+            .queues()
+            .and_then(|queues| queues.post_sends(&mut checked));
+        posted.map_err(|error| Unposted { index, error })
+    }
+
+    fn check(&self, work: &SendWork<'_>) -> Result {
+        (work.sges.len() <= self.capacity().send_sges as usize)
+            .then_some(())
+            .ok_or(EINVAL)
     }
 
     /// Adds to the send queue. `ENOSPC` if that is full, `EINVAL` before the QP is ready to send.
     pub fn post_send(&self, work: &SendWork<'_>) -> Result {
-        if work.sges.len() > self.capacity().send_sges as usize {
-            return Err(EINVAL);
-        }
+        self.check(work)?;
         self.record.queues()?.post_send(work)
     }
 

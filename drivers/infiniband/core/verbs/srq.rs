@@ -12,9 +12,10 @@ use crate::{
 };
 use kernel::{prelude::*, sync::Arc};
 use rrdma_abstractions::sync::SleepableRevocable;
+use rrdma_transport::Sge;
 
-/// A shared receive queue. Only user space has them.
-pub(crate) struct Srq {
+/// A shared receive queue.
+pub struct Srq {
     record: Arc<SrqRecord>,
     entry: IdEntry<Arc<SrqRecord>>,
 }
@@ -31,7 +32,7 @@ impl Srq {
         receives: u32,
         sges: u32,
         events: Events<SrqEvent>,
-        user: &mut UserData<'_>,
+        user: Option<&mut UserData<'_>>,
     ) -> Result<Self> {
         check_size(device, receives)?;
         if sges > device.attributes().limits.sges {
@@ -72,7 +73,13 @@ impl Srq {
         self.record.use_count.count() > 0
     }
 
-    pub(crate) fn attributes(&self) -> Result<SrqAttributes> {
+    /// Adds a receive, in any context. `ENOSPC` if the queue is full.
+    pub fn post_receive(&self, id: u64, sges: &[Sge]) -> Result {
+        self.record.queue()?.post_receive(id, sges)
+    }
+
+    /// What it really holds, and its limit.
+    pub fn attributes(&self) -> Result<SrqAttributes> {
         Ok(self.record.queue()?.attributes())
     }
 

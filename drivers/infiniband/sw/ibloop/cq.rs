@@ -75,6 +75,10 @@ impl CompletionQueue for Cq {
         inner.armed = inner.armed.max(Some(notify));
     }
 
+    fn backlog(&self) -> u32 {
+        self.0.inner.lock().completions.len() as u32
+    }
+
     fn poll(&self) -> Option<WorkCompletion> {
         self.0.inner.lock().completions.pop()
     }

@@ -132,7 +132,7 @@ impl Provider for Device {
     fn create_srq(
         &self,
         init: SrqInit<'_>,
-        user: &mut UserData<'_>,
+        user: Option<&mut UserData<'_>>,
     ) -> Result<KBox<dyn SharedReceiveQueue>> {
         Ok(KBox::new(Srq::new(init, user)?, GFP_KERNEL_ACCOUNT)?)
     }

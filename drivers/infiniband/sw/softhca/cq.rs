@@ -7,7 +7,10 @@
 mod record;
 
 use crate::ring::{Producer, Ring};
-use kernel::{prelude::*, sync::Arc};
+use kernel::{
+    prelude::*,
+    sync::{new_spinlock_irq, Arc, SpinLockIrq},
+};
 use record::Format;
 use rrdma_abstractions::{fifo::Fifo, mm::Backing, new_spinlock_bh, sync::SpinLockBh, uapi};
 use rrdma_core::{
@@ -18,10 +21,46 @@ use rrdma_core::{
 use rrdma_transport::{Completion, Status};
 use rrdma_wire::Qpn;
 
+/// A queue's entries, and what decides its next event.
+struct Inner<E> {
+    entries: E,
+    armed: Option<Notify>,
+    /// Whether the last completion was lost. One event reports a whole run of them.
+    overflowing: bool,
+}
+
+impl<E> Inner<E> {
+    fn new(entries: E) -> Self {
+        Self {
+            entries,
+            armed: None,
+            overflowing: false,
+        }
+    }
+
+    fn arm(&mut self, notify: Notify) {
+        self.armed = self.armed.max(Some(notify));
+    }
+
+    /// Returns the event for a completion that has been added, or has found the queue full.
+    #[inline]
+    fn event(&mut self, completion: &Completion, is_lost: bool) -> Option<CqEvent> {
+        let solicited = completion.solicited || completion.status != Status::Success;
+        match (core::mem::replace(&mut self.overflowing, is_lost), is_lost) {
+            (true, true) => None,
+            (false, true) => Some(CqEvent::Overflow),
+            (_, false) => (self.armed)
+                .take_if(|armed| solicited || *armed == Notify::All)
+                .map(|_| CqEvent::Completion),
+        }
+    }
+}
+
 enum Entries {
-    User(Producer, Format),
+    User(Pin<KBox<SpinLockBh<Inner<Producer>>>>, Format),
+    /// The kernel polls with interrupts off, too.
     Kernel {
-        queue: Fifo<WorkCompletion>,
+        inner: Pin<KBox<SpinLockIrq<Inner<Fifo<WorkCompletion>>>>>,
         capacity: u32,
         stamped: bool,
     },
@@ -43,28 +82,25 @@ impl Entries {
             })?,
             false => user.reply(&uapi::rxe_create_cq_resp { mi })?,
         }
-        Ok(Self::User(Producer::new(ring), format))
+        let inner = new_spinlock_bh!(Inner::new(Producer::new(ring)));
+        Ok(Self::User(
+            KBox::pin_init(inner, GFP_KERNEL_ACCOUNT)?,
+            format,
+        ))
     }
 
-    fn shared(&mut self) -> Result<&mut Producer> {
-        match self {
-            Self::User(producer, _) => Ok(producer),
-            Self::Kernel { .. } => Err(EOPNOTSUPP),
-        }
+    fn for_kernel(init: &CqInit) -> Result<Self> {
+        let inner = Inner::new(Fifo::new(init.entries as usize)?);
+        Ok(Self::Kernel {
+            inner: KBox::pin_init(new_spinlock_irq!(inner), GFP_KERNEL_ACCOUNT)?,
+            capacity: init.entries,
+            stamped: init.stamped,
+        })
     }
 }
 
-struct Inner {
-    entries: Entries,
-    armed: Option<Notify>,
-    /// Whether the last completion was lost. One event reports a whole run of them.
-    overflowing: bool,
-}
-
-#[pin_data]
 struct Queue {
-    #[pin]
-    inner: SpinLockBh<Inner>,
+    entries: Entries,
     events: Events<CqEvent>,
 }
 
@@ -79,18 +115,14 @@ impl Cq {
     /// See [`Provider::create_cq`](rrdma_core::provider::Provider::create_cq).
     pub fn new(init: CqInit, user: Option<&mut UserData<'_>>) -> Result<Self> {
         let entries = match user {
-            None => Entries::Kernel {
-                queue: Fifo::new(init.entries as usize)?,
-                capacity: init.entries,
-                stamped: init.stamped,
-            },
+            None => Entries::for_kernel(&init)?,
             Some(user) => Entries::for_user(&init, user)?,
         };
-        let queue = pin_init!(Queue {
-            inner <- new_spinlock_bh!(Inner { entries, armed: None, overflowing: false }),
-            events: init.events,
-        });
-        Arc::pin_init(queue, GFP_KERNEL_ACCOUNT).map(Self)
+        let events = init.events;
+        Ok(Self(Arc::new(
+            Queue { entries, events },
+            GFP_KERNEL_ACCOUNT,
+        )?))
     }
 
     /// Adds a completion of `qp`, and raises the event that the queue is armed for. `interface` is
@@ -101,60 +133,67 @@ impl Cq {
         completion: &Completion,
         interface: u32,
     ) -> Result<(), Overflow> {
-        let solicited = completion.solicited || completion.status != Status::Success;
-
-        let mut inner = self.0.inner.lock();
-        let full = match &mut inner.entries {
-            Entries::User(ring, format) => format.push(ring, qp, completion).is_err(),
-            Entries::Kernel { queue, stamped, .. } => {
-                let timestamp = stamped.then(|| SystemClock.stamp());
-                let mut entry = WorkCompletion::new(qp, *completion, timestamp);
+        let (is_lost, event) = match &self.0.entries {
+            Entries::User(inner, format) => {
+                let mut inner = inner.lock();
+                let is_lost = format.push(&mut inner.entries, qp, completion).is_err();
+                (is_lost, inner.event(completion, is_lost))
+            }
+            Entries::Kernel { inner, stamped, .. } => {
+                let mut inner = inner.lock();
+                let mut entry =
+                    WorkCompletion::new(qp, *completion, stamped.then(|| SystemClock.stamp()));
                 entry.interface = completion.source.map_or(0, |_| interface);
-                queue.push(entry).is_err()
+                let is_lost = inner.entries.push(entry).is_err();
+                (is_lost, inner.event(completion, is_lost))
             }
         };
-        let event = match (core::mem::replace(&mut inner.overflowing, full), full) {
-            (true, true) => None,
-            (false, true) => Some(CqEvent::Overflow),
-            (_, false) => (inner.armed)
-                .take_if(|armed| solicited || *armed == Notify::All)
-                .map(|_| CqEvent::Completion),
-        };
-        drop(inner);
         if let Some(event) = event {
             self.0.events.raise(event);
         }
-        (!full).then_some(()).ok_or(Overflow)
+        (!is_lost).then_some(()).ok_or(Overflow)
     }
 }
 
 impl CompletionQueue for Cq {
     fn capacity(&self) -> u32 {
-        match &self.0.inner.lock().entries {
-            Entries::User(producer, _) => producer.ring.capacity(),
+        match &self.0.entries {
+            Entries::User(inner, _) => inner.lock().entries.ring.capacity(),
             Entries::Kernel { capacity, .. } => *capacity,
         }
     }
 
     fn arm(&self, notify: Notify) {
-        let mut inner = self.0.inner.lock();
-        inner.armed = inner.armed.max(Some(notify));
+        match &self.0.entries {
+            Entries::User(inner, _) => inner.lock().arm(notify),
+            Entries::Kernel { inner, .. } => inner.lock().arm(notify),
+        }
     }
 
     fn poll(&self) -> Option<WorkCompletion> {
-        match &mut self.0.inner.lock().entries {
+        match &self.0.entries {
             Entries::User(..) => None,
-            Entries::Kernel { queue, .. } => queue.pop(),
+            Entries::Kernel { inner, .. } => inner.lock().entries.pop(),
+        }
+    }
+
+    fn backlog(&self) -> u32 {
+        match &self.0.entries {
+            Entries::User(..) => 0,
+            Entries::Kernel { inner, .. } => inner.lock().entries.len() as u32,
         }
     }
 
     fn resize(&self, entries: u32, user: &mut UserData<'_>) -> Result {
+        let Entries::User(inner, _) = &self.0.entries else {
+            return Err(EOPNOTSUPP);
+        };
         // These two keep both rings until the lock has been released: freeing one may sleep.
-        let backlog = self.0.inner.lock().entries.shared()?.backlog();
+        let backlog = inner.lock().entries.backlog();
         let ring = backlog.copy(entries)?;
         let mi = ring.share(user)?;
         user.reply(&uapi::rxe_resize_cq_resp { mi })?;
-        let mut inner = self.0.inner.lock();
-        inner.entries.shared()?.move_to(&backlog, &ring)
+        let mut inner = inner.lock();
+        inner.entries.move_to(&backlog, &ring)
     }
 }

@@ -22,6 +22,7 @@ pub const LIMITS: Limits = Limits {
     // Each packet to a group is delivered to all of these in one softirq.
     group_members: 64,
     mr_size: 1 << 39,
+    fast_mr_segments: 512,
     cq_entries: (1 << 22) - 1,
     work_requests: (1 << 20) - 1,
     sges: 32,

@@ -21,7 +21,7 @@ impl Workers {
     /// Makes the two workqueues, with these names.
     pub fn new(threads: &CStr, softirqs: &CStr) -> Result<Self> {
         Ok(Self {
-            threads: WorkQueue::unbound(threads)?,
+            threads: WorkQueue::for_reclaim(threads)?,
             softirqs: WorkQueue::softirq(softirqs)?,
         })
     }

@@ -9,7 +9,7 @@ use crate::{
     port::Port,
     srq::Srq,
     task::{Receives, State, Task, Tasks, Transport},
-    work_queues::{KernelProducer, RecvQueue, SendQueue},
+    work_queues::{RecvQueue, SendQueue},
 };
 use kernel::{
     prelude::*,
@@ -78,9 +78,7 @@ impl<L: LinkLayer> Qp<L> {
             }
         };
         let own = receives.own();
-        let producer = own
-            .filter(|_| user.is_none())
-            .map(|own| KernelProducer::new(&sends, own));
+        let is_kernel = user.is_none();
         if let Some(user) = user {
             let rq_mi = own.map(|own| own.slots.ring.share(user)).transpose()?;
             let reply = uapi::rxe_create_qp_resp {
@@ -102,11 +100,10 @@ impl<L: LinkLayer> Qp<L> {
             send_sges,
             recv_sges: receive_sges,
         };
-        let mut state = State::new(Transport::new(init.kind, number, sizes)?, sends, receives);
-        state.producer = producer;
+        let state = State::new(Transport::new(init.kind, number, sizes)?, sends, receives);
 
         let overrides = (init.kind == QpType::Rc).then(Overrides::default);
-        let task = Task::new(port.clone(), tasks.clone(), number, init, state)?;
+        let task = Task::new(port.clone(), tasks.clone(), number, init, state, is_kernel)?;
         let task = new_deferred!(task, Some(port.workers.threads.clone()));
         Ok(Self {
             attachments: KBox::pin_init(new_mutex!(KVVec::new()), GFP_KERNEL_ACCOUNT)?,
@@ -175,25 +172,26 @@ impl<L: LinkLayer> QueuePair for Qp<L> {
             }
             state.pkey = attributes.pkey;
             state.paging.configure(attributes);
+            Task::announce(task, transition.to);
             Ok(())
         })
     }
 
     fn post_send(&self, work: &SendWork<'_>) -> Result {
-        Task::on_doorbell(&self.task, |state| {
-            state.producer.as_mut().ok_or(EINVAL)?.send(work)
-        })
+        Task::post_sends(&self.task, core::iter::once(Ok(*work)))
+    }
+
+    fn post_sends(&self, chain: &mut dyn Iterator<Item = Result<SendWork<'_>>>) -> Result {
+        Task::post_sends(&self.task, chain)
     }
 
     fn post_receive(&self, id: u64, sges: &[Sge]) -> Result {
-        let mut state = self.task.state.lock();
-        match state.transport.qp_state() {
-            // C10-97.2.1
-            TransportState::Reset => return Err(EINVAL),
-            TransportState::Error => self.task.schedule(),
-            _ => {}
-        }
-        state.producer.as_mut().ok_or(EINVAL)?.receive(id, sges)
+        Task::post_receive(&self.task, id, sges)
+    }
+
+    fn is_flushed(&self) -> bool {
+        let state = self.task.state.lock();
+        state.is_idle() || state.transport.qp_state() != TransportState::Error
     }
 
     fn attach(&self, group: Gid) -> Result {
@@ -282,6 +280,6 @@ impl<L: LinkLayer> QueuePair for Qp<L> {
     }
 
     fn doorbell(&self) -> Result {
-        Task::on_doorbell(&self.task, |_| Ok(()))
+        Task::on_doorbell(&self.task)
     }
 }

@@ -2,9 +2,12 @@
 
 //! Shared receive queues.
 
-use crate::work_queues::RecvQueue;
+use crate::work_queues::{RecvProducer, RecvQueue};
 use core::any::Any;
-use kernel::{prelude::*, sync::Arc};
+use kernel::{
+    prelude::*,
+    sync::{new_spinlock_irq, Arc, SpinLockIrq},
+};
 use rrdma_abstractions::{mm::Backing, new_spinlock_bh, sync::SpinLockBh, uapi};
 use rrdma_core::{
     provider::{SharedReceiveQueue, SrqInit, UserData},
@@ -21,6 +24,9 @@ struct Inner {
 struct Queue {
     #[pin]
     inner: SpinLockBh<Inner>,
+    /// For a queue of the kernel's.
+    #[pin]
+    producer: SpinLockIrq<Option<RecvProducer>>,
     domain: Arc<Domain>,
     events: Events<SrqEvent>,
     sges: u32,
@@ -32,16 +38,20 @@ pub struct Srq(Arc<Queue>);
 
 impl Srq {
     /// See [`Provider::create_srq`](rrdma_core::provider::Provider::create_srq).
-    pub fn new(init: SrqInit<'_>, user: &mut UserData<'_>) -> Result<Self> {
+    pub fn new(init: SrqInit<'_>, user: Option<&mut UserData<'_>>) -> Result<Self> {
         let sges = init.sges.max(1);
         let receives = RecvQueue::new(init.receives, sges, Backing::Whole)?;
-        let mi = receives.slots.ring.share(user)?;
-        user.reply(&uapi::rxe_create_srq_resp {
-            mi,
-            ..Default::default()
-        })?;
+        let producer = user.is_none().then(|| RecvProducer::new(&receives));
+        if let Some(user) = user {
+            let mi = receives.slots.ring.share(user)?;
+            user.reply(&uapi::rxe_create_srq_resp {
+                mi,
+                ..Default::default()
+            })?;
+        }
         let queue = pin_init!(Queue {
             inner <- new_spinlock_bh!(Inner { receives, limit: 0 }),
+            producer <- new_spinlock_irq!(producer),
             domain: init.domain.clone(),
             events: init.events,
             sges,
@@ -90,6 +100,15 @@ impl SharedReceiveQueue for Srq {
             sges: self.0.sges,
             limit: inner.limit,
         }
+    }
+
+    fn post_receive(&self, id: u64, sges: &[Sge]) -> Result {
+        if sges.len() > self.0.sges as usize {
+            return Err(EINVAL);
+        }
+        Option::as_mut(&mut self.0.producer.lock())
+            .ok_or(EINVAL)?
+            .post(id, sges)
     }
 
     fn modify(&self, change: SrqChange, user: &mut UserData<'_>) -> Result {

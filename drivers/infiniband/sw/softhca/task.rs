@@ -23,6 +23,7 @@ mod input;
 mod loopback;
 mod memory;
 mod paging;
+mod posting;
 mod run;
 mod state;
 mod transport;
@@ -42,8 +43,9 @@ use input::Input;
 use kernel::{
     cpu::CpuId,
     prelude::*,
-    sync::{Arc, SetOnce},
+    sync::{Arc, SetOnce, SpinLockIrq},
 };
+use posting::Posting;
 use rrdma_abstractions::{
     deferred::{now, Deferred, Wake, Work},
     mm::Watch,
@@ -52,7 +54,7 @@ use rrdma_abstractions::{
 };
 use rrdma_core::{
     provider::QpInit,
-    verbs::{Domain, Events, Pager, QpEvent},
+    verbs::{Domain, Events, Pager, QpEvent, QpState},
 };
 use rrdma_transport::{AccessType, Doorbell, Instant, TransportState};
 use rrdma_wire::Qpn;
@@ -85,6 +87,8 @@ pub(crate) struct Task<L: LinkLayer> {
     #[pin]
     softirq: Deferred<Waker<L>>,
     waker: Arc<dyn Wake>,
+    /// For a queue pair of the kernel's.
+    posting: Option<Pin<KBox<SpinLockIrq<Posting>>>>,
     endpoint: SetOnce<L::Endpoint>,
     pager: Pager,
     /// A program rings no doorbell for a receive, yet the error state must flush it.
@@ -121,7 +125,8 @@ impl<L: LinkLayer> Task<L> {
         tasks: Arc<Tasks<L>>,
         number: Qpn,
         init: QpInit<'_, Cq>,
-        state: State<L>,
+        mut state: State<L>,
+        is_kernel: bool,
     ) -> Result<impl PinInit<Self, Error> + use<'_, L>> {
         let keys = Keys {
             qp: number,
@@ -136,7 +141,8 @@ impl<L: LinkLayer> Task<L> {
             number,
         };
         let waker: Arc<dyn Wake> = Arc::new(work(), GFP_KERNEL_ACCOUNT)?;
-        let watched = (state.queues.receives.own()).filter(|_| state.producer.is_none());
+        let posting = is_kernel.then(|| Posting::new(&mut state)).transpose()?;
+        let watched = (state.queues.receives.own()).filter(|_| !is_kernel);
         let receive_watch = watched.map(|queue| queue.slots.ring.watch(waker.clone()));
         let (pager, softirqs) = (Pager::new(waker.clone())?, port.workers.softirqs.clone());
         Ok(try_pin_init!(Self {
@@ -144,6 +150,7 @@ impl<L: LinkLayer> Task<L> {
             loopback <- LoopbackQueue::new(),
             softirq <- new_deferred!(Ok::<_, Error>(work()), Some(softirqs)),
             waker,
+            posting,
             endpoint: SetOnce::new(),
             pager,
             receive_watch,
@@ -165,19 +172,15 @@ impl<L: LinkLayer> Task<L> {
         Ok(())
     }
 
-    /// Sends what has been posted, and what `post` adds to that.
+    /// Sends what has been posted.
     #[inline]
-    pub(crate) fn on_doorbell(
-        this: &Deferred<Self>,
-        post: impl FnOnce(&mut State<L>) -> Result,
-    ) -> Result {
+    pub(crate) fn on_doorbell(this: &Deferred<Self>) -> Result {
         let mut state = this.state.lock();
         if let TransportState::Reset | TransportState::Init | TransportState::ReadyToReceive =
             state.transport.qp_state()
         {
             return Err(EINVAL);
         }
-        post(&mut state)?;
         let start = Instant(now());
         let (posted, can_wait) = state.queues.sends.peek();
         let can_wait = can_wait && state.batches(&this.port.link);
@@ -336,6 +339,9 @@ impl<L: LinkLayer> Task<L> {
             transport.fail();
             this.events.raise(QpEvent::Fatal);
             more = true;
+        }
+        if was_sound && transport.has_failed() {
+            Self::announce(this, QpState::Error);
         }
         Self::rearm(this, state, now, more.then_some(outcome.sent.wait));
         outcome

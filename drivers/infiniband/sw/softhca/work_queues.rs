@@ -14,7 +14,7 @@ use kernel::prelude::*;
 use rrdma_abstractions::{mm::Backing, uapi};
 use rrdma_core::verbs::SendWork;
 use rrdma_transport::{
-    Bind, Data, Destination, Operation, RecvRequest, Remote, SendRequest, Sge, Status,
+    Bind, Data, Destination, Operation, RecvRequest, Register, Remote, SendRequest, Sge, Status,
 };
 use rrdma_wire::{Feth, Qpn};
 use zerocopy::FromZeros;
@@ -25,6 +25,9 @@ const FENCE: u32 = 1 << 0;
 const SIGNALED: u32 = 1 << 1;
 const SOLICITED: u32 = 1 << 2;
 const INLINE: u32 = 1 << 3;
+
+/// `IB_WR_REG_MR`, which only the kernel can post.
+const REGISTER: u32 = 0x20;
 
 /// A larger send costs too much itself to gain by waiting for others.
 const SMALL_SEND: u32 = 1024;
@@ -87,6 +90,8 @@ impl Request {
     fn new(work: &SendWork<'_>) -> Result<Self> {
         let rdma = |at: Remote| [at.addr, join([at.key, 0]), 0, 0];
         let atomic = |at: Remote, first, second| [at.addr, first, second, join([at.key, 0])];
+        // A key to invalidate takes the place of immediate data.
+        let mut key = None;
         let (opcode, imm, operands) = match work.operation {
             Operation::Write { to, imm } => (uapi::IB_UVERBS_WR_RDMA_WRITE, imm, rdma(to)),
             Operation::Send { imm } => (uapi::IB_UVERBS_WR_SEND, imm, [0; 4]),
@@ -106,12 +111,21 @@ impl Request {
                 None,
                 atomic(at, add, 0),
             ),
+            Operation::SendInvalidate { key: invalidated } => {
+                key = Some(invalidated.to_ne_bytes());
+                (uapi::IB_UVERBS_WR_SEND_WITH_INV, None, [0; 4])
+            }
+            Operation::Invalidate { key: invalidated } => {
+                key = Some(invalidated.to_ne_bytes());
+                (uapi::IB_UVERBS_WR_LOCAL_INV, None, [0; 4])
+            }
+            Operation::Register(Register { key, iova, access }) => {
+                (REGISTER, None, [iova, join([key, access]), 0, 0])
+            }
             // No kernel code has a use for these.
             Operation::Flush { .. }
             | Operation::AtomicWrite { .. }
-            | Operation::SendInvalidate { .. }
             | Operation::Bind(_)
-            | Operation::Invalidate { .. }
             | Operation::Negotiate(_)
             | Operation::Invalid(_) => return Err(EINVAL),
         };
@@ -123,7 +137,7 @@ impl Request {
             flags: flag(work.signaled, SIGNALED)
                 | flag(work.solicited, SOLICITED)
                 | flag(work.fence, FENCE),
-            imm: imm.unwrap_or_default(),
+            imm: imm.or(key).unwrap_or_default(),
             operands,
             _reserved: 0,
         })
@@ -149,7 +163,7 @@ impl Request {
     }
 
     #[inline]
-    fn connected(&self, buffers: &Buffers) -> Operation {
+    fn connected(&self, buffers: &Buffers, is_kernel: bool) -> Operation {
         let [addr, second, swap, fourth] = self.operands;
         let remote = |word: u64| {
             let [key, _] = split(word);
@@ -198,6 +212,14 @@ impl Request {
                     access,
                 })
             }
+            REGISTER if is_kernel => {
+                let [key, access] = split(second);
+                Operation::Register(Register {
+                    key,
+                    iova: addr,
+                    access,
+                })
+            }
             _ => Operation::Invalid(Status::LocalQpOperation),
         }
     }
@@ -241,6 +263,8 @@ pub(crate) struct SendQueue {
     pub(crate) slots: Consumer,
     signal_all: bool,
     is_datagram: bool,
+    /// Whether it has a [`SendProducer`], and so no user space.
+    is_kernel: bool,
 }
 
 impl SendQueue {
@@ -258,6 +282,7 @@ impl SendQueue {
             slots,
             signal_all,
             is_datagram,
+            is_kernel: false,
         })
     }
 
@@ -299,7 +324,7 @@ impl SendQueue {
             operation: match data {
                 None => Operation::Invalid(Status::LocalQpOperation),
                 Some(_) if self.is_datagram => wqe.datagram(),
-                Some(_) => wqe.connected(&buffers),
+                Some(_) => wqe.connected(&buffers, self.is_kernel),
             },
             data: data.unwrap_or(Data::Gather { count: 0 }),
             signaled: self.signal_all || wqe.flags & SIGNALED != 0,
@@ -315,7 +340,8 @@ impl SendQueue {
     pub(crate) fn peek(&self) -> (u32, bool) {
         let (posted, slot) = self.slots.peek();
         let field = |offset| self.slots.ring.load::<u32>(slot, offset).ok();
-        let can_wait = !self.signal_all
+        // The kernel says by a chain what belongs together.
+        let can_wait = !(self.signal_all | self.is_kernel)
             && posted <= self.slots.ring.capacity() / 2
             && field(offset_of!(SendWqe, request.flags))
                 .is_some_and(|flags| flags & (SIGNALED | SOLICITED) == 0)
@@ -359,35 +385,39 @@ impl RecvQueue {
     }
 }
 
-/// The ends of both queues that user space would otherwise have.
-pub(crate) struct KernelProducer {
-    sends: Producer,
-    receives: Producer,
-}
+/// The end of a send queue that user space would otherwise have.
+pub(crate) struct SendProducer(Producer);
 
-impl KernelProducer {
-    pub(crate) fn new(sends: &SendQueue, receives: &RecvQueue) -> Self {
-        Self {
-            sends: Producer::new(sends.slots.ring.clone()),
-            receives: Producer::new(receives.slots.ring.clone()),
-        }
+impl SendProducer {
+    pub(crate) fn new(queue: &mut SendQueue) -> Self {
+        queue.is_kernel = true;
+        Self(Producer::new(queue.slots.ring.clone()))
     }
 
-    pub(crate) fn send(&mut self, work: &SendWork<'_>) -> Result {
+    pub(crate) fn post(&mut self, work: &SendWork<'_>) -> Result {
         let wqe = SendWqe {
             request: Request::new(work)?,
             buffers: Buffers::of(work.sges),
             ..SendWqe::new_zeroed()
         };
-        self.sends.push_with(&wqe, raw_list(work.sges))
+        self.0.push_with(&wqe, raw_list(work.sges))
+    }
+}
+
+/// Likewise for a receive queue.
+pub(crate) struct RecvProducer(Producer);
+
+impl RecvProducer {
+    pub(crate) fn new(queue: &RecvQueue) -> Self {
+        Self(Producer::new(queue.slots.ring.clone()))
     }
 
-    pub(crate) fn receive(&mut self, id: u64, sges: &[Sge]) -> Result {
+    pub(crate) fn post(&mut self, id: u64, sges: &[Sge]) -> Result {
         let wqe = RecvWqe {
             id,
             _reserved: 0,
             buffers: Buffers::of(sges),
         };
-        self.receives.push_with(&wqe, raw_list(sges))
+        self.0.push_with(&wqe, raw_list(sges))
     }
 }

@@ -35,6 +35,8 @@ pub(super) enum Blocked {
     Error(Status),
     /// There is no packet: the work is carried out at this end.
     Local,
+    /// Likewise, and it need not wait for earlier sends.
+    Registration,
     Host(SendError),
 }
 
@@ -117,6 +119,15 @@ impl Requester {
                             continue;
                         }
                         status => queue.set_error(status),
+                    }
+                }
+                Err(Blocked::Registration) => {
+                    let Some(left) = local_left.checked_sub(1) else {
+                        return true;
+                    };
+                    local_left = left;
+                    if queue.register(host) {
+                        continue;
                     }
                 }
                 Err(Blocked::Error(status)) => queue.set_error(status),
@@ -223,6 +234,7 @@ impl Requester {
         }
         let (end, ack_req) = match work.request.operation {
             Operation::Bind(_) | Operation::Invalidate { .. } => return Err(Blocked::Local),
+            Operation::Register(_) => return Err(Blocked::Registration),
             Operation::Negotiate(_) => (work.end, true),
             operation if operation.is_rd_atomic() => (self.admit_rd_atomic(work)?, true),
             _ => (self.next.next(), ack_req),

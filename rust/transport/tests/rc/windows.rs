@@ -107,3 +107,55 @@ fn one_call_does_a_bounded_number() {
     assert!(node.rc.transmit(&mut node.host, Instant(0)));
     assert!((1..=256).contains(&node.host.sent.len()));
 }
+
+fn register(key: u32) -> Operation {
+    Operation::Register(Register {
+        key,
+        iova: 0,
+        access: 0,
+    })
+}
+
+#[test]
+fn a_registration_waits_for_no_ack_and_completes_in_its_turn() {
+    let mut node = Node::new(&Setup::default());
+    for key in 0..3 {
+        node.host.post(write(0), &[]);
+        node.host.post(register(key), &[]);
+    }
+    node.transmit(0);
+    assert_eq!(node.host.fast_keys, [0, 1, 2]);
+    assert_eq!(node.host.sent, []);
+}
+
+#[test]
+fn registrations_happen_once_under_loss() {
+    for seed in 1..40 {
+        let mut sim = lossy(seed);
+        for key in (0..60).step_by(3) {
+            sim.host(0).post(register(key), &[]);
+            sim.host(0).post(write(0), &[sge(0, 3000)]);
+            sim.host(0).post(register(key + 1), &[]);
+            sim.host(0).post(read(0), &[sge(0, 3000)]);
+            sim.host(0).post(register(key + 2), &[]);
+        }
+        sim.run();
+        let host = sim.host(0);
+        assert_eq!(statuses(&host.sent), [Success; 100]);
+        assert!(host.sent.is_sorted_by_key(|completion| completion.id));
+        assert_eq!(host.fast_keys, Vec::from_iter(0..60));
+    }
+}
+
+#[test]
+fn a_registration_that_fails_does_so_in_its_turn() {
+    let mut sim = Sim::new(&Setup::default());
+    for operation in [write(0), register(1), register(1), write(0)] {
+        sim.host(0).post(operation, &[]);
+    }
+    sim.run();
+    assert_eq!(
+        statuses(&sim.host(0).sent),
+        [Success, Success, WindowBind, Flushed]
+    );
+}

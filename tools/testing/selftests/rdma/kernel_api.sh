@@ -56,5 +56,8 @@ add_case "a handler waits for a lock that a sender holds" load 5
 add_case "unloading waits for a handler that has dropped its agent" straggler
 add_case "two kernel IDs connect, echo and disconnect; a handler drops its own" load 8
 add_case "a request that a handler drops is rejected" load 9
+add_case "a fast region scatters a chain of WRITEs, is invalidated by the peer, and is read" load 11
+add_case "a key that is invalidated or stale, and a range or a right that was not lent" load 12
+add_case "a chain stops at the first request that is refused; draining in each context" load 13
 add_case "a kernel listener serves rdma_client, and hears that its device goes" kernel_listener
 run_cases set_up

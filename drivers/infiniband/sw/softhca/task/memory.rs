@@ -6,7 +6,7 @@ use super::{
     paging::{Miss, Paging},
     Keys,
 };
-use core::ptr;
+use core::{ops::Range, ptr};
 use kernel::{
     error::{code::EAGAIN, Result},
     sync::barrier::{smp_mb, Full},
@@ -15,6 +15,17 @@ use rrdma_abstractions::{mm::Pages, sync::SleepableGuard};
 use rrdma_core::verbs::{AccessFlag, Domain, Region};
 use rrdma_transport::{AccessType, Atomic, Fault, Remote, Sge, Spans};
 use rrdma_wire::Feth;
+
+#[inline]
+fn right_for(access_type: AccessType) -> Option<AccessFlag> {
+    match access_type {
+        AccessType::LocalRead => None,
+        AccessType::LocalWrite | AccessType::Receive => Some(AccessFlag::LocalWrite),
+        AccessType::RemoteRead => Some(AccessFlag::RemoteRead),
+        AccessType::RemoteWrite => Some(AccessFlag::RemoteWrite),
+        AccessType::RemoteAtomic => Some(AccessFlag::RemoteAtomic),
+    }
+}
 
 /// The memory that a queue pair can reach, for one run.
 pub(super) struct Memory<'a, H> {
@@ -34,6 +45,25 @@ impl<'a, H> Memory<'a, H> {
         }
     }
 
+    /// If the key is a fast region's, checks an access and calls `access` for each piece of it.
+    #[inline]
+    fn with_pieces(
+        &self,
+        span: Sge,
+        access_type: AccessType,
+        mut access: impl FnMut(Pages<'_>, usize, Range<usize>) -> Option<()>,
+    ) -> Option<Result<(), Fault>> {
+        let domain = self.keys.domain_for(access_type);
+        let outcome = domain.fast_region(span.key)?.access(
+            domain,
+            span.key,
+            (span.addr, span.len.into()),
+            right_for(access_type),
+            |region, offset, part| access(region.pages(), offset, part),
+        );
+        Some(outcome.ok_or(Fault::Denied))
+    }
+
     /// Checks an access, and calls `access` with the region and the offset in it.
     #[inline]
     fn locate<R>(
@@ -48,14 +78,7 @@ impl<'a, H> Memory<'a, H> {
         if !matches!(self.last, Some((of, last, _)) if last == key && ptr::eq(of, domain)) {
             self.last = domain.region(key).map(|region| (domain, key, region));
         }
-        let right = match access_type {
-            AccessType::LocalRead => None,
-            AccessType::LocalWrite | AccessType::Receive => Some(AccessFlag::LocalWrite),
-            AccessType::RemoteRead => Some(AccessFlag::RemoteRead),
-            AccessType::RemoteWrite => Some(AccessFlag::RemoteWrite),
-            AccessType::RemoteAtomic => Some(AccessFlag::RemoteAtomic),
-        };
-        let range = (addr, len as u64);
+        let (range, right) = ((addr, len as u64), right_for(access_type));
         match (&self.last, right) {
             (Some((.., region)), _) => region
                 .locate(addr, range.1, right)
@@ -94,6 +117,9 @@ impl<'a, H> Memory<'a, H> {
 
     #[inline]
     pub(super) fn check(&mut self, span: Sge, access_type: AccessType) -> Result<(), Fault> {
+        if let Some(outcome) = self.with_pieces(span, access_type, |_, _, _| Some(())) {
+            return outcome;
+        }
         let len = span.len as usize;
         let (key, offset) =
             self.locate(span.key, span.addr, len, access_type, |region, offset| {
@@ -116,6 +142,17 @@ impl<'a, H> Memory<'a, H> {
         access_type: AccessType,
         bytes: &[u8],
     ) -> Result<(), Fault> {
+        let span = Sge {
+            addr,
+            len: bytes.len() as u32,
+            key,
+        };
+        let scattered = self.with_pieces(span, access_type, |memory, offset, part| {
+            memory.write(offset, bytes.get(part)?).ok()
+        });
+        if let Some(outcome) = scattered {
+            return outcome;
+        }
         self.with(key, addr, bytes.len(), access_type, |memory, offset| {
             memory.write(offset, bytes)
         })
@@ -134,6 +171,12 @@ impl<'a, H> Memory<'a, H> {
             (piece, to) = to
                 .split_at_mut_checked(span.len as usize)
                 .ok_or(Fault::Denied)?;
+            let gathered = self.with_pieces(span, access_type, |memory, offset, part| {
+                memory.read(offset, piece.get_mut(part)?).ok()
+            });
+            if gathered.transpose()?.is_some() {
+                continue;
+            }
             self.with(
                 span.key,
                 span.addr,
@@ -159,16 +202,27 @@ impl<'a, H> Memory<'a, H> {
             Atomic::Write(_) => AccessType::RemoteWrite,
             _ => AccessType::RemoteAtomic,
         };
-        self.with(
-            at.key,
-            at.addr,
-            size_of::<u64>(),
-            access_type,
-            |memory, offset| match op {
-                Atomic::CompareSwap { compare, swap } => memory.compare_swap(offset, compare, swap),
-                Atomic::FetchAdd(add) => memory.fetch_add(offset, add),
-                Atomic::Write(new) => memory.swap(offset, new),
+        let apply = |memory: Pages<'_>, offset| match op {
+            Atomic::CompareSwap { compare, swap } => memory.compare_swap(offset, compare, swap),
+            Atomic::FetchAdd(add) => memory.fetch_add(offset, add),
+            Atomic::Write(new) => memory.swap(offset, new),
+        };
+        const WORD: usize = size_of::<u64>();
+        let (span, mut old) = (
+            Sge {
+                addr: at.addr,
+                len: WORD as u32,
+                key: at.key,
             },
-        )
+            0,
+        );
+        let applied = self.with_pieces(span, access_type, |memory, offset, part| {
+            old = (part.len() == WORD).then(|| apply(memory, offset))?.ok()?;
+            Some(())
+        });
+        match applied {
+            Some(outcome) => outcome.map(|()| old),
+            None => self.with(at.key, at.addr, WORD, access_type, apply),
+        }
     }
 }

@@ -16,7 +16,8 @@ use crate::{
 use rrdma_core::verbs::QpEvent;
 use rrdma_transport::{
     self as transport, AccessType, Atomic, Bind, Completion, DatagramHost, Destination, Event,
-    Fault, Host, Origin, Outgoing, Payload, RecvRequest, Remote, SendError, SendRequest, Sge,
+    Fault, Host, Origin, Outgoing, Payload, RecvRequest, Register, Remote, SendError, SendRequest,
+    Sge,
 };
 use rrdma_wire::{pad_len, Mtu};
 
@@ -165,6 +166,13 @@ impl<L: LinkLayer> Host for Run<'_, L> {
     fn bind(&mut self, bind: &Bind) -> Result<(), Fault> {
         let Keys { domain, qp, .. } = &self.task.keys;
         domain.bind(*qp, bind).ok_or(Fault::Denied)
+    }
+
+    fn register(&mut self, register: &Register) -> Result<(), Fault> {
+        let region = self.task.keys.domain.fast_region(register.key);
+        region
+            .and_then(|region| region.register(register))
+            .ok_or(Fault::Denied)
     }
 
     fn invalidate(&mut self, key: u32, origin: Origin) -> Result<(), Fault> {

@@ -6,7 +6,7 @@ use super::{paging::Paging, Transport};
 use crate::{
     link_layer::{Flow, LinkLayer},
     srq::Srq,
-    work_queues::{KernelProducer, RecvQueue, SendQueue},
+    work_queues::{RecvQueue, SendQueue},
 };
 use kernel::{cpu::CpuId, prelude::*, sync::Arc};
 use rrdma_core::verbs::{QpCounters, Traffic};
@@ -39,8 +39,6 @@ pub(super) struct WorkQueues {
 pub(crate) struct State<L: LinkLayer> {
     pub(crate) transport: Transport,
     pub(super) queues: WorkQueues,
-    /// For a queue pair of the kernel's.
-    pub(crate) producer: Option<KernelProducer>,
     /// A connection's path, or that of a datagram QP's latest send.
     pub(crate) path: Option<L::Path>,
     pub(crate) pkey: u16,
@@ -67,7 +65,6 @@ impl<L: LinkLayer> State<L> {
                 receives,
                 aimed_at: Default::default(),
             },
-            producer: None,
             path: None,
             pkey: 0,
             paging: Paging::new(),
@@ -90,6 +87,12 @@ impl<L: LinkLayer> State<L> {
         self.path = None;
         self.paging.clear();
         self.backpressure = Backpressure::default();
+    }
+
+    /// Whether no work is posted or under way.
+    pub(crate) fn is_idle(&self) -> bool {
+        let receives = self.queues.receives.own();
+        self.queues.sends.slots.len() == 0 && receives.is_none_or(|queue| queue.slots.len() == 0)
     }
 
     /// The CPU that has sent requests, if it is another and they could still be overtaken.

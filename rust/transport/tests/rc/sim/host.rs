@@ -27,6 +27,8 @@ pub(crate) struct Machine {
     pub(crate) retired: u64,
     /// What has been bound and not invalidated. A window grants every right.
     pub(crate) window: Option<Bind>,
+    /// The keys of fast registrations, in order.
+    pub(crate) fast_keys: Vec<u32>,
     pub(crate) shares_receives: bool,
     pub(crate) events: Vec<Event>,
     pub(crate) outbox: Vec<Vec<u8>>,
@@ -57,6 +59,7 @@ impl Machine {
             received: Vec::new(),
             retired: 0,
             window: None,
+            fast_keys: Vec::new(),
             shares_receives: false,
             events: Vec::new(),
             outbox: Vec::new(),
@@ -268,6 +271,12 @@ impl Host for Machine {
     fn bind(&mut self, bind: &Bind) -> Result<(), Fault> {
         (bind.region == KEY && self.window.is_none())
             .then(|| self.window = Some(*bind))
+            .ok_or(Fault::Denied)
+    }
+
+    fn register(&mut self, register: &Register) -> Result<(), Fault> {
+        (!self.fast_keys.contains(&register.key))
+            .then(|| self.fast_keys.push(register.key))
             .ok_or(Fault::Denied)
     }
 

@@ -18,6 +18,7 @@ mod handlers;
 mod mad;
 mod ownership;
 mod snoopers;
+mod storage;
 
 use kernel::prelude::*;
 
@@ -56,6 +57,9 @@ impl kernel::Module for Selftest {
             8 => connections::echo_and_disconnect(),
             9 => connections::drop_a_request(),
             10 => return connections::listen().map(|_it| Self::Server { _it }),
+            11 => storage::scatter_and_gather(),
+            12 => storage::refuse_what_was_not_lent(),
+            13 => storage::post_a_chain_and_drain(),
             _ => Err(ENOENT),
         }
         .map(|()| Self::Nothing)

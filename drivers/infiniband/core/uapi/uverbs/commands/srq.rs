@@ -36,7 +36,7 @@ impl Command for uapi::ib_uverbs_create_srq {
             self.max_wr,
             self.max_sge,
             events,
-            &mut user,
+            Some(&mut user),
         )?;
         let attributes = srq.attributes()?;
         let response = uapi::ib_uverbs_create_srq_resp {

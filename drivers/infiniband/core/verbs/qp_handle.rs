@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Changing the state of a queue pair, which the CM does without owning it.
+
+use super::{until_resolved, QpChange};
+use crate::{device::Device, restrack::QpRecord, types::QpState};
+use kernel::{prelude::*, sync::Arc};
+
+/// Refers to a queue pair. Once that has been destroyed, its methods fail with `EIO`.
+#[derive(Clone)]
+pub(crate) struct QpHandle {
+    pub(crate) record: Arc<QpRecord>,
+    pub(crate) device: Arc<Device>,
+}
+
+impl QpHandle {
+    pub(crate) fn modify(&self, change: &QpChange) -> Result {
+        until_resolved(|| self.try_modify(change))
+    }
+
+    /// One try of [`until_resolved`].
+    pub(super) fn try_modify(&self, change: &QpChange) -> Result {
+        let mut attributes = self.record.attributes.lock();
+        let queues = self.record.queues()?;
+        let transition = change.transition(self.record.made_from.kind, queues.status())?;
+        let changed = change.apply(&self.device, transition, *attributes)?;
+        if let (Some(_), Some(address)) = (change.address, &changed.address) {
+            address.check_neighbour(&self.device)?;
+        }
+        if (transition.from, transition.to) == (QpState::Reset, QpState::Init) {
+            let len = self.device.qp_counters(changed.port)?;
+            let mut groups = self.device.restrack.qp_groups.lock();
+            groups.admit(&self.record, changed.port, len)?;
+        }
+        queues.modify(transition, &changed)?;
+        *attributes = changed;
+        Ok(())
+    }
+
+    /// Moves it to the error state, unless it is in the reset state and so has no work.
+    pub(crate) fn fail(&self) -> Result {
+        if self.record.queues()?.status().state == QpState::Reset {
+            return Ok(());
+        }
+        self.try_modify(&QpChange {
+            state: Some(QpState::Error),
+            ..QpChange::default()
+        })
+    }
+}
