@@ -21,10 +21,11 @@ rrdma_roce-y := drivers/infiniband/sw/roce/lib.o drivers/infiniband/sw/roce/lib.
 obj-$(CONFIG_RRDMA_IBLOOP) += rrdma_ibloop.o
 rrdma_ibloop-y := drivers/infiniband/sw/ibloop/lib.o
 
-# These have the names of the C stack's modules, and load ours.
+# These have the names of the C stack's modules, and load ours. ib_core has the C kernel ABI.
+capi := drivers/infiniband/capi
 compat := drivers/infiniband/compat
 obj-$(CONFIG_RRDMA_COMPAT) += ib_core.o ib_uverbs.o ib_umad.o ib_cm.o rdma_cm.o rdma_ucm.o rdma_rxe.o
-ib_core-y := $(compat)/ib_core.o $(compat)/ib_core.require.o
+ib_core-y := $(addprefix $(capi)/,lib.o lib.require.o helpers.o exports.o)
 ib_uverbs-y := $(compat)/ib_uverbs.o $(compat)/ib_uverbs.require.o
 ib_umad-y := $(compat)/ib_umad.o
 ib_cm-y := $(compat)/ib_cm.o $(compat)/ib_cm.require.o
@@ -66,7 +67,7 @@ $(eval $(call crate,core,drivers/infiniband/core/lib,abstractions wire transport
 $(eval $(call crate,softhca,drivers/infiniband/sw/softhca/lib,abstractions wire transport core,$(safe)))
 $(eval $(call crate,roce,drivers/infiniband/sw/roce/lib,abstractions wire transport core softhca,$(safe)))
 $(eval $(call crate,ibloop,drivers/infiniband/sw/ibloop/lib,abstractions wire mgmt core,$(safe)))
-$(eval $(call crate,ib_core,$(compat)/ib_core,core,$(safe)))
+$(eval $(call crate,ib_core,$(capi)/lib,abstractions wire core,$(no_panic)))
 $(eval $(call crate,ib_uverbs,$(compat)/ib_uverbs,ib_core,$(safe)))
 $(eval $(call crate,ib_umad,$(compat)/ib_umad,ib_core,$(safe)))
 $(eval $(call crate,ib_cm,$(compat)/ib_cm,ib_core,$(safe)))
@@ -85,7 +86,7 @@ bindgen_c_flags = $(filter -I% -D% -U% -std=% -nostdinc -m64 -funsigned-char -fs
 
 quiet_cmd_bindgen = BINDGEN $@
       cmd_bindgen = $(BINDGEN) $< -o $@ --rust-target 1.85 --use-core --ctypes-prefix kernel::ffi \
-	--no-layout-tests --no-doc-comments --no-prepend-enum-name --with-derive-default \
+	--no-doc-comments --no-prepend-enum-name --with-derive-default \
 	--no-debug '.*' $(shell grep -v '^$(pound)' $(basename $<).bindgen) \
 	-- $(bindgen_c_flags) -Wp,-MMD,$(depfile); sed -Ei -f $(src)/rust/sys/bindings.sed $@
 
@@ -98,6 +99,12 @@ $(obj)/rust/sys/lib.o: $(obj)/rust/sys/helpers_generated.rs $(obj)/rust/sys/uapi
 $(obj)/rust/sys/lib.o: export RRDMA_GENERATED := $(abspath $(obj))/rust/sys
 CFLAGS_REMOVE_rust/sys/helpers.o := -Wmissing-prototypes -Wmissing-declarations
 
+$(obj)/$(capi)/helpers_generated.rs: $(src)/$(capi)/helpers.c $(src)/$(capi)/helpers.bindgen FORCE
+	$(call if_changed_dep,bindgen)
+$(obj)/$(capi)/lib.o: $(obj)/$(capi)/helpers_generated.rs
+$(obj)/$(capi)/lib.o: private export RRDMA_GENERATED := $(abspath $(obj))/$(capi)
+CFLAGS_REMOVE_$(capi)/helpers.o := -Wmissing-prototypes -Wmissing-declarations
+
 # Exports: every Rust symbol and helper, because generic and inline code is compiled where it is used.
 quiet_cmd_exports = EXPORTS $@
       cmd_exports = $(NM) -p --defined-only $(real-prereqs) | \
@@ -108,6 +115,15 @@ $(obj)/rust/sys/exports_generated.h: $(patsubst %,$(obj)/%.o,$(core_crates) rust
 	$(call if_changed,exports)
 $(obj)/rust/sys/exports.o: $(obj)/rust/sys/exports_generated.h
 CFLAGS_rust/sys/exports.o := -I$(obj)/rust/sys
+
+# And the functions that have the C stack's names.
+quiet_cmd_c_exports = EXPORTS $@
+      cmd_c_exports = $(NM) -p --defined-only $< | awk 'BEGIN { print "$(pound)include <linux/export.h>" } \
+	$$2 == "T" && $$3 ~ /^(__)?(ib|rdma)_/ { print "extern int " $$3 ";\nEXPORT_SYMBOL_GPL(" $$3 ");" }' > $@
+
+$(obj)/$(capi)/exports.c: $(obj)/$(capi)/lib.o FORCE
+	$(call if_changed,c_exports)
+targets += $(addprefix $(capi)/,helpers_generated.rs exports.c)
 
 # depmod knows a dependency only by a symbol. ROOT.require.o exports the `require` of ROOT.rs.
 quiet_cmd_require = EXPORTS $@
