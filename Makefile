@@ -12,6 +12,7 @@ make test-debug         the selftests on a kernel with KASAN, lockdep and kmemle
 make test-vng           the selftests under kselftest's own runner, in plain virtme-ng
 make test-pyverbs       rdma-core's own test suite
 make test-perftest      perftest with its defaults, against C rxe in a second guest
+make test-storage       NVMe-oF under resets, loss and deleted links
 make test-applications  UCX, libfabric, qperf, fio and Open MPI
 make test-packages      install the packages in a clean guest, use them and remove them
 make fuzz               run each fuzzer for FUZZ_SECONDS
@@ -70,10 +71,12 @@ check:
 	@$(MAKE) -s test-compile-fail
 
 test: check
-	@$(selftests)/run $(TESTS)
+	@$(if $(TESTS),,$(selftests)/run interop)
+	@$(selftests)/run --guests 2 $(TESTS)
 	@$(if $(TESTS),,RRDMA_APPEND=ipv6.disable=1 $(selftests)/run slow_no_ipv6)
 
 test-debug:
+	@$(if $(TESTS),,$(selftests)/run --kernel debug interop)
 	@$(selftests)/run --kernel debug --guests $(or $(GUESTS),2) $(TESTS)
 
 test-vng:
@@ -86,6 +89,9 @@ test-pyverbs:
 
 test-perftest:
 	@$(selftests)/run slow_perftest
+
+test-storage:
+	@RRDMA_MEMORY=1G $(selftests)/run slow_storage
 
 test-applications:
 	@tools/vm exec tools/vm.d/install-more applications
@@ -126,7 +132,7 @@ sources = $(shell find $(1) -type f -not -path '*/__pycache__/*')
 rust_sources = $(filter %.rs,$(call sources,drivers rust tools samples))
 python_sources = $(filter %.py,$(call sources,rust tools))
 python_programs = $(filter-out rust/wire/tests/% tools/bench/test_% tools/lint/test_%,$(python_sources))
-crate_roots = $(wildcard drivers/infiniband/core/lib.rs drivers/infiniband/sw/*/lib.rs rust/*/lib.rs \
+crate_roots = $(wildcard drivers/infiniband/*/lib.rs drivers/infiniband/sw/*/lib.rs rust/*/lib.rs \
 	rust/*/src/lib.rs tools/*/src/lib.rs tools/*/src/main.rs $(selftests)/module/lib.rs)
 shell_sources = $(shell grep -lE '^(.!/bin/(ba)?sh|. shellcheck shell)' $(call sources,.ci tools))
 
@@ -146,6 +152,7 @@ root-deb: root-guest
 
 root-kselftest: root-guest
 	tools/vm.d/install-more kselftest
+	tools/vm.d/install-more storage
 	$(call install_kselftest,/cache/kernel/$(KERNEL)/build,$(KERNEL))
 
 # The line of Documentation/testing.md. Some hosts have a /dev/kvm that runs only paravirtual guests.
@@ -186,7 +193,7 @@ root-lint-host: root-rdma-core
 root-lint-kernel:
 	echo "rrdma: clippy on the kernel crates"
 	$(call kbuild,clippy) CLIPPY=1 KRUSTFLAGS='-Dwarnings -Copt-level=0' \
-		$(patsubst %.rs,%.o,$(wildcard $(addprefix drivers/infiniband/,sw/*/lib.rs compat/*.rs) \
+		$(patsubst %.rs,%.o,$(wildcard $(addprefix drivers/infiniband/,sw/*/lib.rs capi/lib.rs compat/*.rs) \
 		samples/rust/*.rs tools/bench/*.rs)) $(selftests)/module/lib.o
 
 root-host-tests: root-rdma-core
@@ -195,7 +202,7 @@ root-host-tests: root-rdma-core
 	python3 -B -m unittest discover -s tools/lint
 
 .PHONY: help modules install uninstall demo fuzz bench deb doc lint format clean
-.PHONY: kselftest test-vng root-kselftest root-vng
+.PHONY: test-storage kselftest test-vng root-kselftest root-vng
 .PHONY: check test test-compile-fail test-debug test-perftest test-pyverbs test-applications test-packages
 .PHONY: root-guest root-format root-lint root-lint-scripts root-lint-host root-lint-kernel
 .PHONY: root-host-tests root-rdma-core root-deb root-doc root-test-compile-fail

@@ -90,6 +90,6 @@ add_case "modprobe rdma_rxe, and -r" loads rdma_rxe 'ib_core rdma_rxe rrdma_core
 add_case "traffic with all of them loaded" all_names
 add_case "adding a link loads rdma_rxe" on_demand
 add_case "rmmod rdma_rxe deletes the links of type rxe, and no other device" unloading_deletes_links
-add_case "a kernel user of the C stack fails to load, and does no harm" kernel_user
+add_case "a module that needs more of the C stack fails to load, and does no harm" kernel_user
 add_case "tools/stack c gives the names back to the C stack" c_stack
 run_cases set_up

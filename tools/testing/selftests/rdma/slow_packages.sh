@@ -83,8 +83,8 @@ booting() {
 	equal "$log" ''
 	log=$(start_unit rdma)
 	matches "$log" "Inserted module 'ib_uverbs'" "Inserted module 'rdma_ucm'"
-	# The unit succeeds, but it also asks for two kernel users of the C stack.
-	equal "$(grep -v '^Inserted' <<<"$log" | cut -d"'" -f2 | sort -u | xargs)" 'ib_iser rpcrdma'
+	matches "$log" "Inserted module 'ib_iser'" "Inserted module 'rpcrdma'"
+	equal "$(grep -v '^Inserted' <<<"$log")" ''
 	rdma-ndd --foreground &
 	wait_until has_description 'first rxe0'
 
@@ -106,7 +106,7 @@ c_names() {
 		modprobe "$name"
 		matches "$(modinfo -n "$name")" /updates/
 	done
-	refused 'Unknown symbol' modprobe nvme-rdma
+	modprobe nvme-rdma
 	veth_pair
 	ping
 }
@@ -153,7 +153,7 @@ completion() {
 removing() {
 	remove_network
 	matches "$(dpkg -r rrdma rrdma-provider "rrdma-modules-$release")" 'can load again' 'still loaded'
-	rmmod rdma_{rxe,ucm,cm} ib_{cm,umad,uverbs,core} rrdma_{roce,core}
+	rmmod nvme_rdma ib_iser rpcrdma rdma_{rxe,ucm,cm} ib_{cm,umad,uverbs,core} rrdma_{roce,core}
 	equal "$(find /usr/lib/modules /etc/libibverbs.d -name '*rrdma*' -o -path '*/updates/*')" ''
 	veth_pair
 	modprobe rdma_ucm
@@ -163,7 +163,7 @@ removing() {
 
 add_case "installing, and adding a link" installing
 add_case "rdma-core's udev rules and boot units" booting
-add_case "the C stack's module names load rrdma, and its kernel users fail" c_names
+add_case "the C stack's module names load rrdma, and its kernel users load" c_names
 add_case "rping, under rrdma mad dump" snooped_ping
 add_case "a link of type rrdma" provider
 add_case "completion" completion

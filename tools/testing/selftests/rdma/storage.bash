@@ -1,0 +1,178 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# What the tests of the kernel's own RDMA users share: a network, disks, targets and their hosts.
+
+# shellcheck source=tools/testing/selftests/rdma/lib.sh
+. "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
+
+type nvme exportfs iscsiadm &>/dev/null || skip "it needs nvme-cli, nfs-kernel-server and open-iscsi"
+modinfo nvme-rdma &>/dev/null || skip "the kernel has no nvme-rdma"
+
+host=192.0.2.1 target=192.0.2.2
+config=/sys/kernel/config
+
+# put DIRECTORY FILE=VALUE...: make a directory of configfs, and set its attributes.
+put() {
+	local pair
+	[[ -d $1 ]] || mkdir -p "$1"
+	for pair in "${@:2}"; do
+		printf %s "${pair#*=}" >"$1/${pair%%=*}"
+	done
+}
+
+# The network
+
+# Most of these users work only in the first namespace, so both ends of the cable are there. Rules
+# ahead of the local table make their traffic cross it.
+lay_cable() {
+	ip -batch - <<-EOT
+		link add va type veth peer vb
+		address add $host/24 dev va
+		address add $target/24 dev vb
+		link set va up
+		link set vb up
+		route add $target dev va src $host table 100
+		route add $host dev vb src $target table 100
+	EOT
+	sysctl -qw net.ipv4.conf.v{a,b}.accept_local=1
+	plug ra va
+	plug rb vb
+}
+
+# plug DEVICE INTERFACE
+plug() {
+	rdma link add "$1" type "${RRDMA_LINK_TYPE:-rxe}" netdev "$2"
+	wait_until is_active "$1"
+}
+
+set_up_storage() {
+	remove_network
+	modprobe -a configfs brd nvme-rdma nvmet-rdma
+	mountpoint -q "$config" || mount -t configfs configfs "$config"
+	# It completes from a timer's hard interrupt, where the targets then post.
+	modprobe null_blk nr_devices=1 gb=4 memory_backed=1 irqmode=2 completion_nsec=20000
+	ip -batch - <<-EOT
+		rule add pref 100 lookup local
+		rule add pref 10 iif lo lookup 100
+		rule delete pref 0
+	EOT
+	lay_cable
+	head -c 4M /dev/urandom >"$scratch/random"
+}
+
+tear_down() {
+	ip -force -batch - <<-EOT
+		rule add pref 0 lookup local
+		rule delete pref 10
+		rule delete pref 100
+		link delete va
+	EOT
+	modprobe -r nvme-rdma nvmet-rdma null_blk brd
+}
+
+sent_bytes() { echo "$(<"/sys/class/net/$1/statistics/tx_bytes")"; }
+
+# crosses INTERFACE BYTES COMMAND...: the command makes the interface send that much, at least.
+crosses() {
+	local before
+	before=$(sent_bytes "$1")
+	"${@:3}"
+	(($(sent_bytes "$1") - before >= $2)) || fail "too few bytes have left by $1 during: ${*:3}"
+}
+
+# only_the_stack_has_objects: the MAD layer's are all that is left on each device.
+only_the_stack_has_objects() {
+	rdma -j resource | jq -e 'all(.pd == 1 and .qp == 1 and .cm_id == 0 and .mr <= 1 and .srq == 0)' >/dev/null
+}
+
+# Data
+
+# direct FILE BYTES: print that much of it, past the page cache.
+direct() { dd if="$1" bs=1M count="$2" iflag=direct,count_bytes status=none; }
+
+# moves_data NEAR FAR [READER]: write to NEAR in requests of each size, compare at FAR, and read it
+# back. Each size gets other data. The page cache makes the scattered requests.
+moves_data() {
+	local how size bytes flag skip=0
+	for how in 512:16384:direct 4096:65536:direct 28672:573440:direct 1048576:2097152:direct 1048576:2097152:nocache; do
+		IFS=: read -r size bytes flag <<<"$how"
+		((skip += 4099))
+		dd if="$scratch/random" of="$scratch/data" bs=1M skip="$skip" count="$bytes" \
+			iflag=skip_bytes,count_bytes status=none
+		crosses va "$bytes" dd if="$scratch/data" of="$1" bs="$size" oflag="$flag" conv=notrunc,fsync status=none
+		cmp "$scratch/data" <("${3:-direct}" "$2" "$bytes")
+		[[ $flag == direct ]] || dd if="$1" iflag=nocache count=0 status=none
+		crosses vb "$bytes" dd if="$1" of="$scratch/back" bs="$size" count="$bytes" iflag="$flag",count_bytes status=none
+		cmp "$scratch/data" "$scratch/back"
+	done
+}
+
+# NVMe-oF
+
+nqn=nqn.2026-01.org.example:rrdma
+nvme_port=$config/nvmet/ports/1 nvme_subsystem=$config/nvmet/subsystems/$nqn
+nvme_transport=${RRDMA_NVME_TRANSPORT:-rdma}
+nvme_options=(--transport "$nvme_transport" --traddr "$target" --hostnqn "$nqn-host" --hostid 00000000-0000-4000-8000-000000000001)
+
+# start_nvme_target [DISK]
+start_nvme_target() {
+	put "$nvme_subsystem" attr_allow_any_host=1
+	put "$nvme_subsystem/namespaces/1" device_path="${1:-/dev/nullb0}" enable=1
+	put "$nvme_port" addr_trtype="$nvme_transport" addr_adrfam=ipv4 addr_traddr="$target" addr_trsvcid=4420
+	open_nvme_port
+}
+
+open_nvme_port() { ln -s "$nvme_subsystem" "$nvme_port/subsystems/"; }
+close_nvme_port() { rm -f "$nvme_port/subsystems/$nqn"; }
+
+has_nvme_disk() { disk=$(compgen -G '/dev/nvme*n1') && [[ -b $disk ]]; }
+
+# connect_nvme [OPTION]...: sets disk.
+connect_nvme() {
+	nvme connect "${nvme_options[@]}" --trsvcid 4420 --nqn "$nqn" --reconnect-delay 1 "$@"
+	wait_until has_nvme_disk
+}
+
+stop_nvme() {
+	nvme disconnect --nqn "$nqn" >/dev/null
+	close_nvme_port
+	rmdir "$nvme_port" "$nvme_subsystem"{/namespaces/1,}
+}
+
+# NFS
+
+# start_nfs DIRECTORY: export it, and mount that at $scratch/mount.
+start_nfs() {
+	modprobe -a nfsd nfsv4 rpcrdma
+	mount -t tmpfs state /var/lib/nfs
+	mount -t nfsd nfsd /proc/fs/nfsd
+	mkdir -p "$scratch/mount"
+	: >/var/lib/nfs/etab
+	exportfs -i -o rw,fsid=0,insecure,no_root_squash,no_subtree_check,async "$host:$1"
+	rpc.mountd --foreground --no-nfs-version 3 &
+	mountd=$!
+	rpc.nfsd --no-nfs-version 3 --no-udp --rdma=20049 --grace-time 10 --lease-time 10 2
+	mount -t nfs4 -o vers=4.2,proto=rdma,port=20049 "$target:/" "$scratch/mount"
+}
+
+stop_nfs() {
+	umount "$scratch/mount"
+	rpc.nfsd 0
+	exportfs -ua
+	kill "$mountd"
+	wait "$mountd" || true
+	umount /proc/fs/nfsd /var/lib/nfs
+	wait_until modprobe -r rpcrdma
+}
+
+# The SCSI target, for iSER and SRP
+
+scsi_disk=$config/target/core/iblock_0/disk
+
+start_scsi_target() {
+	modprobe -a target_core_iblock sd_mod
+	put "$scsi_disk" control=udev_path=/dev/nullb0 enable=1
+}
+
+stop_scsi_target() { rmdir "$scsi_disk" "${scsi_disk%/*}"; }
+has_scsi_disk() { disk=$(compgen -G '/dev/sd?') && [[ -b $disk ]]; }
