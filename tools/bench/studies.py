@@ -8,6 +8,7 @@ import echo
 import many_qps
 import network
 import objects
+import storage
 from report import TITLES
 from testbed import remove_network
 
@@ -20,6 +21,7 @@ STUDIES = {
     "echo": echo.beside_read,
     "loss": network.loss,
     "incast": network.incast,
+    "nvme": storage.nvme,
 }
 
 if __name__ == "__main__":
