@@ -193,21 +193,64 @@ impl<'a> Pages<'a> {
     /// Copies into the range. A program that polls the last byte sees the others before it.
     #[inline]
     pub fn write(&self, offset: usize, from: &[u8]) -> Result {
+        self.write_with(offset, from.len(), |page, at, part| {
+            let from = from.as_ptr().wrapping_add(part.start);
+            // SAFETY: The page may be written, and `part` lies within both it and `from`.
+            unsafe { sys::memcpy_to_page(page, at, from.cast(), part.len()) }
+        })
+    }
+
+    /// Likewise for bytes that more will follow, which need no order among themselves.
+    #[inline]
+    pub fn write_unordered(&self, offset: usize, from: &[u8]) -> Result {
         self.for_each_page(offset, from.len(), true, |page, at, part| {
-            let copy = |skip: usize, len| {
-                let from = from.as_ptr().wrapping_add(part.start).wrapping_add(skip);
-                // SAFETY: The page may be written, and the callers below stay within
-                // `part`, which lies within both it and `from`.
-                unsafe { sys::memcpy_to_page(page, at.wrapping_add(skip), from.cast(), len) }
-            };
-            if part.end < from.len() {
-                copy(0, part.len());
-            } else {
-                let body = part.len().saturating_sub(1);
-                copy(0, body);
-                smp_mb(Write);
-                copy(body, 1);
+            let from = from.as_ptr().wrapping_add(part.start);
+            // SAFETY: The page may be written, and `part` lies within both it and `from`.
+            unsafe { sys::memcpy_to_page(page, at, from.cast(), part.len()) }
+        })
+    }
+
+    /// As [`Pages::write`], for `len` bytes. `copy` gets a page that may be written, an offset in it, and which
+    /// of the bytes go there.
+    #[inline]
+    pub(crate) fn write_with(
+        &self,
+        offset: usize,
+        len: usize,
+        copy: impl Fn(*mut sys::page, usize, Range<usize>),
+    ) -> Result {
+        self.for_each_page(offset, len, true, |page, at, part| {
+            if part.end < len {
+                return copy(page, at, part);
             }
+            let last = len.wrapping_sub(1);
+            copy(page, at, part.start..last);
+            smp_mb(Write);
+            copy(
+                page,
+                at.wrapping_add(last).wrapping_sub(part.start),
+                last..len,
+            );
+        })
+    }
+
+    /// Whether these are pages that anyone may keep a reference to.
+    #[inline]
+    pub fn can_be_lent(&self) -> bool {
+        matches!(self.list, List::Fixed(_))
+    }
+
+    /// If so, calls `lend` with each page of a range, the offset in it, and the length.
+    #[inline]
+    pub(crate) fn lend(
+        &self,
+        offset: usize,
+        len: usize,
+        mut lend: impl FnMut(*mut sys::page, usize, usize),
+    ) -> Result {
+        self.can_be_lent().then_some(()).ok_or(EINVAL)?;
+        self.for_each_page(offset, len, false, |page, at, part| {
+            lend(page, at, part.len())
         })
     }
 

@@ -14,17 +14,37 @@ const MAX_BYTES: usize = 65_000;
 /// The most that the UDP stack itself puts into a batch.
 const MAX_DATAGRAMS: u16 = 128;
 
+/// More than usual, since the stack puts a tunnel's headers in front of a list's members without
+/// looking at their room.
+const MEMBER_HEADROOM: usize = HEADROOM + 64;
+
+/// How the datagrams of a [`Batch`] are put together.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    /// As one payload, which the stack or the device cuts up. Each datagram gets a UDP checksum.
+    Joined,
+    /// As a list of skbs, each with its own headers and so with no checksum. That costs more, and
+    /// suits only a route that [keeps headers](super::Route::keeps_headers).
+    Listed,
+}
+
 /// Datagrams that can travel as one skb: all of one size, but for a shorter last one.
 ///
 /// # Invariants
 ///
-/// The skb is ours alone, has `HEADROOM` free, and holds exactly the `count` payloads, each
-/// contiguous.
+/// The skb is ours alone, has `HEADROOM` free, and holds exactly the `count` payloads.
+/// Those of a list's members are in skbs that have `MEMBER_HEADROOM` free, and `last` is the last.
 pub struct Batch {
     pub(super) skb: SkBuff,
     pub(super) size: usize,
-    count: u16,
+    pub(super) count: u16,
+    pub(super) last: Option<NonNull<sys::sk_buff>>,
+    /// Whether it gets a UDP checksum even if it has one datagram.
+    pub(super) is_checksummed: bool,
 }
+
+// SAFETY: `last` is owned through `skb`.
+unsafe impl Send for Batch {}
 
 impl Batch {
     /// Up to this size, a first datagram is best put next to its headers, by [`Batch::in_head`].
@@ -47,7 +67,8 @@ impl Batch {
             return Ok(None);
         };
         fill(bytes)?;
-        this.attach(chunk.page, offset, len);
+        // SAFETY: A fragment is free, and the pool leaves the bytes alone while the skb has its page.
+        unsafe { this.skb.attach(chunk.page.as_ptr(), offset, len) };
         Ok(Some(this))
     }
 
@@ -74,14 +95,13 @@ impl Batch {
         if size == 0 || size > MAX_BYTES {
             return None;
         }
-        let room = HEADROOM.wrapping_add(inline) as c_uint;
-        // SAFETY: Only allocates.
-        let skb = unsafe { sys::alloc_skb(room, sys::GFP_ATOMIC | sys::__GFP_NOWARN) };
-        let skb = NonNull::new(skb)?;
-        // SAFETY: The skb is empty, and has that much room.
-        unsafe { sys::skb_reserve(skb.as_ptr(), HEADROOM as c_int) };
-        let (skb, count) = (SkBuff(skb), 1);
-        Some(Self { skb, size, count })
+        Some(Self {
+            skb: SkBuff::new(HEADROOM, inline)?,
+            size,
+            count: 1,
+            last: None,
+            is_checksummed: false,
+        })
     }
 
     /// Whether a datagram of `len` bytes can follow.
@@ -92,13 +112,15 @@ impl Batch {
             && bytes == self.size.wrapping_mul(self.count.into())
             && bytes.wrapping_add(len) <= MAX_BYTES
             && self.count < MAX_DATAGRAMS
-            && u32::from(self.fragments()) < sys::CONFIG_MAX_SKB_FRAGS
+            && self.skb.free_fragments() != 0
     }
 
     /// Adds a datagram as [`Batch::new`] does. `false` if it cannot follow, or there is no memory.
+    /// The second datagram decides the form.
     #[inline]
     pub fn push<E>(
         &mut self,
+        form: Form,
         pool: &mut PagePool,
         len: usize,
         fill: impl FnOnce(&mut [u8]) -> Result<(), E>,
@@ -108,32 +130,41 @@ impl Batch {
             return Ok(false);
         };
         fill(bytes)?;
-        self.attach(chunk.page, offset, len);
+        if self.last.is_some() || (self.count == 1 && form == Form::Listed) {
+            let Some(mut member) = SkBuff::new(MEMBER_HEADROOM, 0) else {
+                return Ok(false);
+            };
+            // SAFETY: A fragment is free, and the pool leaves the bytes alone while the skb has its page.
+            unsafe { member.attach(chunk.page.as_ptr(), offset, len) };
+            self.enlist(member);
+        } else {
+            // SAFETY: A fragment is free, and the pool leaves the bytes alone while the skb has its page.
+            unsafe { self.skb.attach(chunk.page.as_ptr(), offset, len) };
+        }
         self.count = self.count.wrapping_add(1);
         Ok(true)
     }
 
-    /// Appends bytes from [`PagePool::take`]. A fragment must be free.
-    #[inline]
-    fn attach(&mut self, page: NonNull<sys::page>, offset: usize, len: usize) {
-        let (skb, page) = (self.skb.as_ptr(), page.as_ptr());
-        let (next, offset) = (c_int::from(self.fragments()), offset as c_int);
-        // SAFETY: The skb is ours, and the bytes are within a live page that the pool will not
-        // write to while the skb has its reference.
+    fn enlist(&mut self, member: SkBuff) {
+        let (head, member) = (self.skb.as_ptr(), member.into_raw());
+        // SAFETY: All these skbs are ours alone. The head takes over the reference to the member.
         unsafe {
-            if sys::skb_can_coalesce(skb, next, page, offset) {
-                sys::skb_coalesce_rx_frag(skb, next.wrapping_sub(1), len as c_int, len as c_uint);
-            } else {
-                sys::get_page(page);
-                sys::skb_add_rx_frag(skb, next, page, offset, len as c_int);
+            match self.last {
+                None => (*sys::skb_shinfo(head)).frag_list = member,
+                Some(last) => sys::skb_set_next(last.as_ptr(), member),
             }
+            (*head).len = (*head).len.wrapping_add((*member).len);
+            (*head).data_len = (*head).data_len.wrapping_add((*member).len);
+            (*head).truesize = (*head).truesize.wrapping_add((*member).truesize);
         }
+        self.last = NonNull::new(member);
     }
 
+    /// Has even a single datagram get a UDP checksum. GRO holds those back that have one, and would
+    /// let one without overtake them.
     #[inline]
-    fn fragments(&self) -> u8 {
-        // SAFETY: The skb is ours.
-        unsafe { (*sys::skb_shinfo(self.skb.as_ptr())).nr_frags }
+    pub fn ask_for_checksum(&mut self) {
+        self.is_checksummed = true;
     }
 
     /// How many datagrams it holds.

@@ -160,11 +160,61 @@ impl Route {
         (self.device(&rcu::read_lock())).is_some_and(NetDevice::may_encapsulate)
     }
 
+    /// Whether nothing in this kernel is likely to change its packets' headers. In a listed batch
+    /// such a change would reach only the first packet, unless it were to an address or a port.
+    ///
+    /// So there is no firewall or classifier on the way out, no tunnel, and no router that the
+    /// device would hand the batch to whole.
+    pub fn keeps_headers(&self) -> bool {
+        let (rcu, dst) = (rcu::read_lock(), self.dst.as_ptr());
+        let Some((device, net)) = self
+            .device(&rcu)
+            .and_then(|it| Some((it, it.namespace(&rcu)?)))
+        else {
+            return false;
+        };
+        let (raw, net, is_ipv6) = (device.as_ptr(), net.as_ptr(), self.destination.is_ipv6());
+        // SAFETY: RCU keeps the device and its namespace alive. The route is of that family.
+        let is_touched = unsafe {
+            let has_hooks = |hook| {
+                has_firewall(match is_ipv6 {
+                    true => sys::nf_hooks6(net, hook),
+                    false => sys::nf_hooks4(net, hook),
+                })
+            };
+            let has_gateway = match is_ipv6 {
+                true => sys::rt6_has_gateway(dst),
+                false => sys::rt_has_gateway(dst),
+            };
+            has_hooks(sys::NF_INET_LOCAL_OUT)
+                || has_hooks(sys::NF_INET_POST_ROUTING)
+                || sys::netdev_has_tc_egress(raw)
+                || sys::netdev_has_nf_egress(raw)
+                || (has_gateway && sys::netdev_takes_lists(raw))
+        };
+        !is_touched && !device.may_encapsulate()
+    }
+
     #[inline]
     pub(super) fn device<'a>(&'a self, _: &'a rcu::Guard) -> Option<&'a NetDevice> {
         // SAFETY: The route is alive, and RCU keeps its device so.
         unsafe { NetDevice::from_raw(sys::dst_dev_rcu(self.dst.as_ptr())) }
     }
+}
+
+/// Whether a chain of netfilter hooks has any but those of security modules, which change nothing.
+///
+/// # Safety
+///
+/// `hooks` must be null, or have been read in the current RCU section.
+unsafe fn has_firewall(hooks: *mut sys::nf_hook_entries) -> bool {
+    const SECURITY: [c_int; 2] = [sys::NF_IP_PRI_SELINUX_FIRST, sys::NF_IP_PRI_SELINUX_LAST];
+    // SAFETY: RCU keeps the chain and its hooks alive.
+    !hooks.is_null()
+        && unsafe {
+            (0..sys::nf_hook_count(hooks))
+                .any(|index| !SECURITY.contains(&(*sys::nf_hook_ops_at(hooks, index)).priority))
+        }
 }
 
 impl Drop for Route {

@@ -3,6 +3,7 @@
 //! Packet buffers, and reading datagrams from them in place.
 
 use core::{marker::PhantomData, num::NonZeroUsize, ptr::NonNull, slice};
+use kernel::prelude::*;
 use rrdma_sys as sys;
 
 pub(super) const UDP_HEADER: usize = 8;
@@ -19,6 +20,46 @@ pub(super) struct SkBuff(pub(super) NonNull<sys::sk_buff>);
 unsafe impl Send for SkBuff {}
 
 impl SkBuff {
+    /// Allocates an empty one, with room before its data and for `inline` bytes of that.
+    #[inline]
+    pub(super) fn new(headroom: usize, inline: usize) -> Option<Self> {
+        let room = headroom.checked_add(inline)?.try_into().ok()?;
+        // SAFETY: Only allocates.
+        let skb = unsafe { sys::alloc_skb(room, sys::GFP_ATOMIC | sys::__GFP_NOWARN) };
+        let skb = NonNull::new(skb)?;
+        // SAFETY: The skb is empty, and has that much room.
+        unsafe { sys::skb_reserve(skb.as_ptr(), headroom as c_int) };
+        Some(Self(skb))
+    }
+
+    #[inline]
+    pub(super) fn free_fragments(&self) -> usize {
+        // SAFETY: The skb is alive.
+        let used = unsafe { (*sys::skb_shinfo(self.as_ptr())).nr_frags };
+        (sys::CONFIG_MAX_SKB_FRAGS as usize).saturating_sub(used.into())
+    }
+
+    /// Appends bytes of a page, to which it takes a reference.
+    ///
+    /// # Safety
+    ///
+    /// The skb must be ours alone, with a fragment free. The bytes must be within a live page. If
+    /// they can change, the skb must be marked as having shared fragments.
+    #[inline]
+    pub(super) unsafe fn attach(&mut self, page: *mut sys::page, offset: usize, len: usize) {
+        let (skb, offset) = (self.as_ptr(), offset as c_int);
+        // SAFETY: By the caller's guarantee.
+        unsafe {
+            let next = c_int::from((*sys::skb_shinfo(skb)).nr_frags);
+            if sys::skb_can_coalesce(skb, next, page, offset) {
+                sys::skb_coalesce_rx_frag(skb, next.wrapping_sub(1), len as c_int, len as c_uint);
+            } else {
+                sys::get_page(page);
+                sys::skb_add_rx_frag(skb, next, page, offset, len as c_int);
+            }
+        }
+    }
+
     #[inline]
     pub(super) fn as_ptr(&self) -> *mut sys::sk_buff {
         self.0.as_ptr()
@@ -38,15 +79,88 @@ impl Drop for SkBuff {
     }
 }
 
+/// The contiguous pieces of an skb after its head: its fragments, then the head and the fragments
+/// of each skb on its list.
+///
+/// # Invariants
+///
+/// All of those are readable, and do not change during `'a`. No member has a list of its own.
+#[derive(Clone)]
+struct Pieces<'a> {
+    fragments: slice::Iter<'a, sys::skb_frag_t>,
+    /// The next member, or null.
+    member: *mut sys::sk_buff,
+    _skb: PhantomData<&'a sys::sk_buff>,
+}
+
+/// Returns the part of an skb's data that is in its own buffer.
+///
+/// # Safety
+///
+/// `skb` must be valid, and left alone, during `'a`.
+#[inline]
+pub(super) unsafe fn head<'a>(skb: *mut sys::sk_buff) -> &'a [u8] {
+    // SAFETY: By the caller's guarantee. The head holds all that the other parts do not.
+    unsafe {
+        slice::from_raw_parts(
+            (*skb).data,
+            (*skb).len.saturating_sub((*skb).data_len) as usize,
+        )
+    }
+}
+
+/// Returns the head, the fragments and the list of an skb.
+///
+/// # Safety
+///
+/// `skb` must be valid, and left alone, during `'a`.
+#[inline]
+unsafe fn parts<'a>(
+    skb: *mut sys::sk_buff,
+) -> (&'a [u8], &'a [sys::skb_frag_t], *mut sys::sk_buff) {
+    // SAFETY: By the caller's guarantee. Clones count
+    // their references in the shared info, so only fields that they leave alone are read, and no
+    // reference to the whole is made.
+    unsafe {
+        let shared = sys::skb_shinfo(skb);
+        let first = (&raw const (*shared).frags).cast::<sys::skb_frag_t>();
+        (
+            head(skb),
+            slice::from_raw_parts(first, (*shared).nr_frags.into()),
+            (*shared).frag_list,
+        )
+    }
+}
+
+impl<'a> Iterator for Pieces<'a> {
+    type Item = &'a [u8];
+
+    #[inline]
+    fn next(&mut self) -> Option<&'a [u8]> {
+        if let Some(fragment) = self.fragments.next() {
+            // SAFETY: By the invariant, and there is no highmem.
+            return Some(unsafe {
+                slice::from_raw_parts(
+                    sys::skb_frag_address(fragment).cast(),
+                    fragment.len as usize,
+                )
+            });
+        }
+        let member = NonNull::new(self.member)?.as_ptr();
+        // SAFETY: By the invariant.
+        let ((head, fragments, _), next) = unsafe { (parts(member), sys::skb_next(member)) };
+        (self.fragments, self.member) = (fragments.iter(), next);
+        Some(head)
+    }
+}
+
 /// The payloads of one or more UDP datagrams with the same addresses and ports, in order.
 #[derive(Clone)]
 pub struct Datagrams<'a> {
     /// What is left of the current piece of the skb.
     piece: &'a [u8],
-    /// The pieces after it. Each describes readable memory that does not change during `'a`.
-    fragments: slice::Iter<'a, sys::skb_frag_t>,
+    later: Pieces<'a>,
     size: NonZeroUsize,
-    _skb: PhantomData<&'a sys::sk_buff>,
 }
 
 impl<'a> Datagrams<'a> {
@@ -58,35 +172,55 @@ impl<'a> Datagrams<'a> {
     /// `skb` must be valid, and left alone, during `'a`.
     #[inline]
     pub(super) unsafe fn new(skb: *mut sys::sk_buff, skip: usize, size: usize) -> Option<Self> {
-        // SAFETY: By the caller's guarantee. The head holds all that the fragments do not. Clones
-        // count their references in the shared info, so only fields that they leave alone are read,
-        // and no reference to the whole is made.
-        let (head, fragments, has_list) = unsafe {
-            let len = (*skb).len.saturating_sub((*skb).data_len) as usize;
-            let shared = sys::skb_shinfo(skb);
-            let first = (&raw const (*shared).frags).cast::<sys::skb_frag_t>();
-            (
-                slice::from_raw_parts((*skb).data, len),
-                slice::from_raw_parts(first, (*shared).nr_frags.into()),
-                !(*shared).frag_list.is_null(),
-            )
-        };
         // SAFETY: By the caller's guarantee.
-        let private = || unsafe { sys::skb_frags_readable(skb) && !sys::skb_has_shared_frag(skb) };
-        if has_list || !(fragments.is_empty() || private()) {
-            return None;
+        let (head, fragments, member) = unsafe { parts(skb) };
+        // INVARIANT: The check below is made unless there are no such pieces.
+        let this = Self {
+            piece: head.get(skip..)?,
+            later: Pieces {
+                fragments: fragments.iter(),
+                member,
+                _skb: PhantomData,
+            },
+            size: NonZeroUsize::new(size)?,
+        };
+        let is_linear = fragments.is_empty() && member.is_null();
+        // SAFETY: By the caller's guarantee.
+        (is_linear || unsafe { Self::is_readable(skb, skip, this.size) }).then_some(this)
+    }
+
+    /// Whether there is not a byte.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.piece.is_empty() && self.clone().next().is_none()
+    }
+
+    /// Checks the invariant of [`Pieces`], and that no datagram straddles two.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Datagrams::new`].
+    #[inline(never)]
+    unsafe fn is_readable(first: *mut sys::sk_buff, mut skip: usize, size: NonZeroUsize) -> bool {
+        let (mut skb, mut has_ended) = (first, false);
+        let mut fits =
+            |len: usize| len == 0 || !core::mem::replace(&mut has_ended, len % size != 0);
+        while !skb.is_null() {
+            // SAFETY: The members of a list live as long as the skb that has it.
+            let ((head, fragments, list), is_private, next) = unsafe {
+                let is_private = sys::skb_frags_readable(skb) && !sys::skb_has_shared_frag(skb);
+                (parts(skb), is_private, sys::skb_next(skb))
+            };
+            let is_sound = is_private
+                && (skb == first || list.is_null())
+                && fits(head.len().saturating_sub(core::mem::take(&mut skip)))
+                && fragments.iter().all(|fragment| fits(fragment.len as usize));
+            if !is_sound {
+                return false;
+            }
+            skb = if skb == first { list } else { next };
         }
-        let (piece, size) = (head.get(skip..)?, NonZeroUsize::new(size)?);
-        let lengths = fragments.iter().map(|fragment| fragment.len as usize);
-        let mut all_but_last = core::iter::once(piece.len())
-            .chain(lengths)
-            .take(fragments.len());
-        all_but_last.all(|len| len % size == 0).then(|| Self {
-            piece,
-            fragments: fragments.iter(),
-            size,
-            _skb: PhantomData,
-        })
+        true
     }
 }
 
@@ -96,14 +230,7 @@ impl<'a> Iterator for Datagrams<'a> {
     #[inline]
     fn next(&mut self) -> Option<&'a [u8]> {
         while self.piece.is_empty() {
-            let fragment = self.fragments.next()?;
-            // SAFETY: The fragment is readable and stable during `'a`, and there is no highmem.
-            self.piece = unsafe {
-                slice::from_raw_parts(
-                    sys::skb_frag_address(fragment).cast(),
-                    fragment.len as usize,
-                )
-            };
+            self.piece = self.later.next()?;
         }
         let size = self.size.get().min(self.piece.len());
         let (datagram, rest) = self.piece.split_at_checked(size)?;

@@ -3,7 +3,8 @@
 //! Sending with IP headers of the caller's own making, from a socket that owns the packets.
 
 use super::{
-    batch::HEADROOM, skb::UDP_HEADER, tunnel::TunnelCounts, Batch, NamespaceRef, NetDevice, Route,
+    batch::HEADROOM, segment::seal, skb::UDP_HEADER, tunnel::TunnelCounts, Batch, NamespaceRef,
+    NetDevice, Route,
 };
 use crate::deferred::{is_online, Wake};
 use core::ptr::{self, NonNull};
@@ -140,8 +141,8 @@ impl Socket {
 
     /// Sends a batch behind `headers`: IP without options, and UDP, with lengths that cover it all.
     ///
-    /// A single datagram leaves as it is. For several the stack fills in UDP checksums, and numbers
-    /// the IPv4 IDs upwards from the one given. Nothing is fragmented.
+    /// A single datagram leaves as it is. For several the stack numbers the IPv4 IDs upwards from the
+    /// one given, and fills in UDP checksums unless they are listed. Nothing is fragmented.
     ///
     /// | Error | The batch was dropped because |
     /// |---|---|
@@ -149,16 +150,22 @@ impl Socket {
     /// | `EMSGSIZE` | A datagram is too long for the route |
     /// | Any other | It has nowhere to go, or a firewall said so |
     pub fn send(&self, route: &Route, headers: &[u8], batch: Batch) -> Result {
-        self.output(route, headers, batch, true)
+        Self::output(Some(self.waiter.sk), route, headers, batch)
     }
 
-    /// Likewise, but the batch does not count in [`Socket::queued`]. That is for one that may have
-    /// to wait for its neighbour, and is not to hold up those for other destinations.
-    pub fn send_unowned(&self, route: &Route, headers: &[u8], batch: Batch) -> Result {
-        self.output(route, headers, batch, false)
+    /// Likewise with no socket. That is for a batch that may have to wait for its neighbour, and is
+    /// not to hold up those for other destinations, or for a sender that has no socket yet.
+    pub fn send_unowned(route: &Route, headers: &[u8], batch: Batch) -> Result {
+        Self::output(None, route, headers, batch)
     }
 
-    fn output(&self, route: &Route, headers: &[u8], batch: Batch, is_owned: bool) -> Result {
+    /// The `owner` is that of a socket which the caller has borrowed.
+    fn output(
+        owner: Option<*mut sys::sock>,
+        route: &Route,
+        headers: &[u8],
+        batch: Batch,
+    ) -> Result {
         let ipv6 = route.destination.is_ipv6();
         // The first byte has the version and, for IPv4, the length that the stack will trust.
         let (ip_header, protocol, is_plain) = match (ipv6, headers.first()) {
@@ -172,37 +179,41 @@ impl Socket {
         if !is_plain || headers.len() != ip_header.wrapping_add(UDP_HEADER) {
             return Err(EINVAL);
         }
-        let (rcu, sk, dst) = (rcu::read_lock(), self.waiter.sk, route.dst.as_ptr());
+        let (rcu, dst) = (rcu::read_lock(), route.dst.as_ptr());
         let device = route.device(&rcu).ok_or(ENODEV)?;
         let net = device.namespace(&rcu).ok_or(ENODEV)?.as_ptr();
         // SAFETY: The socket is alive.
-        if unsafe { sys::sock_net(sk) } != net {
+        if owner.is_some_and(|sk| unsafe { sys::sock_net(sk) } != net) {
             return Err(ENODEV);
         }
         let (count, size) = (batch.count(), batch.size as u16);
+        let (is_listed, is_checksummed) = (batch.last.is_some(), batch.is_checksummed);
         let udp_len = batch.bytes().wrapping_add(UDP_HEADER) as c_int;
-        let tunnel = TunnelCounts::before(device, &rcu).filter(|_| is_owned);
+        let tunnel = TunnelCounts::before(device, &rcu).filter(|_| owner.is_some());
         let skb = batch.skb.into_raw();
         // SAFETY: The skb is ours alone and has room for the headers, whose shape is checked
         // above. It and the socket take their own references to the route, and the last call
         // consumes it.
         let status = unsafe {
-            let start = sys::skb_push(skb, headers.len() as c_uint);
-            ptr::copy_nonoverlapping(headers.as_ptr(), start.cast(), headers.len());
-            sys::skb_set_headers(skb, ip_header as c_int);
+            push_headers(skb, headers);
             sys::skb_set_protocol(skb, (protocol as u16).to_be());
             sys::skb_dst_set_clone(skb, dst);
             if count > 1 {
                 let shared = sys::skb_shinfo(skb);
                 ((*shared).gso_type, (*shared).gso_size, (*shared).gso_segs) =
                     (sys::SKB_GSO_UDP_L4, size, count);
+                seal(skb);
+            }
+            if is_listed {
+                finish_list(skb, headers);
+            } else if count > 1 || is_checksummed {
                 sys::skb_set_udp_csum_partial(skb);
                 match ipv6 {
                     true => sys::udp6_set_pseudo_check(skb, udp_len),
                     false => sys::udp4_set_pseudo_check(skb, udp_len),
                 }
             }
-            if is_owned {
+            if let Some(sk) = owner {
                 // Only a socket with a route remembers its transmit queue. It would choose anew
                 // each second, and whenever no packet is left in one: but the far end of a veth
                 // may still be working on that.
@@ -224,6 +235,44 @@ impl Socket {
             // A qdisc or the driver dropped it.
             _ if device.is_up() && device.has_carrier() => Err(ENOBUFS),
             _ => Err(ENETDOWN),
+        }
+    }
+}
+
+/// Puts IP and UDP headers in front of an skb's data.
+///
+/// # Safety
+///
+/// The skb must be ours alone, and have room for them.
+#[inline]
+unsafe fn push_headers(skb: *mut sys::sk_buff, headers: &[u8]) {
+    // SAFETY: By the caller's guarantee.
+    unsafe {
+        let start = sys::skb_push(skb, headers.len() as c_uint);
+        ptr::copy_nonoverlapping(headers.as_ptr(), start.cast(), headers.len());
+        sys::skb_set_headers(skb, headers.len().wrapping_sub(UDP_HEADER) as c_int);
+    }
+}
+
+/// Leaves the members of a list as GRO would: with their headers just before their data.
+/// Segmentation sets the IP lengths and IDs, but takes the UDP length as it finds it.
+///
+/// # Safety
+///
+/// The skb must be that of a listed [`Batch`], and `headers` those that it has been given.
+unsafe fn finish_list(skb: *mut sys::sk_buff, headers: &[u8]) {
+    // SAFETY: By the caller's guarantee, all the skbs are ours alone and have the room.
+    unsafe {
+        let shared = sys::skb_shinfo(skb);
+        (*shared).gso_type |= sys::SKB_GSO_FRAGLIST;
+        sys::skb_set_csum_unnecessary(skb);
+        let mut member = (*shared).frag_list;
+        while !member.is_null() {
+            let len = (*member).len.wrapping_add(UDP_HEADER as c_uint);
+            push_headers(member, headers);
+            sys::skb_set_udp_len(member, len as u16);
+            sys::skb_pull(member, headers.len() as c_uint);
+            member = sys::skb_next(member);
         }
     }
 }

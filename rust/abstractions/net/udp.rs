@@ -5,11 +5,14 @@
 //! Encapsulation sockets hold the port and receive single datagrams. The UDP layer would cut a
 //! GSO batch into pieces before giving it to them, so a netfilter hook takes whole batches once all
 //! other hooks have passed them, and spares plain single datagrams the search for a socket.
-//! Whatever it leaves still reaches the sockets.
+//! Whatever it leaves still reaches the sockets. Those ask for GRO, which makes batches again of
+//! datagrams that have crossed a wire.
 
 use super::{
-    skb::{SkBuff, UDP_HEADER},
-    Datagrams, Frame, Namespace, NamespaceRef, NetDevice,
+    input_routes::{InputRoutes, Key},
+    segment::is_whole,
+    skb::{head, SkBuff, UDP_HEADER},
+    Datagrams, Frame, Namespace, NamespaceRef, NetDevice, Segment,
 };
 use core::{
     ptr::{self, NonNull},
@@ -23,6 +26,16 @@ use kernel::{
 };
 use rrdma_sys as sys;
 
+/// What an skb holds after its UDP header.
+pub enum Contents<'a> {
+    /// The payloads of its datagrams.
+    Datagrams(Datagrams<'a>),
+    /// A large segment.
+    Segment(Segment<'a>),
+    /// One datagram, which there was no memory to make contiguous.
+    Unreadable,
+}
+
 /// Datagrams that have arrived together.
 pub struct Arrival<'a> {
     /// Where they came in: not a VRF, but its port. If they are from this machine, it is the
@@ -32,8 +45,10 @@ pub struct Arrival<'a> {
     pub frame: Frame<'a>,
     /// Their IP and UDP headers. For a batch, the lengths and the IPv4 ID are not each datagram's.
     pub headers: &'a [u8],
-    /// Their payloads, or `None` if there was no memory to make a single one contiguous.
-    pub datagrams: Option<Datagrams<'a>>,
+    /// If they were sent as a batch, whether that has arrived whole and never left this kernel.
+    pub is_whole: Option<bool>,
+    /// Their payloads.
+    pub contents: Contents<'a>,
 }
 
 /// Handles what arrives at a [`UdpPort`].
@@ -56,14 +71,15 @@ struct Context<R: 'static> {
     receiver: Arc<R>,
     family: Family,
     socket: NonNull<sys::socket>,
-    hook: Opaque<sys::nf_hook_ops>,
+    routes: InputRoutes,
+    hooks: Opaque<[sys::nf_hook_ops; 2]>,
 }
 
 /// The socket and the hook of one family.
 ///
 /// # Invariants
 ///
-/// The context owns its kernel socket, and its hook is registered in that socket's namespace if
+/// The context owns its kernel socket, and its hooks are registered in that socket's namespace if
 /// `hooked` is set.
 struct Listener<R: 'static> {
     context: Pin<KBox<Context<R>>>,
@@ -77,7 +93,7 @@ impl<R: Receiver> Listener<R> {
             Family::Ipv6 => (sys::AF_INET6, sys::NFPROTO_IPV6, 28),
         };
         let net = namespace.as_ptr();
-        let context = KBox::new_uninit(GFP_KERNEL)?;
+        let (context, routes) = (KBox::new_uninit(GFP_KERNEL)?, InputRoutes::new()?);
         let mut socket = ptr::null_mut();
         let datagram = sys::sock_type_SOCK_DGRAM as c_int;
         // SAFETY: The namespace is valid, and `socket` is writable.
@@ -90,7 +106,8 @@ impl<R: Receiver> Listener<R> {
                 receiver: receiver.clone(),
                 family,
                 socket: NonNull::new(socket).ok_or(ENOMEM)?,
-                hook: Opaque::zeroed(),
+                routes,
+                hooks: Opaque::zeroed(),
             },
         );
         let mut this = Self {
@@ -111,6 +128,7 @@ impl<R: Receiver> Listener<R> {
                 sys::sk_set_ipv6only((*socket).sk);
                 sys::udp_accept_zero_check6((*socket).sk);
             }
+            sys::udp_enable_gro((*socket).sk);
             sys::udp_set_encap((*socket).sk, context, Some(Self::single));
             to_result(sys::kernel_bind(
                 socket,
@@ -118,12 +136,15 @@ impl<R: Receiver> Listener<R> {
                 address_len,
             ))?;
 
-            let hook = &mut *this.context.hook.get();
-            hook.hook = Some(Self::batch);
-            hook.priv_ = context;
-            (hook.pf, hook.hooknum) = (protocol as u8, sys::NF_INET_LOCAL_IN);
-            hook.priority = c_int::MAX;
-            to_result(sys::nf_register_net_hooks(net, hook, 1))?;
+            let hooks = &mut *this.context.hooks.get();
+            let [early, late] = hooks;
+            early.hook = Some(Self::before_routing);
+            late.hook = Some(Self::batch);
+            (early.hooknum, late.hooknum) = (sys::NF_INET_PRE_ROUTING, sys::NF_INET_LOCAL_IN);
+            for hook in hooks.iter_mut() {
+                (hook.priv_, hook.pf, hook.priority) = (context, protocol as u8, c_int::MAX);
+            }
+            to_result(sys::nf_register_net_hooks(net, hooks.as_ptr(), 2))?;
         }
         this.hooked = true;
         Ok(this)
@@ -140,12 +161,37 @@ impl<R: Receiver> Listener<R> {
         // is not shared, and its data begins with the UDP header.
         unsafe {
             let context = &*sys::sk_user_data(sk).cast::<Context<R>>();
+            let is_whole = is_whole(skb.as_ptr());
             let view = || Datagrams::new(skb.as_ptr(), UDP_HEADER, usize::MAX);
             let datagrams =
                 view().or_else(|| (sys::skb_linearize(skb.as_ptr()) == 0).then(view)?);
-            context.deliver(skb.as_ptr(), datagrams);
+            context.deliver(
+                skb.as_ptr(),
+                0,
+                is_whole,
+                datagrams.map_or(Contents::Unreadable, Contents::Datagrams),
+            );
         }
         0
+    }
+
+    /// # Safety
+    ///
+    /// Only netfilter may call this, as the `PRE_ROUTING` hook of a listener.
+    unsafe extern "C" fn before_routing(
+        context: *mut c_void,
+        skb: *mut sys::sk_buff,
+        _state: *const sys::nf_hook_state,
+    ) -> c_uint {
+        // SAFETY: The hook's data is its context, valid during this RCU section. The skb is ours
+        // until we answer, and its data begins with the IP header.
+        unsafe {
+            let context = &*context.cast::<Context<R>>();
+            if let Some(key) = context.udp_header(skb).and_then(|_| context.key(skb)) {
+                context.routes.apply(key, skb);
+            }
+        }
+        sys::NF_ACCEPT
     }
 
     /// # Safety
@@ -160,24 +206,24 @@ impl<R: Receiver> Listener<R> {
         // until we answer or a later hook takes it, and its data begins with the IP header.
         unsafe {
             let context = &*context.cast::<Context<R>>();
-            let Some(datagrams) = context.claim(skb) else {
+            let Some(contents) = context.claim(skb) else {
                 return context.leave(skb);
             };
-            let datagrams = match context.later_hooks(state) {
-                None => datagrams,
+            let contents = match context.later_hooks(state) {
+                None => contents,
                 Some((hooks, first)) => {
                     if sys::nf_hook_slow(skb, state.cast_mut(), hooks, first) != 1 {
                         return sys::NF_STOLEN;
                     }
                     // They may have changed it.
                     match context.claim(skb) {
-                        Some(datagrams) => datagrams,
+                        Some(contents) => contents,
                         None => return context.leave(skb),
                     }
                 }
             };
-            sys::skb_pull(skb, context.family.header_len() as c_uint);
-            context.deliver(skb, Some(datagrams));
+            (context.routes).learn(skb, context.family == Family::Ipv6, || context.key(skb));
+            context.deliver(skb, context.family.header_len(), is_whole(skb), contents);
             sys::consume_skb(skb);
         }
         sys::NF_STOLEN
@@ -228,10 +274,7 @@ impl<R: Receiver> Context<R> {
         const UDP: u8 = 17;
 
         // SAFETY: By the caller's guarantee.
-        let head = unsafe {
-            let len = (*skb).len.saturating_sub((*skb).data_len) as usize;
-            slice::from_raw_parts((*skb).data, len)
-        };
+        let head = unsafe { head(skb) };
         let (ip, udp) = head.split_at_checked(self.family.header_len())?;
         let plain = match self.family {
             Family::Ipv4 => ip.first() == Some(&0x45) && ip.get(9) == Some(&UDP),
@@ -239,6 +282,24 @@ impl<R: Receiver> Context<R> {
         };
         let udp @ [_, _, high, low, ..] = *udp.first_chunk::<UDP_HEADER>()?;
         (plain && u16::from_be_bytes([high, low]) == R::PORT).then_some(udp)
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Context::udp_header`], and the skb must have been received.
+    #[inline]
+    unsafe fn key(&self, skb: *mut sys::sk_buff) -> Option<Key> {
+        // SAFETY: By the caller's guarantee.
+        let (head, interface) = unsafe { (head(skb), sys::netdev_ifindex(sys::skb_dev(skb))) };
+        let v6 = |at: usize| Some(u128::from_ne_bytes(*head.get(at..)?.first_chunk()?));
+        Some(match self.family {
+            Family::Ipv4 => Key(
+                interface,
+                u64::from_ne_bytes(*head.get(12..)?.first_chunk()?).into(),
+                0,
+            ),
+            Family::Ipv6 => Key(interface, v6(8)?, v6(24)?),
+        })
     }
 
     /// Leaves an skb to UDP. That would not find our socket from within a VRF, so it is told.
@@ -261,13 +322,13 @@ impl<R: Receiver> Context<R> {
         sys::NF_ACCEPT
     }
 
-    /// Returns the datagrams if the skb is a plain batch or datagram for our port, and may be
+    /// Returns the contents if the skb is a plain batch or datagram for our port, and may be
     /// received.
     ///
     /// # Safety
     ///
     /// The skb must begin with an IP header of this family, and be ours during `'a`.
-    unsafe fn claim<'a>(&self, skb: *mut sys::sk_buff) -> Option<Datagrams<'a>> {
+    unsafe fn claim<'a>(&self, skb: *mut sys::sk_buff) -> Option<Contents<'a>> {
         // SAFETY: By the caller's guarantee. Clones count their references in the shared info, so
         // no reference to that is made.
         let (udp, gso_size, gso_type, whole) = unsafe {
@@ -281,15 +342,20 @@ impl<R: Receiver> Context<R> {
         };
         let ip_header = self.family.header_len();
         let size = match gso_size {
-            // What has a checksum, or is not as long as it says, is for UDP to judge.
+            // What has a checksum to check, or is not as long as it says, is for UDP to judge.
             0 => {
-                let [.., high, low, 0, 0] = udp else {
-                    return None;
-                };
+                let [.., high, low, check_high, check_low] = udp;
+                // SAFETY: By the caller's guarantee.
+                ([check_high, check_low] == [0; 2] || unsafe { sys::skb_csum_unnecessary(skb) })
+                    .then_some(())?;
                 let claimed = usize::from(u16::from_be_bytes([high, low]));
                 (ip_header.wrapping_add(claimed) == whole).then_some(usize::MAX)?
             }
-            size if gso_type & !sys::SKB_GSO_DODGY == sys::SKB_GSO_UDP_L4 => size.into(),
+            size if gso_type & !(sys::SKB_GSO_DODGY | sys::SKB_GSO_FRAGLIST)
+                == sys::SKB_GSO_UDP_L4 =>
+            {
+                size.into()
+            }
             _ => return None,
         };
         let headers = ip_header.wrapping_add(UDP_HEADER);
@@ -301,7 +367,12 @@ impl<R: Receiver> Context<R> {
                 Family::Ipv4 => sys::xfrm4_policy_check_in(sk, skb),
                 Family::Ipv6 => sys::xfrm6_policy_check_in(sk, skb),
             };
-            (allowed != 0).then(|| Datagrams::new(skb, headers, size))?
+            (allowed != 0).then_some(())?;
+            let segment = (gso_size != 0)
+                .then(|| Segment::new(skb, headers))
+                .flatten();
+            (segment.map(Contents::Segment))
+                .or_else(|| Datagrams::new(skb, headers, size).map(Contents::Datagrams))
         }
     }
 
@@ -331,18 +402,25 @@ impl<R: Receiver> Context<R> {
 
     /// # Safety
     ///
-    /// The skb must be a received one of ours, whose data begins with a UDP header in its head.
-    unsafe fn deliver(&self, skb: *mut sys::sk_buff, datagrams: Option<Datagrams<'_>>) {
-        // SAFETY: By the caller's guarantee; the IP header lies before the data in the same head,
-        // and RCU keeps the device alive.
+    /// The skb must be a received one of ours, with a UDP header `skip` bytes into its head's data.
+    unsafe fn deliver(
+        &self,
+        skb: *mut sys::sk_buff,
+        skip: usize,
+        is_whole: Option<bool>,
+        contents: Contents<'_>,
+    ) {
+        // SAFETY: By the caller's guarantee; the IP header lies before that in the same head, and
+        // RCU keeps the device alive.
         let (device, headers) = unsafe {
-            let start = sys::skb_network_header(skb);
-            let len = (*skb)
-                .data
-                .add(UDP_HEADER)
-                .offset_from(start)
-                .unsigned_abs();
-            (self.device(skb), slice::from_raw_parts(start, len))
+            let (start, end) = (
+                sys::skb_network_header(skb),
+                (*skb).data.add(skip).add(UDP_HEADER),
+            );
+            (
+                self.device(skb),
+                slice::from_raw_parts(start, end.offset_from(start).unsigned_abs()),
+            )
         };
         if let Some(device) = device {
             self.receiver.receive(Arrival {
@@ -350,7 +428,8 @@ impl<R: Receiver> Context<R> {
                 // SAFETY: By the caller's guarantee.
                 frame: unsafe { Frame::new(skb, device) },
                 headers,
-                datagrams,
+                is_whole,
+                contents,
             });
         }
     }
@@ -359,12 +438,12 @@ impl<R: Receiver> Context<R> {
 impl<R> Drop for Listener<R> {
     fn drop(&mut self) {
         let socket = self.context.socket.as_ptr();
-        // SAFETY: The hook is registered if `hooked` says so. After the grace period neither it nor
+        // SAFETY: The hooks are registered if `hooked` says so. After the grace period neither they nor
         // the socket's callback is running, even for an skb that still holds the socket.
         unsafe {
             if self.hooked {
                 let net = sys::sock_net((*socket).sk);
-                sys::nf_unregister_net_hooks(net, self.context.hook.get(), 1);
+                sys::nf_unregister_net_hooks(net, self.context.hooks.get().cast(), 2);
             }
             sys::udp_clear_encap((*socket).sk);
             sys::synchronize_net();

@@ -47,3 +47,21 @@ bool rrdma_helper_rt_is_local(struct dst_entry *dst) { return dst_rtable(dst)->r
 bool rrdma_helper_rt6_is_local(struct dst_entry *dst) { return dst_rt6_info(dst)->rt6i_flags & RTF_LOCAL; }
 int rrdma_helper_rt_iif(struct dst_entry *dst) { return dst_rtable(dst)->rt_iif; }
 int rrdma_helper_rt6_iif(struct dst_entry *dst) { return ip6_dst_idev(dst)->dev->ifindex; }
+bool rrdma_helper_rt_has_gateway(struct dst_entry *dst) { return dst_rtable(dst)->rt_uses_gateway; }
+bool rrdma_helper_rt6_has_gateway(struct dst_entry *dst) { return dst_rt6_info(dst)->rt6i_flags & RTF_GATEWAY; }
+bool rrdma_helper_netdev_takes_lists(const struct net_device *dev) { return dev->features & NETIF_F_GSO_FRAGLIST; }
+
+#ifdef CONFIG_NET_XGRESS
+bool rrdma_helper_netdev_has_tc_egress(struct net_device *dev) { return rcu_access_pointer(dev->tcx_egress); }
+#else
+bool rrdma_helper_netdev_has_tc_egress(struct net_device *dev) { return false; }
+#endif
+
+#ifdef CONFIG_NETFILTER_EGRESS
+bool rrdma_helper_netdev_has_nf_egress(struct net_device *dev) { return rcu_access_pointer(dev->nf_hooks_egress); }
+#else
+bool rrdma_helper_netdev_has_nf_egress(struct net_device *dev) { return false; }
+#endif
+
+bool rrdma_helper_dst_hold_safe(struct dst_entry *dst) { return dst_hold_safe(dst); }
+bool rrdma_helper_net_has_early_demux(const struct net *net) { return READ_ONCE(net->ipv4.sysctl_ip_early_demux); }

@@ -8,9 +8,13 @@
 #include <net/udp_tunnel.h>
 #include <net/xfrm.h>
 
+const int RRDMA_CONST_NF_IP_PRI_SELINUX_FIRST = NF_IP_PRI_SELINUX_FIRST;
+const int RRDMA_CONST_NF_IP_PRI_SELINUX_LAST = NF_IP_PRI_SELINUX_LAST;
+
 void *rrdma_helper_sk_user_data(const struct sock *sk) { return rcu_dereference_sk_user_data(sk); }
 void rrdma_helper_sk_set_ipv6only(struct sock *sk) { sk->sk_ipv6only = 1; }
 void rrdma_helper_udp_accept_zero_check6(struct sock *sk) { udp_set_no_check6_rx(sk, true); }
+void rrdma_helper_udp_enable_gro(struct sock *sk) { udp_set_bit(GRO_ENABLED, sk); }
 
 void rrdma_helper_udp_set_encap(struct sock *sk, void *data,
 				int (*receive)(struct sock *sk, struct sk_buff *skb))
@@ -38,6 +42,9 @@ int rrdma_helper_skb_iif6(const struct sk_buff *skb) { return IP6CB(skb)->iif; }
 
 struct nf_hook_entries *rrdma_helper_nf_local_in4(const struct nf_hook_state *state) { return rcu_dereference(state->net->nf.hooks_ipv4[NF_INET_LOCAL_IN]); }
 struct nf_hook_entries *rrdma_helper_nf_local_in6(const struct nf_hook_state *state) { return rcu_dereference(state->net->nf.hooks_ipv6[NF_INET_LOCAL_IN]); }
+struct nf_hook_entries *rrdma_helper_nf_hooks4(struct net *net, unsigned int hook) { return rcu_dereference(net->nf.hooks_ipv4[hook]); }
+struct nf_hook_entries *rrdma_helper_nf_hooks6(struct net *net, unsigned int hook) { return rcu_dereference(net->nf.hooks_ipv6[hook]); }
+struct nf_hook_ops *rrdma_helper_nf_hook_ops_at(const struct nf_hook_entries *entries, unsigned int i) { return nf_hook_entries_get_hook_ops(entries)[i]; }
 unsigned int rrdma_helper_nf_hook_count(const struct nf_hook_entries *entries) { return entries->num_hook_entries; }
 void *rrdma_helper_nf_hook_priv(const struct nf_hook_entries *entries, unsigned int i) { return entries->hooks[i].priv; }
 

@@ -36,6 +36,7 @@ impl Crc32 for Crc {
 
 struct Buffers {
     ip_udp: IpUdpHeaders,
+    icrc: Icrc<Crc>,
     memory: Vec<u8>,
     batch: Vec<u8>,
     /// Where each packet of the batch ends.
@@ -57,6 +58,7 @@ impl Default for Buffers {
         Self {
             ip_udp: IpUdpHeaders::new(&flow).unwrap(),
             memory: vec![1; MESSAGE as usize],
+            icrc: Icrc::default(),
             batch: Vec::new(),
             ends: Vec::new(),
             received: 0,
@@ -70,7 +72,12 @@ impl Bytes for Buffers {
         self.received += bytes.len();
     }
 
-    fn send(&mut self, Outgoing { headers, payload }: Outgoing<'_>) -> Result<(), SendError> {
+    fn send(
+        &mut self,
+        Outgoing {
+            headers, payload, ..
+        }: Outgoing<'_>,
+    ) -> Result<(), SendError> {
         let (start, len) = (
             self.batch.len(),
             headers.len() + payload.len() as usize + ICRC_LEN,
@@ -85,8 +92,7 @@ impl Bytes for Buffers {
                     .extend_from_slice(&self.memory[span.addr as usize..][..span.len as usize]);
             }
         }
-        self.ip_udp.set_payload_len(len as u16);
-        let icrc = Icrc::<Crc>::of(&self.ip_udp, &self.batch[start..]).unwrap();
+        let icrc = self.icrc.of(&self.ip_udp, 0, &self.batch[start..]).unwrap();
         self.batch.extend_from_slice(&icrc);
         self.ends.push(self.batch.len());
         Ok(())
@@ -130,12 +136,12 @@ impl End {
             ip_udp,
             batch,
             ends,
+            icrc,
             ..
         } = &mut self.host.bytes;
         let mut start = 0;
         for end in ends.drain(..) {
-            ip_udp.set_payload_len((end - start) as u16);
-            let bytes = Icrc::<Crc>::verify(ip_udp, &batch[start..end]).unwrap();
+            let bytes = icrc.verify(ip_udp, 0, &batch[start..end]).unwrap();
             peer.rc
                 .receive(&mut peer.host, now, &Packet::parse(bytes).unwrap(), false);
             start = end;

@@ -47,15 +47,9 @@ impl ConnectionAttrs {
     #[inline]
     pub(crate) fn bth(&self, opcode: Opcode, psn: Psn, payload_len: u32) -> Bth {
         Bth {
-            opcode,
-            solicited: false,
             pad: pad_len(payload_len),
-            pkey: self.pkey,
-            becn: false,
             negotiates: !self.features.is_empty(),
-            dest_qp: self.remote,
-            ack_request: false,
-            psn,
+            ..Bth::new(opcode, self.pkey, self.remote, psn)
         }
     }
 }

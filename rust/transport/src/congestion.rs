@@ -24,7 +24,7 @@ use self::dip::Dip;
 pub use self::dip::{Destination, Shared};
 use self::ldcp::Ldcp;
 pub(crate) use self::pacer::Pacer;
-use crate::limits::MAX_WINDOW;
+use crate::limits::{BASE_WINDOW, MAX_WINDOW};
 use crate::{Features, Instant};
 
 const MICROSECOND: u64 = 1000;
@@ -222,7 +222,7 @@ impl<D: Shared> Congestion<D> {
     /// Returns the window that a connection starts with.
     pub(crate) fn initial_window(&self) -> u32 {
         match self.running {
-            Choice::None => MAX_WINDOW,
+            Choice::None => BASE_WINDOW,
             _ => self.config.initial_window,
         }
     }
@@ -270,9 +270,16 @@ impl<D: Shared> Congestion<D> {
         }
     }
 
-    /// Sets the pace of requests for one run of the task, and returns their window.
+    /// Sets the pace of requests for one run of the task, and returns their window. The requester
+    /// has a `window` of its own as well.
     #[inline]
-    pub(crate) fn limit_requests(&mut self, now: Instant, mtu: Mtu, sample: AckSample) -> u32 {
+    pub(crate) fn limit_requests(
+        &mut self,
+        now: Instant,
+        mtu: Mtu,
+        sample: AckSample,
+        window: u32,
+    ) -> u32 {
         let signals = Signals {
             sample,
             ..self.requests.signals(&self.config, now, mtu)
@@ -285,7 +292,15 @@ impl<D: Shared> Congestion<D> {
             (Control::Dip, Some(shared)) => Dip { shared, pacer }.update(&signals),
             (Control::Dip | Control::None, _) => Limit::OPEN,
         };
-        pacer.begin(now, limit.rate, signals.packet);
+        match window.min(limit.window) {
+            // A wide window must not leave in one burst. Half a round trip lets it double in each.
+            window if window > BASE_WINDOW && limit.rate == 0 => {
+                let bits = signals.packet.saturating_mul(window.into());
+                let rate = scale(bits, 2 * SECOND, sample.smoothed_rtt);
+                pacer.begin_in_bursts(now, rate, signals.packet.saturating_mul(BASE_WINDOW.into()));
+            }
+            _ => pacer.begin(now, limit.rate, signals.packet),
+        }
         limit.window
     }
 

@@ -39,6 +39,8 @@ pub enum Counter {
     BadResponse,
     /// An access had to wait for a page.
     NotResident,
+    /// A request was dropped for lack of memory.
+    NoMemory,
     /// A datagram did not have the QP's Q_Key.
     BadQkey,
     /// An unreliable message found no receive.

@@ -3,8 +3,8 @@
 //! What the transport needs from whoever runs it: the kernel driver, or a simulator.
 
 use crate::{
-    AccessType, Atomic, Bind, Completion, Counter, Event, Fault, Origin, Outgoing, RecvRequest,
-    Register, Remote, SendError, SendRequest, Sge, Spans,
+    AccessType, Atomic, Bind, Completion, Counter, Event, Fault, Origin, Outgoing, OutgoingTrain,
+    RecvRequest, Register, Remote, SendError, SendRequest, Sge, Spans,
 };
 
 /// One QP's queues, memory and network.
@@ -63,6 +63,11 @@ pub trait Host {
     /// error, nothing of this packet is sent.
     fn send(&mut self, packet: Outgoing<'_>) -> Result<(), SendError>;
 
+    /// Sends the first packets of a train, or all. Returns how many, or the error if that is none.
+    fn send_train(&mut self, train: &OutgoingTrain<'_>) -> Result<u32, SendError> {
+        train.for_each_packet(|packet| self.send(packet))
+    }
+
     /// Offers the host the request in hand, which has met an absent page. Returns whether it keeps
     /// that and all later requests, to hand them over again once the page is in. If it does not,
     /// RC answers with an RNR NAK, and the other services drop the message.
@@ -87,20 +92,60 @@ impl Spans<'_> {
         self.try_for_each(|span| host.check(span, access_type))
     }
 
-    /// Scatters `bytes` over the pieces of a local buffer.
-    pub(crate) fn fill(
+    /// Scatters a payload over the pieces of a buffer.
+    #[inline]
+    pub(crate) fn fill<H: Host>(
         self,
-        host: &mut impl Host,
+        host: &mut H,
         access_type: AccessType,
-        mut bytes: &[u8],
+        payload: &(impl Inbound<H> + ?Sized),
     ) -> Result<(), Fault> {
+        let mut offset = 0;
         for span in self {
-            let (piece, rest) = bytes
-                .split_at_checked(span.len as usize)
-                .ok_or(Fault::Denied)?;
-            host.write(span.key, span.addr, access_type, piece)?;
-            bytes = rest;
+            payload.place(host, span, access_type, offset)?;
+            offset = offset.wrapping_add(span.len);
         }
         Ok(())
+    }
+}
+
+/// The payload of a packet or of a train that has arrived at the host `H`.
+pub trait Inbound<H> {
+    /// Returns the number of bytes.
+    fn size(&self) -> u32;
+
+    /// Fills `span` with its bytes from `offset` on, as [`Host::write`] would. That of a train may
+    /// refuse for any reason.
+    fn place(
+        &self,
+        host: &mut H,
+        span: Sge,
+        access_type: AccessType,
+        offset: u32,
+    ) -> Result<(), Fault>;
+}
+
+impl<H: Host> Inbound<H> for [u8] {
+    #[inline]
+    fn size(&self) -> u32 {
+        self.len() as u32
+    }
+
+    #[inline]
+    fn place(
+        &self,
+        host: &mut H,
+        span: Sge,
+        access_type: AccessType,
+        offset: u32,
+    ) -> Result<(), Fault> {
+        let rest = self.get(offset as usize..);
+        let piece = rest.and_then(|rest| rest.get(..span.len as usize));
+        host.write(
+            span.key,
+            span.addr,
+            access_type,
+            piece.ok_or(Fault::Denied)?,
+        )
     }
 }

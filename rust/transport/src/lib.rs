@@ -4,8 +4,9 @@
 //!
 //! An [`Rc`], a [`Uc`] or a [`Ud`] takes packets and the time. Through its [`Host`] it fetches work
 //! requests, touches memory, and gives out packets and completions. It allocates only when it is
-//! created, leaves out-of-order packets to a [`OutOfOrderQueue`], and no packet or work request makes it
-//! panic. `Documentation/transport.md` describes its behaviour.
+//! created, when its window widens, and for the peer's READs. It leaves out-of-order packets to an [`OutOfOrderQueue`]. No
+//! packet or work request makes it panic.
+//! `Documentation/transport.md` describes its behaviour.
 //!
 //! "IBTA 9.7.1" is a clause of the InfiniBand Architecture Specification, volume 1, or of an annex.
 //! "C9-61", "o9-66" and "CA17-22" are its compliance statements.
@@ -16,11 +17,11 @@
 //! |---|---|
 //! | A QP of each service | `rc`, `uc`, `ud` |
 //! | The two halves of a QP | `requester`, `responder` |
-//! | Work in progress | `segment`, `send_queue`, `recv_queue`, `local` |
+//! | Work in progress | `message`, `send_queue`, `recv_queue`, `local`, `psn_map` |
 //! | What the host provides | `host`, `storage` |
 //! | Attributes and what passes through the host | `config`, `work`, `outgoing` |
-//! | Algorithms | [`congestion`], `negotiation`, `alarm`, `backpressure`, `cork` |
-//! | Values | `memory`, `completion`, `event`, `counter`, `state`, `psn_set`, `time`, `limits` |
+//! | Algorithms | [`congestion`], `negotiation`, `alarm`, `backpressure`, `cork`, `delayed_ack`, `large` |
+//! | Values | `memory`, `completion`, `event`, `counter`, `state`, `time`, `limits` |
 
 // Kbuild supplies `no_std` itself.
 #![cfg_attr(not(any(test, MODULE)), no_std)]
@@ -43,19 +44,21 @@ mod config;
 pub mod congestion;
 mod cork;
 mod counter;
+mod delayed_ack;
 mod event;
 mod host;
+mod large;
 mod limits;
 mod local;
 mod memory;
+mod message;
 mod negotiation;
 mod outgoing;
-mod psn_set;
+mod psn_map;
 mod rc;
 mod recv_queue;
 mod requester;
 mod responder;
-mod segment;
 mod send_queue;
 mod state;
 mod storage;
@@ -73,11 +76,11 @@ pub use config::{
 pub use cork::{Cork, Doorbell};
 pub use counter::Counter;
 pub use event::Event;
-pub use host::Host;
-pub use limits::{MAX_MESSAGE, MAX_RD_ATOMIC};
+pub use host::{Host, Inbound};
+pub use limits::{MAX_MESSAGE, MAX_RD_ATOMIC, MAX_WINDOW};
 pub use memory::{AccessType, Atomic, Fault, Origin, Remote, Sge, Spans};
 pub use negotiation::Features;
-pub use outgoing::{Outgoing, Payload, SendError};
+pub use outgoing::{Outgoing, OutgoingTrain, Payload, SendError};
 pub use rc::Rc;
 pub use state::{InvalidTransition, TransportState};
 pub use storage::{OutOfOrderQueue, Storage};

@@ -133,6 +133,12 @@ impl<'a> Spans<'a> {
         }
     }
 
+    /// Selects `len` of its bytes, from `offset` on.
+    #[inline]
+    pub fn part(&self, offset: u32, len: u32) -> Self {
+        Self::new(self.sges, self.skip.saturating_add(offset), len)
+    }
+
     /// Returns the total length of the pieces still to come.
     #[inline]
     pub(crate) fn bytes(&self) -> u32 {

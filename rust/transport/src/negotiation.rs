@@ -7,10 +7,10 @@
 
 use rrdma_wire::{Bth, Feature, FeatureOffer, Kind, Packet, Psn};
 
-use crate::limits::MAX_WINDOW;
+use crate::limits::{BASE_WINDOW, MAX_WINDOW};
 
-/// The most offers that are outstanding at a time.
-pub(crate) const MAX_OFFERS: usize = 2;
+/// The most offers that are outstanding at a time: they all go together.
+pub(crate) const MAX_OFFERS: usize = Features::ALL.0.count_ones() as usize;
 
 /// How many different packets in a row must say that the peer negotiates. Nothing protects that
 /// bit, and an offer is fatal to a QP that does not.
@@ -24,7 +24,12 @@ impl Features {
     /// Those of standard RoCE.
     pub const NONE: Self = Self(0);
     /// All that this transport implements.
-    pub const ALL: Self = Self::NONE.with(Feature::SELECTIVE).with(Feature::FEEDBACK);
+    pub const ALL: Self = Self::NONE
+        .with(Feature::SELECTIVE)
+        .with(Feature::FEEDBACK)
+        .with(Feature::WIDE)
+        .with(Feature::PIGGYBACK)
+        .with(Feature::SEGMENTS);
 
     /// Returns the set with one more.
     pub const fn with(self, feature: Feature) -> Self {
@@ -35,6 +40,18 @@ impl Features {
     #[inline]
     pub const fn has(self, feature: Feature) -> bool {
         self.0 & (1 << feature.code()) != 0
+    }
+
+    /// Returns the names of its members.
+    pub fn names(self) -> impl Iterator<Item = &'static str> {
+        let names = [
+            (Feature::SELECTIVE, "sack"),
+            (Feature::FEEDBACK, "feedback"),
+            (Feature::WIDE, "wide"),
+            (Feature::PIGGYBACK, "piggyback"),
+            (Feature::SEGMENTS, "segments"),
+        ];
+        (names.into_iter()).filter_map(move |(feature, name)| self.has(feature).then_some(name))
     }
 
     #[inline]
@@ -51,7 +68,8 @@ impl Features {
 fn terms(feature: Feature) -> FeatureOffer {
     let parameters = match feature {
         // How many PSNs a selective ACK covers.
-        Feature::SELECTIVE => MAX_WINDOW.into(),
+        Feature::SELECTIVE => BASE_WINDOW.into(),
+        Feature::WIDE => MAX_WINDOW.into(),
         _ => 0,
     };
     FeatureOffer {
@@ -91,6 +109,22 @@ impl Negotiation {
     #[inline]
     pub(crate) fn agreed(&self) -> Features {
         self.agreed
+    }
+
+    /// Returns whether the peer may be using a feature. It does from when it accepts the offer,
+    /// which is before this end can know.
+    #[inline]
+    pub(crate) fn may_be_used(&self, feature: Feature) -> bool {
+        self.known.has(feature) && !self.open.has(feature)
+    }
+
+    /// Returns how many PSNs either end may have outstanding.
+    #[inline]
+    pub(crate) fn window(&self) -> u32 {
+        match self.agreed.has(Feature::WIDE) && self.agreed.has(Feature::SELECTIVE) {
+            true => MAX_WINDOW,
+            false => BASE_WINDOW,
+        }
     }
 
     /// Returns whether the peer has agreed to a feature, or has shown enough to be offered one.

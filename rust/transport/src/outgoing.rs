@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A packet that the host is asked to send.
+//! A packet, or a train of them, that the host is asked to send.
 
-use rrdma_wire::Headers;
+use rrdma_wire::{Headers, Mtu, Psn, Train};
 
 use crate::{AccessType, Fault, Sge, Spans, Status};
 
@@ -13,6 +13,8 @@ pub struct Outgoing<'a> {
     pub headers: &'a [u8],
     /// Where the payload is.
     pub payload: Payload<'a>,
+    /// The PSN of an ACK, which follows the pad as a big-endian word.
+    pub ack: Option<Psn>,
 }
 
 impl<'a> Outgoing<'a> {
@@ -22,7 +24,68 @@ impl<'a> Outgoing<'a> {
         Self {
             headers: headers.as_bytes(),
             payload: Payload::None,
+            ack: None,
         }
+    }
+}
+
+/// Consecutive packets of an RC message, to be sent together.
+#[derive(Clone, Debug)]
+pub struct OutgoingTrain<'a> {
+    /// Their headers, and the length of their payload.
+    pub layout: Train<'a>,
+    /// Where their payload is.
+    pub spans: Spans<'a>,
+    /// The right that its keys must grant.
+    pub access_type: AccessType,
+    /// The path MTU.
+    pub mtu: Mtu,
+    /// Whether they may travel as one large segment.
+    pub may_be_segment: bool,
+}
+
+impl OutgoingTrain<'_> {
+    /// Gives `send` the index, the headers and the payload length of one packet after another,
+    /// until it fails. Returns how many it took, or its error if that is none.
+    #[inline]
+    pub fn for_each_header(
+        &self,
+        mut send: impl FnMut(u32, &[u8], u32) -> Result<(), SendError>,
+    ) -> Result<u32, SendError> {
+        let (train, packets) = (&self.layout, self.mtu.packets(self.layout.len));
+        let (mut headers, mut len) = train.packet(0, self.mtu);
+        for index in 0..packets {
+            match index {
+                0 => {}
+                // It differs from the one before in nothing else.
+                2.. if index.wrapping_add(1) < packets => {
+                    headers.set_psn(train.head.bth.psn.plus(index))
+                }
+                _ => (headers, len) = train.packet(index, self.mtu),
+            }
+            if let Err(error) = send(index, headers.as_bytes(), len) {
+                return if index == 0 { Err(error) } else { Ok(index) };
+            }
+        }
+        Ok(packets)
+    }
+
+    /// Likewise, with whole packets.
+    #[inline]
+    pub fn for_each_packet(
+        &self,
+        mut send: impl FnMut(Outgoing<'_>) -> Result<(), SendError>,
+    ) -> Result<u32, SendError> {
+        self.for_each_header(|index, headers, len| {
+            send(Outgoing {
+                headers,
+                payload: Payload::Memory {
+                    spans: self.spans.part(self.mtu.times(index), len),
+                    access_type: self.access_type,
+                },
+                ack: self.layout.head.ack.filter(|_| index == 0),
+            })
+        })
     }
 }
 

@@ -5,9 +5,11 @@
 mod receive;
 mod transmit;
 
-use rrdma_wire::Psn;
+use rrdma_wire::{Feature, Mtu, Psn};
 
 use crate::congestion::{Choice, Config, Congestion};
+use crate::delayed_ack::DelayedAck;
+use crate::large::LargeSegments;
 use crate::negotiation::Negotiation;
 use crate::requester::{Requester, RequesterResources, Scoreboard};
 use crate::responder::{Responder, ResponderQueues};
@@ -34,6 +36,7 @@ enum State {
         requester: Requester,
         /// Whether the requester sends before the responder next time.
         requester_first: bool,
+        delayed_ack: DelayedAck,
     },
     Error {
         /// Takes no more requests, but still sends the responses that it owes.
@@ -58,9 +61,16 @@ impl<S: Storage> Rc<S> {
                 scoreboard: Scoreboard::new()?,
                 negotiation: Negotiation::default(),
                 congestion: Congestion::new(Config::default()),
+                segments: LargeSegments::default(),
             },
             responder_queues: ResponderQueues::new(capacity.recv_sges)?,
         })
+    }
+
+    /// Allocates now what the peer's READs and atomics would have it allocate later. That is for a
+    /// QP which must work when memory is short.
+    pub fn reserve(&mut self) -> Option<()> {
+        self.responder_queues.reserve()
     }
 
     /// Returns the QP's state.
@@ -102,7 +112,12 @@ impl<S: Storage> Rc<S> {
             .pacer
             .deadline();
         match &self.state {
-            State::Connected { requester, .. } => {
+            State::Connected {
+                requester,
+                delayed_ack,
+                ..
+            } => {
+                let responses = Instant::first(responses, delayed_ack.deadline());
                 Instant::first(requester.deadline(&self.requester_resources), responses)
             }
             _ => responses,
@@ -119,6 +134,44 @@ impl<S: Storage> Rc<S> {
     #[inline]
     pub fn peer_is_rrdma(&self) -> bool {
         self.requester_resources.negotiation.knows_peer()
+    }
+
+    /// Returns whether the peer's packets may carry ACKs; see
+    /// [`Packet::parse_agreed`](rrdma_wire::Packet::parse_agreed).
+    #[inline]
+    pub fn takes_carried_acks(&self) -> bool {
+        self.requester_resources
+            .negotiation
+            .may_be_used(Feature::PIGGYBACK)
+    }
+
+    /// Returns whether the peer may send large segments.
+    #[inline]
+    pub fn takes_segments(&self) -> bool {
+        self.requester_resources
+            .negotiation
+            .may_be_used(Feature::SEGMENTS)
+    }
+
+    /// Returns the path MTU, if the QP can receive.
+    #[inline]
+    pub fn mtu(&self) -> Option<Mtu> {
+        self.responder().map(|responder| responder.path().mtu)
+    }
+
+    /// Ends the wait of an ACK for the program's answer, and returns whether one was waiting. Call
+    /// this, and then [`Self::transmit`], before the QP changes its state or is destroyed.
+    pub fn release_ack(&mut self) -> bool {
+        let State::Connected {
+            responder,
+            delayed_ack,
+            ..
+        } = &mut self.state
+        else {
+            return false;
+        };
+        delayed_ack.interrupt();
+        responder.has_pending_ack()
     }
 
     /// Returns the congestion control that is at work. DCQCN stands in for one that cannot be.
@@ -146,7 +199,8 @@ impl<S: Storage> Rc<S> {
     pub fn reset(&mut self) {
         self.state = State::Reset;
         self.requester_resources.queue.clear();
-        self.requester_resources.scoreboard.clear();
+        self.requester_resources.scoreboard.start(Psn::default());
+        self.requester_resources.segments = LargeSegments::default();
         self.requester_resources.negotiation = Negotiation::default();
         self.requester_resources.congestion =
             Congestion::new(*self.requester_resources.congestion.config());
@@ -190,12 +244,14 @@ impl<S: Storage> Rc<S> {
         let State::Receiving { responder, .. } = self.state else {
             return Err(InvalidTransition);
         };
+        self.requester_resources.scoreboard.start(psn);
         let window = self.requester_resources.congestion.initial_window();
         let requester = Requester::new(responder.path(), psn, config, window);
         self.state = State::Connected {
             responder,
             requester,
             requester_first: false,
+            delayed_ack: DelayedAck::default(),
         };
         Ok(())
     }
@@ -252,7 +308,7 @@ impl<S: Storage> Rc<S> {
 
     fn enter_error(&mut self, responder: Option<Responder>) {
         self.state = State::Error { responder };
-        self.requester_resources.scoreboard.forget();
+        self.requester_resources.scoreboard.start(Psn::default());
         self.requester_resources.congestion.responses = Default::default();
         self.responder_queues.clear_out_of_order();
     }

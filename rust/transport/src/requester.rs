@@ -4,9 +4,10 @@
 //!
 //! This file has its state and its timer. [`request`] sends and [`response`] takes the answers.
 //! After a loss [`retry`] goes back to the oldest unacknowledged packet, and [`selective`] recovers
-//! selectively where the peer has agreed to that.
+//! selectively where the peer has agreed to that. [`train`] deals with many packets at a time.
 
 mod loss_timers;
+mod pipe;
 mod rd_atomic;
 mod request;
 mod response;
@@ -14,18 +15,22 @@ mod retry;
 mod rtt;
 mod scoreboard;
 mod selective;
+mod send_times;
 mod stream;
+mod train;
 mod window;
 
 use rrdma_wire::{Feature, Psn};
 
 use self::loss_timers::LossTimers;
-use self::rd_atomic::RdAtomics;
+use self::pipe::Pipe;
 pub(crate) use self::scoreboard::Scoreboard;
 use self::stream::Stream;
 use self::window::{Growth, Window};
 use crate::congestion::Congestion;
-use crate::limits::MAX_WINDOW;
+use crate::large::LargeSegments;
+use crate::limits::{BASE_WINDOW, MAX_WINDOW};
+use crate::message::Feedback;
 use crate::negotiation::Negotiation;
 use crate::send_queue::SendQueue;
 use crate::{
@@ -38,6 +43,7 @@ pub(crate) struct RequesterResources<S: Storage> {
     pub(crate) scoreboard: Scoreboard<S>,
     pub(crate) negotiation: Negotiation,
     pub(crate) congestion: Congestion<S::Shared>,
+    pub(crate) segments: LargeSegments,
 }
 
 impl<S: Storage> RequesterResources<S> {
@@ -69,7 +75,7 @@ enum Timer {
     },
 }
 
-/// The PSNs keep the order `unacked <= next <= unsent`, at most [`MAX_WINDOW`] apart. `unsent`
+/// The PSNs keep the order `unacked <= next <= unsent`, at most `reach` apart. `unsent`
 /// stays where it is after going back, because a response may be for any PSN that was ever sent
 /// (IBTA 9.7.6.1.1).
 ///
@@ -93,7 +99,11 @@ pub(crate) struct Requester {
     /// How many PSNs between `unacked` and `next` have arrived or been lost, in this run of the
     /// task.
     left_out: u32,
-    rd_atomics: RdAtomics,
+    /// How many PSNs the scoreboard has room for, in this run of the task.
+    reach: u32,
+    pipe: Pipe,
+    /// What its next request is to say. Sending one takes the ACK.
+    pub(crate) feedback: Feedback,
     timer: Timer,
     /// Retries since the peer last showed that it is there.
     retries: u8,
@@ -130,7 +140,9 @@ impl Requester {
             window: Window::new(window),
             congestion_window: MAX_WINDOW,
             left_out: 0,
-            rd_atomics: RdAtomics::default(),
+            reach: BASE_WINDOW,
+            pipe: Pipe::new(),
+            feedback: Feedback::default(),
             timer: Timer::Idle,
             retries: 0,
             probe_retries: 0,
@@ -145,6 +157,12 @@ impl Requester {
 
     pub(crate) fn psn(&self) -> Psn {
         self.unsent
+    }
+
+    /// Returns whether it has asked for a response that has not come.
+    #[inline]
+    pub(crate) fn is_waiting(&self) -> bool {
+        self.timer != Timer::Idle
     }
 
     pub(crate) fn qp_state(&self) -> TransportState {
@@ -229,8 +247,13 @@ impl Requester {
             self.probe(host, res, now);
         }
         let paused = matches!(self.timer, Timer::Rnr { .. });
-        let busy =
-            !paused && (self.send_requests(host, res, now) || self.send_ack_probe(host, res, now));
+        let busy = !paused
+            && (self.send_requests(host, res, now)
+                || (self.widen(res) && self.send_requests(host, res, now))
+                || self.send_ack_probe(host, res, now));
+        if res.queue.is_empty() {
+            res.scoreboard.narrow();
+        }
 
         let oldest = res.queue.oldest().map(|(work, _)| work);
         // A local error waits until its send is the oldest, so that completions stay in order.
@@ -264,8 +287,32 @@ impl Requester {
         if sample.delivered != 0 {
             self.loss_timers.on_delivery(&sample, now);
             self.probe_retries = 0;
+            if res.negotiation.window() == MAX_WINDOW && self.pipe.update(now, &sample, sent) {
+                let is_lossy = self.loss_timers.has_recent_loss();
+                self.window.set_ceiling(self.pipe.ceiling(), is_lossy);
+            }
         }
-        self.congestion_window = res.congestion.limit_requests(now, self.path.mtu, sample);
+        self.reach = res.scoreboard.reach();
+        let (mtu, window) = (self.path.mtu, self.window.size());
+        self.congestion_window = res.congestion.limit_requests(now, mtu, sample, window);
+        if self.pipe.is_draining() {
+            self.congestion_window = 1;
+        }
+    }
+
+    /// Gives the scoreboard the room that the window calls for, once half of what it has is in use.
+    /// That is twice the window: new packets follow while a lost one is sent again.
+    #[inline]
+    fn widen<S: Storage>(&mut self, res: &mut RequesterResources<S>) -> bool {
+        let wanted = self.window.size().saturating_mul(2).min(MAX_WINDOW);
+        let is_short = self.pipe.ceiling() > BASE_WINDOW
+            && self.reach < wanted
+            && self.next.since(self.unacked) >= self.reach / 2;
+        if !is_short || res.scoreboard.widen(wanted).is_none() {
+            return false;
+        }
+        self.reach = res.scoreboard.reach();
+        true
     }
 
     /// Records that a response has been asked for, which will cover the PSNs before `end`.
@@ -286,7 +333,7 @@ impl Requester {
     #[inline]
     fn progress<S: Storage>(&mut self, res: &mut RequesterResources<S>, psn: Psn, now: Instant) {
         let packets = psn.since(self.unacked);
-        if self.window.size() != MAX_WINDOW {
+        if !self.window.is_open() {
             let growth = match res.is_selective() {
                 true => Growth::Selective,
                 false if res.negotiation.is_under_way() => Growth::Negotiating,
@@ -294,7 +341,7 @@ impl Requester {
             };
             self.window.on_progress(packets, growth);
         }
-        res.scoreboard.advance(self.unacked, packets, now);
+        res.scoreboard.advance(packets, now);
         self.unacked = psn;
         // After going back, a late response can overtake the retransmission.
         if self.next.precedes(psn) {

@@ -4,8 +4,8 @@
 //!
 //! This file sorts packets by PSN and decides what the peer is told. [`execute`] checks and
 //! carries out a request, [`resources`] remembers READs and atomics, [`out_of_order`] keeps what
-//! has overtaken a lost packet, and [`respond`] sends. [`unreliable`] takes the place of this file
-//! for UC, whose peer is told nothing.
+//! has overtaken a lost packet, and [`respond`] sends. [`train`] takes many packets at a time.
+//! [`unreliable`] takes the place of this file for UC, whose peer is told nothing.
 
 mod error;
 mod execute;
@@ -13,9 +13,11 @@ mod out_of_order;
 mod placement;
 mod resources;
 mod respond;
+mod retransmits;
+mod train;
 mod unreliable;
 
-use rrdma_wire::{Feature, Kind, Msn, Nak, Packet, Psn, Syndrome};
+use rrdma_wire::{Bth, Feature, Kind, Msn, Nak, Packet, Psn, Syndrome};
 
 use self::error::ResponderError;
 use self::execute::Message;
@@ -48,6 +50,10 @@ impl<S: Storage> ResponderQueues<S> {
         self.receives.clear();
         self.resources.clear();
         self.clear_out_of_order();
+    }
+
+    pub(crate) fn reserve(&mut self) -> Option<()> {
+        self.resources.reserve()
     }
 
     pub(crate) fn clear_out_of_order(&mut self) {
@@ -87,6 +93,8 @@ pub(crate) struct Responder {
     duplicates: u32,
     /// Whether the next ACK is to say that a request was marked.
     echo: bool,
+    /// What its ACKs say of large segments.
+    pub(crate) takes_segments: bool,
 }
 
 impl Responder {
@@ -102,6 +110,7 @@ impl Responder {
             sack_pending: false,
             duplicates: 0,
             echo: false,
+            takes_segments: false,
         }
     }
 
@@ -117,6 +126,22 @@ impl Responder {
     #[inline]
     pub(crate) fn has_pending_ack(&self) -> bool {
         self.pending_ack.is_some() || self.sack_pending
+    }
+
+    /// Returns the PSN of the ACK that is owed, if that is all and a request could carry it.
+    #[inline]
+    pub(crate) fn plain_ack<S: Storage>(&self, queues: &ResponderQueues<S>) -> Option<Psn> {
+        let ack = self
+            .pending_ack
+            .filter(|ack| ack.syndrome == Syndrome::Ack)?;
+        let says_more = self.sack_pending || self.echo || !queues.out_of_order.is_empty();
+        (!says_more && !queues.has_responses()).then_some(ack.psn)
+    }
+
+    /// Records that a request has carried it.
+    #[inline]
+    pub(crate) fn on_ack_carried(&mut self) {
+        self.pending_ack = None;
     }
 
     pub(crate) fn receive<S: Storage>(
@@ -155,11 +180,14 @@ impl Responder {
             }
         } else if psn.precedes(self.expected) {
             host.count(Counter::DuplicateRequest);
-            self.on_duplicate(host, &mut queues.resources, packet, selective);
+            let window = selective.then(|| negotiation.window());
+            self.on_duplicate(host, &mut queues.resources, packet, window);
         } else {
             host.count(Counter::OutOfSequenceRequest);
             // A gap gets one NAK, which carries the expected PSN (C9-79, C9-121).
-            if !(self.nak_outstanding || (selective && self.keep(host, queues, packet))) {
+            if !(self.nak_outstanding
+                || (selective && self.keep(host, queues, packet, negotiation.window())))
+            {
                 self.nak(host, &queues.resources, Syndrome::Nak(Nak::Sequence));
             }
         }
@@ -194,7 +222,7 @@ impl Responder {
         packet: &Packet<'_>,
     ) -> Result<(), ResponderError> {
         self.execute(host, receives, resources, negotiation, packet)?;
-        self.on_executed(host, resources, packet);
+        self.on_executed(host, resources, &packet.bth, packet.bth.psn);
         Ok(())
     }
 
@@ -204,39 +232,42 @@ impl Responder {
         self.sack_pending = true;
     }
 
+    /// `last` is the PSN of the packet, or of the last in a train.
     fn on_executed<S: Storage>(
         &mut self,
         host: &mut impl Host,
         resources: &Resources<S>,
-        packet: &Packet<'_>,
+        bth: &Bth,
+        last: Psn,
     ) {
         // The MSN counts whole messages, and no duplicates (C9-148).
-        if packet.bth.opcode.position().ends() {
+        if bth.opcode.position().ends() {
             self.msn = self.msn.next();
         }
         self.nak_outstanding = false;
-        if !matches!(packet.bth.opcode.kind(), Kind::Send | Kind::Write) {
+        if !matches!(bth.opcode.kind(), Kind::Send | Kind::Write) {
             // The response to a READ or atomic acknowledges everything before it.
             self.pending_ack = None;
-        } else if packet.bth.ack_request || self.pending_ack.is_some() {
+        } else if bth.ack_request || self.pending_ack.is_some() {
             // AckReq must be answered (C9-116). An ACK or NAK that has not left is out of date.
-            self.schedule_ack(host, resources, packet.bth.psn, Syndrome::Ack);
+            self.schedule_ack(host, resources, last, Syndrome::Ack);
         }
     }
 
-    /// Answers a request again without executing it again (IBTA 9.7.5.1.4, C9-105).
+    /// Answers a request again without executing it again (IBTA 9.7.5.1.4, C9-105). A requester
+    /// that is `selective` has a window of that size at most.
     fn on_duplicate<S: Storage>(
         &mut self,
         host: &mut impl Host,
         resources: &mut Resources<S>,
         packet: &Packet<'_>,
-        selective: bool,
+        selective: Option<u32>,
     ) {
         if !matches!(packet.bth.opcode.kind(), Kind::Send | Kind::Write) {
             resources.replay(packet, self.path.mtu, self.expected, selective);
             return;
         }
-        if selective {
+        if selective.is_some() {
             return self.report_duplicate();
         }
         // Acknowledge as much as possible, but stop short of a later READ or atomic: an ACK past

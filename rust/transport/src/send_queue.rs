@@ -9,7 +9,7 @@ use core::ops::Range;
 
 use rrdma_wire::{FeatureOffer, Mtu, Psn};
 
-use crate::limits::MAX_WINDOW;
+use crate::limits::BASE_WINDOW;
 use crate::memory::{total_len, ATOMIC_LEN};
 use crate::negotiation::{Negotiation, MAX_OFFERS};
 use crate::{
@@ -17,8 +17,8 @@ use crate::{
     Status, Storage, MAX_MESSAGE,
 };
 
-/// Every request takes a PSN at least, so no more than a full window of them can be under way.
-const MAX_FETCHED: u32 = MAX_WINDOW;
+/// The most sends that are under way. Each takes a PSN at least, so they can fill the base window.
+const MAX_FETCHED: u32 = BASE_WINDOW;
 
 /// Offers are queued together with the send that they go ahead of.
 const MIN_SLOTS: u32 = MAX_OFFERS as u32 + 1;
@@ -68,6 +68,16 @@ impl Work {
     #[inline]
     pub(crate) fn is_offer(&self) -> bool {
         matches!(self.request.operation, Operation::Negotiate(_)) && self.error.is_none()
+    }
+
+    /// Returns whether it is a SEND or an ordinary WRITE, with nothing wrong.
+    #[inline]
+    pub(crate) fn is_message(&self) -> bool {
+        use Operation::{Send, SendInvalidate, Write};
+        matches!(
+            self.request.operation,
+            Send { .. } | SendInvalidate { .. } | Write { .. }
+        ) && self.error.is_none()
     }
 
     /// Returns whether it is a registration that has been carried out. All else takes a PSN.
@@ -207,7 +217,27 @@ impl<S: Storage> SendQueue<S> {
     /// Fetches a send to start at `first`, if the cursor has passed all the others.
     #[inline]
     pub(crate) fn refill(&mut self, host: &mut impl Host, first: Psn, mtu: Mtu) -> Option<()> {
-        if self.cursor != self.tail || self.tail.wrapping_sub(self.head) == self.works.len() {
+        (self.cursor == self.tail).then(|| self.fetch(host, first, mtu))?
+    }
+
+    /// Returns whether the current send is an unsignaled SEND or WRITE, and another SEND or WRITE
+    /// has been posted that can follow it at once.
+    #[inline]
+    pub(crate) fn is_followed(&mut self, host: &mut impl Host, mtu: Mtu) -> bool {
+        let is_plain = |work: &Work| work.is_message() && !work.request.fence;
+        let end = match self.current() {
+            Some((work, _)) if !work.request.signaled && is_plain(work) => work.end,
+            _ => return false,
+        };
+        let next = self.cursor.wrapping_add(1);
+        if next == self.tail {
+            self.fetch(host, end, mtu);
+        }
+        self.get(next).is_some_and(|(work, _)| is_plain(work))
+    }
+
+    fn fetch(&mut self, host: &mut impl Host, first: Psn, mtu: Mtu) -> Option<()> {
+        if self.tail.wrapping_sub(self.head) == self.works.len() {
             return None;
         }
         let slot = self.slot(self.tail);

@@ -12,6 +12,8 @@ use crate::congestion::Shared;
 pub trait Storage {
     /// An owned slice.
     type Slice<T: Send>: DerefMut<Target = [T]> + Send;
+    /// One that a connection has only while it needs it.
+    type Extra<T: Send>: DerefMut<Target = [T]> + Send;
     /// The out-of-order queue.
     type OutOfOrderQueue: OutOfOrderQueue;
     /// What the QPs that lead to one address have in common.
@@ -19,9 +21,14 @@ pub trait Storage {
 
     /// Allocates `len` copies of `value`. Only the creation of a QP calls this.
     fn slice<T: Clone + Send>(value: T, len: usize) -> Option<Self::Slice<T>>;
+
+    /// Likewise while packets are handled, for 32 KiB at most. If it fails, a window stays as it is,
+    /// or a READ or atomic request is dropped.
+    fn extra<T: Clone + Send>(value: T, len: usize) -> Option<Self::Extra<T>>;
 }
 
-/// Copies of packets that came out of order. Their PSNs are less than 128 apart.
+/// Copies of packets that came out of order. Their PSNs are less than
+/// [`MAX_WINDOW`](crate::MAX_WINDOW) apart.
 ///
 /// A new queue is empty, and dropping one discards what it holds.
 pub trait OutOfOrderQueue: Default + Send {

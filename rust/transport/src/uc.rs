@@ -5,9 +5,9 @@
 
 use rrdma_wire::{Opcode, Packet, Psn, Service};
 
+use crate::message::{Feedback, Piece};
 use crate::recv_queue::RecvQueue;
 use crate::responder::Responder;
-use crate::segment::Segment;
 use crate::send_queue::SendQueue;
 use crate::{
     local, Capacity, ConnectionAttrs, Counter, Event, Fault, Host, InvalidTransition, RemoteAccess,
@@ -211,19 +211,21 @@ impl<S: Storage> Uc<S> {
             let Some((work, sges)) = self.sends.current() else {
                 return false;
             };
-            let segment = Segment {
+            let piece = Piece {
                 path: &path,
                 work,
                 sges,
                 psn: self.psn,
+                end: self.psn.next(),
+                feedback: Feedback::default(),
             };
-            let status = match (work.error, segment.opcode().and_then(Opcode::unreliable)) {
+            let status = match (work.error, piece.opcode().and_then(Opcode::unreliable)) {
                 (Some(status), _) => status,
                 (None, None) if work.request.operation.is_local() => {
                     local::execute(host, &work.request.operation)
                 }
                 (None, None) => Status::LocalQpOperation,
-                (None, Some(opcode)) => match segment.send(host, opcode, false) {
+                (None, Some(opcode)) => match piece.send(host, opcode, false) {
                     Ok(()) => {
                         self.psn = self.psn.next();
                         if self.psn != work.end {

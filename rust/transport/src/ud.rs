@@ -182,7 +182,9 @@ impl<S: Storage> Ud<S> {
         let header = self.receives.spans(0, Grh::LEN as u32);
         let payload = self.receives.spans(Grh::LEN as u32, packet.payload_len());
         match grh
-            .map_or(Ok(()), |grh| header.fill(host, AccessType::Receive, &grh.0))
+            .map_or(Ok(()), |grh| {
+                header.fill(host, AccessType::Receive, grh.0.as_slice())
+            })
             .and_then(|()| payload.fill(host, AccessType::Receive, packet.payload))
         {
             Ok(()) => {}
@@ -274,15 +276,14 @@ impl<S: Storage> Ud<S> {
         }
 
         let mut headers = Headers::new(&Bth {
-            opcode: Opcode::datagram(imm.is_some()),
             solicited: work.request.solicited,
             pad: pad_len(work.len),
-            pkey: self.config.pkey,
-            becn: false,
-            negotiates: false,
-            dest_qp: to.qp,
-            ack_request: false,
-            psn: self.psn,
+            ..Bth::new(
+                Opcode::datagram(imm.is_some()),
+                self.config.pkey,
+                to.qp,
+                self.psn,
+            )
         });
         headers.deth(Deth {
             qkey: if to.qkey & CONTROLLED_QKEY == 0 {
@@ -304,6 +305,7 @@ impl<S: Storage> Ud<S> {
         host.send(Outgoing {
             headers: headers.as_bytes(),
             payload,
+            ack: None,
         })?;
         Ok(Some(Status::Success))
     }

@@ -16,7 +16,9 @@ const BECN: u32 = 1 << 30;
 const NEGOTIATES: u32 = 1 << 24;
 
 // The third word.
-const ACK_REQUEST: u32 = 1 << 31;
+pub(crate) const ACK_REQUEST: u32 = 1 << 31;
+const CARRIES_ACK: u32 = 1 << 25;
+const TAKES_SEGMENTS: u32 = 1 << 24;
 
 /// A base transport header.
 ///
@@ -40,11 +42,35 @@ pub struct Bth {
     pub dest_qp: Qpn,
     /// Whether the responder must acknowledge this packet (IBTA 9.2.12).
     pub ack_request: bool,
+    /// Whether the PSN of an ACK follows the pad. This is a reserved bit, which means that only
+    /// after [`Feature::PIGGYBACK`](crate::Feature::PIGGYBACK) has been offered.
+    pub carries_ack: bool,
+    /// Whether the sender can be sent large segments. Likewise, with
+    /// [`Feature::SEGMENTS`](crate::Feature::SEGMENTS).
+    pub takes_segments: bool,
     /// The packet sequence number.
     pub psn: Psn,
 }
 
 impl Bth {
+    /// Returns one that has no flag set, and no pad.
+    #[inline]
+    pub const fn new(opcode: Opcode, pkey: u16, dest_qp: Qpn, psn: Psn) -> Self {
+        Self {
+            opcode,
+            solicited: false,
+            pad: 0,
+            pkey,
+            becn: false,
+            negotiates: false,
+            dest_qp,
+            ack_request: false,
+            carries_ack: false,
+            takes_segments: false,
+            psn,
+        }
+    }
+
     /// Returns the QP that a packet is for, without parsing the rest.
     #[inline]
     pub fn destination(packet: &[u8]) -> Option<Qpn> {
@@ -70,6 +96,8 @@ impl Bth {
             negotiates: destination & NEGOTIATES != 0,
             dest_qp: Qpn::new(destination),
             ack_request: sequence & ACK_REQUEST != 0,
+            carries_ack: sequence & CARRIES_ACK != 0,
+            takes_segments: sequence & TAKES_SEGMENTS != 0,
             psn: Psn::new(sequence),
         })
     }
@@ -82,11 +110,14 @@ impl Bth {
         let [pkey_high, pkey_low] = self.pkey.to_be_bytes();
         let becn = if self.becn { BECN } else { 0 };
         let negotiates = if self.negotiates { NEGOTIATES } else { 0 };
-        let ack_request = if self.ack_request { ACK_REQUEST } else { 0 };
+        let bit = |is_set, bit| if is_set { bit } else { 0 };
+        let bits = bit(self.ack_request, ACK_REQUEST)
+            | bit(self.carries_ack, CARRIES_ACK)
+            | bit(self.takes_segments, TAKES_SEGMENTS);
         [
             u32::from_be_bytes([self.opcode.code(), flags, pkey_high, pkey_low]),
             becn | negotiates | self.dest_qp.get(),
-            ack_request | self.psn.get(),
+            bits | self.psn.get(),
         ]
     }
 }

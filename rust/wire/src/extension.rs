@@ -89,6 +89,33 @@ impl Sack {
     }
 }
 
+/// What follows the BTH of a selective ACK that reaches further than a [`Sack`] can.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RangeAck {
+    /// As in a [`Sack`].
+    pub duplicates: u32,
+    /// The responder has the requests from the first offset of each up to its second, counting
+    /// from the packet's PSN. It may have others too. Unused ones are empty.
+    pub ranges: [(u16, u16); Self::RANGES],
+}
+
+impl RangeAck {
+    /// How many ranges it lists.
+    pub const RANGES: usize = 6;
+
+    pub(crate) fn read(reader: &mut Reader<'_>) -> Result<Self, ParseError> {
+        let mut this = Self {
+            duplicates: reader.u32()?,
+            ..Self::default()
+        };
+        for range in &mut this.ranges {
+            let word = reader.u32()?;
+            *range = ((word >> u16::BITS) as u16, word as u16);
+        }
+        Ok(this)
+    }
+}
+
 /// The ACK extended transport header (IBTA 9.3.5).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Aeth {

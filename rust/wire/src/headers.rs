@@ -2,7 +2,7 @@
 
 //! Laying out the transport headers of an outgoing packet.
 
-use crate::{part, Aeth, AtomicEth, Bth, Deth, Feth, Opcode, Reth, Sack};
+use crate::{part, Aeth, AtomicEth, Bth, Deth, Feth, Opcode, Psn, RangeAck, Reth, Sack, BTH_LEN};
 
 /// The length of the longest transport headers, a BTH and an AtomicETH.
 pub const MAX_HEADERS_LEN: usize = 40;
@@ -118,6 +118,25 @@ impl Headers {
             self.put(sack.out_of_order.to_be_bytes());
         }
         self
+    }
+
+    /// Offers the ranges of a selective ACK.
+    pub fn ranges(&mut self, ack: RangeAck) -> &mut Self {
+        if self.opcode.has(part::RANGES) {
+            self.put(ack.duplicates.to_be_bytes());
+            for (start, end) in ack.ranges {
+                self.put(start.to_be_bytes());
+                self.put(end.to_be_bytes());
+            }
+        }
+        self
+    }
+
+    /// Changes the PSN.
+    #[inline]
+    pub fn set_psn(&mut self, psn: Psn) {
+        let [_, number @ ..] = psn.get().to_be_bytes();
+        self.bytes[BTH_LEN - 3..BTH_LEN].copy_from_slice(&number);
     }
 
     /// Offers the reserved bytes of a CNP.

@@ -13,6 +13,7 @@
 //!
 //! | Layer | Modules |
 //! |---|---|
+//! | Several packets | `segment`, `train` |
 //! | Whole packets and MADs | `packet`, `headers`, `icrc`, [`mad`] |
 //! | Single headers | `bth`, `extension`, `feth`, `offer`, `ip_udp`, `grh` |
 //! | Field values | `opcode`, `part`, `number`, `gid`, `mtu` |
@@ -49,10 +50,12 @@ mod opcode;
 mod packet;
 mod part;
 mod reader;
+mod segment;
+mod train;
 
 pub use bth::{pad_len, pkey_matches, Bth};
 pub use error::ParseError;
-pub use extension::{Aeth, AtomicEth, Deth, Nak, Reth, RnrTimer, Sack, Syndrome};
+pub use extension::{Aeth, AtomicEth, Deth, Nak, RangeAck, Reth, RnrTimer, Sack, Syndrome};
 pub use feth::Feth;
 pub use gid::Gid;
 pub use grh::Grh;
@@ -65,3 +68,5 @@ pub use offer::{Feature, FeatureOffer};
 pub use opcode::{Kind, Opcode, Position, Service};
 pub use packet::{Packet, MAX_PACKET_LEN};
 pub use part::BTH_LEN;
+pub use segment::{Loan, SEGMENT_HEAD_LEN};
+pub use train::{Middles, Train};

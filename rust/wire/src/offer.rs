@@ -18,6 +18,12 @@ impl Feature {
     pub const SELECTIVE: Self = Self(8);
     /// Congestion marks are answered with CNPs, and echoed in ACKs.
     pub const FEEDBACK: Self = Self(9);
+    /// A window of thousands of PSNs, and selective ACKs that list ranges.
+    pub const WIDE: Self = Self(10);
+    /// An ACK may wait for the next request in its direction, and travel in that.
+    pub const PIGGYBACK: Self = Self(11);
+    /// A [`Train`](crate::Train) may travel as one packet, where it never leaves the kernel.
+    pub const SEGMENTS: Self = Self(12);
 
     /// Takes the low four bits of `code`.
     #[inline]

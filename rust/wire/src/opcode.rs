@@ -172,6 +172,7 @@ opcodes! {
     0x1d ATOMIC_WRITE:         AtomicWrite,       Only,   RETH | PAYLOAD;
     0x81 NOTIFICATION:         Notification,      Only,   CNP;
     0xc0 SELECTIVE_ACK:        SelectiveAcknowledge, Only, SACK;
+    0xc1 RANGE_ACK:            SelectiveAcknowledge, Only, RANGES;
 }
 
 impl Opcode {
@@ -243,6 +244,17 @@ impl Opcode {
         }
     }
 
+    /// Returns the opcode of another packet of the same RC SEND, WRITE or READ response.
+    #[inline]
+    pub(crate) const fn at(self, position: Position) -> Self {
+        match self.kind {
+            Kind::Send if self.has(part::IETH) => Self::send_invalidate(position),
+            Kind::Send => Self::send(position, self.has(part::IMM)),
+            Kind::Write => Self::write(position, self.has(part::IMM)),
+            _ => Self::read_response(position),
+        }
+    }
+
     /// Returns the opcode of a UD SEND, with or without immediate data.
     #[inline]
     pub const fn datagram(imm: bool) -> Self {
@@ -294,7 +306,7 @@ impl Opcode {
 
     /// Returns where the payload starts, counting from the BTH.
     #[inline]
-    pub(crate) const fn headers_len(self) -> usize {
+    pub const fn headers_len(self) -> usize {
         self.headers_len as usize
     }
 

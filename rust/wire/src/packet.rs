@@ -4,7 +4,8 @@
 
 use crate::reader::Reader;
 use crate::{
-    part, Aeth, AtomicEth, Bth, Deth, Feth, Mtu, ParseError, Reth, Sack, ICRC_LEN, MAX_HEADERS_LEN,
+    part, Aeth, AtomicEth, Bth, Deth, Feth, Mtu, ParseError, Psn, RangeAck, Reth, Sack, ICRC_LEN,
+    MAX_HEADERS_LEN,
 };
 
 const MAX_PAYLOAD_LEN: usize = Mtu::Bytes4096.bytes() as usize;
@@ -20,21 +21,36 @@ pub struct Packet<'a> {
     pub bth: Bth,
     /// The payload, without its pad.
     pub payload: &'a [u8],
-    /// All that it was parsed from.
+    /// All of it, from its BTH to its pad.
     pub bytes: &'a [u8],
+    /// The PSN of the ACK that it carries.
+    pub ack: Option<Psn>,
 }
 
 impl Packet<'_> {
     /// Parses a packet from its BTH to the end of its pad.
     #[inline]
     pub fn parse(bytes: &[u8]) -> Result<Packet<'_>, ParseError> {
+        Self::parse_agreed(bytes, false)
+    }
+
+    /// Likewise, and if the peer `may_carry_acks`, the word after the pad that the BTH tells of.
+    #[inline]
+    pub fn parse_agreed(bytes: &[u8], may_carry_acks: bool) -> Result<Packet<'_>, ParseError> {
         let bth = Bth::read(&mut Reader(bytes))?;
+        let (bytes, ack) = match bytes.split_last_chunk() {
+            Some((rest, &ack)) if bth.carries_ack && may_carry_acks => {
+                (rest, Some(Psn::new(u32::from_be_bytes(ack))))
+            }
+            _ => (bytes, None),
+        };
         let padded = bytes.get(bth.opcode.headers_len()..);
         let payload = unpad(&bth, padded.ok_or(ParseError::Truncated)?);
         Ok(Packet {
             bth,
             payload: payload.ok_or(ParseError::BadLength)?,
             bytes,
+            ack,
         })
     }
 
@@ -90,6 +106,12 @@ impl Packet<'_> {
     #[inline]
     pub fn sack(&self) -> Option<Sack> {
         Sack::read(&mut self.header(part::SACK)?).ok()
+    }
+
+    /// Returns those that a selective ACK lists as ranges.
+    #[inline]
+    pub fn ranges(&self) -> Option<RangeAck> {
+        RangeAck::read(&mut self.header(part::RANGES)?).ok()
     }
 
     #[inline]

@@ -16,7 +16,8 @@ pub(crate) const IMM: u16 = 1 << 6;
 pub(crate) const IETH: u16 = 1 << 7;
 pub(crate) const SACK: u16 = 1 << 8;
 pub(crate) const CNP: u16 = 1 << 9;
-pub(crate) const PAYLOAD: u16 = 1 << 10;
+pub(crate) const RANGES: u16 = 1 << 10;
+pub(crate) const PAYLOAD: u16 = 1 << 11;
 
 /// The reserved bytes that follow the BTH of a CNP (IBTA A17.9.3).
 pub(crate) const CNP_LEN: usize = 16;
@@ -35,6 +36,7 @@ pub(crate) const fn headers_len(parts: u16) -> usize {
         (IETH, 4),
         (SACK, 20),
         (CNP, CNP_LEN),
+        (RANGES, 28),
     ];
     let mut total = BTH_LEN;
     while let [(part, len), rest @ ..] = headers {

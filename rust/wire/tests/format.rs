@@ -63,17 +63,19 @@ fn flow(version: &str) -> Flow {
 /// Takes an IP packet as a receiver does, and returns it from the BTH to the pad.
 fn open(ip: &[u8]) -> Option<&[u8]> {
     let ip_udp = IpUdpHeaders::parse(ip)?;
-    Icrc::<Bitwise>::verify(&ip_udp, &ip[ip_udp.as_bytes().len()..])
+    let datagram = &ip[ip_udp.as_bytes().len()..];
+    // IP and UDP see to the lengths.
+    let mut sound = ip_udp;
+    sound.set_payload_len(datagram.len() as u16);
+    (sound == ip_udp).then(|| Icrc::<Bitwise>::default().verify(&ip_udp, ip_udp.id(), datagram))?
 }
 
 fn seal(flow: &Flow, transport: &[u8]) -> Vec<u8> {
     let mut ip_udp = IpUdpHeaders::new(flow).unwrap();
     ip_udp.set_id(0x1234);
     ip_udp.set_payload_len((transport.len() + ICRC_LEN) as u16);
-    let (bth, rest) = transport.split_first_chunk().unwrap();
-    let mut icrc = Icrc::<Bitwise>::begin(&ip_udp, bth);
-    rest.chunks(7).for_each(|piece| icrc.update(piece));
-    [ip_udp.as_bytes(), transport, &icrc.finish()].concat()
+    let icrc = Icrc::<Bitwise>::default().of(&ip_udp, ip_udp.id(), transport);
+    [ip_udp.as_bytes(), transport, &icrc.unwrap()].concat()
 }
 
 /// Checks that we encode a vector byte for byte, and decode it to the same fields.
@@ -88,6 +90,8 @@ fn agree(name: &str, opcode: Opcode, syndrome: Syndrome, len: u32) {
         negotiates: false,
         dest_qp: Qpn::new(0xabcdef),
         ack_request: flagged,
+        carries_ack: false,
+        takes_segments: false,
         psn: Psn::new(0xfedcba),
     };
     let aeth = Aeth {
@@ -206,12 +210,13 @@ fn congestion_matches_scapy() {
 }
 
 #[test]
-fn of_the_bits_that_hardware_sets_only_two_are_read() {
+fn of_the_bits_that_hardware_sets_none_changes_the_payload() {
     let (plain, marked) = (vector("send-3/v4"), vector("hardware/v4"));
     let [plain, marked] = [&plain, &marked].map(|ip| Packet::parse(open(ip).unwrap()).unwrap());
     let bth = Bth {
         becn: true,
         negotiates: true,
+        takes_segments: true,
         ..plain.bth
     };
     assert_eq!(
@@ -254,9 +259,13 @@ fn every_header_is_found_where_it_was_put() {
         duplicates: 7,
         out_of_order: (1 << 127) | 2,
     };
+    let ranges = RangeAck {
+        duplicates: 8,
+        ranges: [(1, 2), (300, 0x1fff), (0, 0), (5, 6), (7, 8), (9, 10)],
+    };
     let template = Packet::parse(&[0; BTH_LEN]).unwrap().bth;
     let opcodes: Vec<_> = (0..=u8::MAX).filter_map(Opcode::from_code).collect();
-    assert_eq!(opcodes.len(), 27 + 12 + 2, "RC, UC and UD");
+    assert_eq!(opcodes.len(), 28 + 12 + 2, "RC, UC and UD");
 
     for opcode in opcodes {
         let mut headers = Headers::new(&Bth { opcode, ..template });
@@ -277,6 +286,7 @@ fn every_header_is_found_where_it_was_put() {
             kept!(imm(IMM)),
             kept!(invalidate(0x0a0b_0c0d)),
             kept!(sack(sack)),
+            kept!(ranges(ranges)),
         );
         let bytes = headers.notification().as_bytes();
         let packet = Packet::parse(bytes).unwrap();
@@ -290,6 +300,7 @@ fn every_header_is_found_where_it_was_put() {
             packet.imm(),
             packet.invalidate(),
             packet.sack(),
+            packet.ranges(),
         );
         assert_eq!((found, packet.payload), (sent, &[][..]), "{opcode:?}");
         for len in 0..bytes.len() {

@@ -41,7 +41,25 @@ impl Buffer {
     }
 
     /// Reads a structure from the front. What the buffer is too short for reads as zeros.
+    #[inline]
     pub(crate) fn read<T: FromBytes + IntoBytes>(self) -> Result<T> {
+        // As in C, a copy of a constant size needs no check of its bounds at run time. These are the
+        // sizes in the commands that a program makes for each message.
+        match size_of::<T>() {
+            size if size > self.len => self.read_any(),
+            8 => self.read_sized::<T, 8>(),
+            16 => self.read_sized::<T, 16>(),
+            24 => self.read_sized::<T, 24>(),
+            _ => self.read_any(),
+        }
+    }
+
+    #[inline]
+    fn read_sized<T: FromBytes, const N: usize>(self) -> Result<T> {
+        T::read_from_bytes(&self.slice().reader().read::<[u8; N]>()?).map_err(|_| EINVAL)
+    }
+
+    fn read_any<T: FromBytes + IntoBytes>(self) -> Result<T> {
         let mut value = T::new_zeroed();
         let bytes = value.as_mut_bytes();
         let len = self.len.min(bytes.len());

@@ -12,12 +12,18 @@ pub(crate) struct RoceHeader {
     pub(crate) ip_udp: IpUdpHeaders,
     /// What the packets came in by, or 0 if they never left the device.
     pub(crate) interface: u32,
+    pub(crate) is_whole: Option<bool>,
 }
 
 impl Header for RoceHeader {
     #[inline]
     fn is_marked(&self) -> bool {
         self.ip_udp.is_marked()
+    }
+
+    #[inline]
+    fn is_whole(&self) -> Option<bool> {
+        self.is_whole
     }
 
     fn source(&self, len: usize) -> (UdSource, Option<Grh>) {

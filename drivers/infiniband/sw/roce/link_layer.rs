@@ -15,10 +15,10 @@ use crate::{
 use kernel::{cpu::CpuId, prelude::*, sync::Arc};
 use rrdma_abstractions::{
     deferred::{is_online, Wake},
-    net::{has_backlog, is_receiving, Frame, Rtnl, Socket},
+    net::{has_backlog, is_receiving, Form, Frame, Rtnl, Socket},
 };
 use rrdma_core::verbs::{Address, Direction, Filter, Traffic};
-use rrdma_softhca::{LinkLayer, Sender, Sent};
+use rrdma_softhca::{LinkLayer, OutgoingSegment, Path, SegmentPayload, Sender, Sent};
 use rrdma_transport::{Fault, SendError};
 use rrdma_wire::{Gid, Mtu, Qpn};
 
@@ -64,7 +64,7 @@ impl LinkLayer for Roce {
 
     #[inline]
     fn batches(&self, path: &RocePath) -> bool {
-        path.batches(&self.interface)
+        path.form(&self.interface).is_some()
     }
 
     /// veth and `lo` pass a packet to the backlog of the CPU that sends it. A qdisc lets packets
@@ -103,6 +103,21 @@ impl LinkLayer for Roce {
         fill: impl FnMut(&mut [u8]) -> Result<(), Fault>,
     ) -> Result<(), SendError> {
         transmitter.add(path, len, is_read_response, fill)
+    }
+
+    #[inline]
+    fn carries_segments(&self, path: &RocePath) -> bool {
+        !path.is_loopback() && path.form(&self.interface) == Some(Form::Joined)
+    }
+
+    #[inline]
+    fn transmit_segment(
+        transmitter: &mut Transmitter<'_>,
+        path: &mut RocePath,
+        segment: &OutgoingSegment,
+        payload: SegmentPayload<'_>,
+    ) -> Result<(), SendError> {
+        transmitter.send_segment(path, segment, payload)
     }
 
     #[inline]

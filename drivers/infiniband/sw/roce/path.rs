@@ -7,7 +7,7 @@ use core::net::SocketAddr;
 use kernel::prelude::*;
 use rrdma_abstractions::{
     crypto::random,
-    net::{Batch, Route, RouteKey, Socket},
+    net::{Batch, Form, Route, RouteKey, Socket},
 };
 use rrdma_core::verbs::Address;
 use rrdma_softhca::Path;
@@ -22,8 +22,10 @@ pub(crate) struct RocePath {
     pub(crate) ip_udp: IpUdpHeaders,
     pub(crate) peer: Qpn,
     /// Whether the peer has shown that it is rrdma. Any other gets packets to the letter of the
-    /// RoCEv2 annex, which a batch is not: its packets have UDP checksums (A17.3.2.4).
+    /// RoCEv2 annex, which a joined batch is not: its packets have UDP checksums (A17.3.2.4).
     is_rrdma: bool,
+    /// Whether a joined batch has gone. From then on every packet has a UDP checksum.
+    has_sent_joined: bool,
     traffic_class: u8,
     /// `None` if the peer is on the same device.
     wire: Option<Wire>,
@@ -74,6 +76,7 @@ impl RocePath {
             ip_udp,
             peer,
             is_rrdma: false,
+            has_sent_joined: false,
             traffic_class: flow.traffic_class,
             wire,
         })
@@ -85,17 +88,20 @@ impl RocePath {
         self.wire.as_mut().ok_or(EINVAL)?.route(interface)
     }
 
-    /// Whether its packets can travel in batches.
+    /// In which form its packets can travel in batches, if they can.
     ///
     /// The ICRC covers the IPv4 ID that segmentation will give a packet. Within a tunnel, some
     /// NICs give all of a batch the same.
     #[inline]
-    pub(crate) fn batches(&self, interface: &Interface) -> bool {
+    pub(crate) fn form(&self, interface: &Interface) -> Option<Form> {
         let Some(wire) = &self.wire else {
-            return true;
+            return Some(Form::Joined);
         };
-        let keeps_ids = |route: &Route| self.ip_udp.is_ipv6() || !route.may_encapsulate();
-        self.is_rrdma && interface.batches() && wire.route.as_ref().is_some_and(keeps_ids)
+        let route = wire.route.as_ref().filter(|_| interface.batches())?;
+        match self.is_rrdma {
+            true => (self.ip_udp.is_ipv6() || !route.may_encapsulate()).then_some(Form::Joined),
+            false => route.keeps_headers().then_some(Form::Listed),
+        }
     }
 
     /// What the last batch left by.
@@ -110,22 +116,25 @@ impl RocePath {
         }
     }
 
-    /// Sends the packets that have just been numbered. For `is_owned`, see
+    /// Sends the packets that have just been numbered. For no `socket`, see
     /// [`Socket::send_unowned`].
     pub(crate) fn send(
         &mut self,
         interface: &Interface,
-        socket: &Socket,
-        batch: Batch,
-        is_owned: bool,
+        socket: Option<&Socket>,
+        mut batch: Batch,
     ) -> Result {
+        if self.has_sent_joined {
+            batch.ask_for_checksum();
+        }
+        self.has_sent_joined |= self.is_rrdma && batch.count() > 1;
         let route = self.wire.as_mut().ok_or(EINVAL)?.route(interface)?;
         let (next_id, headers) = (self.ip_udp.id(), &mut self.ip_udp);
         headers.set_payload_len(batch.bytes().try_into()?);
         headers.set_id(next_id.wrapping_sub(batch.count()));
-        let result = match is_owned {
-            true => socket.send(route, headers.as_bytes(), batch),
-            false => socket.send_unowned(route, headers.as_bytes(), batch),
+        let result = match socket {
+            Some(socket) => socket.send(route, headers.as_bytes(), batch),
+            None => Socket::send_unowned(route, headers.as_bytes(), batch),
         };
         headers.set_id(next_id);
         result

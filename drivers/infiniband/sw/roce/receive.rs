@@ -3,29 +3,35 @@
 //! Checking what arrives from the wire, and handing it to a soft HCA.
 
 use crate::{header::RoceHeader, link_layer::Roce, transmit::KernelCrc};
-use rrdma_abstractions::net::Arrival;
-use rrdma_softhca::{Counter, Hca};
+use core::ops::Range;
+use kernel::prelude::*;
+use rrdma_abstractions::{
+    mm::Pages,
+    net::{self, Arrival, Contents},
+};
+use rrdma_softhca::{Counter, Hca, Segment};
 use rrdma_wire::{Icrc, IpUdpHeaders, BTH_LEN, ICRC_LEN};
 
 /// Checks the ICRCs of the datagrams that arrived together, each against the headers that it had.
-struct Verifier {
-    ip_udp: IpUdpHeaders,
+struct Verifier<'a> {
+    icrc: Icrc<KernelCrc>,
+    ip_udp: &'a IpUdpHeaders,
     /// The IPv4 ID of the datagram before, if there was one.
     last_id: Option<u16>,
     /// A sender's IDs either count up or stay the same, and GRO does not record which.
     id_step: u16,
 }
 
-impl Verifier {
+impl Verifier<'_> {
     /// Returns the packet without its ICRC.
     #[inline]
     fn check<'a>(&mut self, datagram: &'a [u8]) -> Result<&'a [u8], Counter> {
         let earlier = self.last_id;
         let id = earlier.map_or(self.ip_udp.id(), |id| id.wrapping_add(self.id_step));
         self.last_id = Some(id);
-        let len = u16::try_from(datagram.len()).ok();
-        let len = len.filter(|&len| usize::from(len) >= BTH_LEN + ICRC_LEN);
-        self.ip_udp.set_payload_len(len.ok_or(Counter::Malformed)?);
+        if datagram.len() < BTH_LEN + ICRC_LEN || datagram.len() % 4 != 0 {
+            return Err(Counter::Malformed);
+        }
         self.verify(id, datagram).ok_or(()).or_else(|()| {
             let id = earlier
                 .filter(|_| !self.ip_udp.is_ipv6())
@@ -39,24 +45,66 @@ impl Verifier {
 
     #[inline]
     fn verify<'a>(&mut self, id: u16, datagram: &'a [u8]) -> Option<&'a [u8]> {
-        self.ip_udp.set_id(id);
-        Icrc::<KernelCrc>::verify(&self.ip_udp, datagram)
+        self.icrc.verify(self.ip_udp, id, datagram)
+    }
+}
+
+struct Payload<'a>(net::Segment<'a>);
+
+impl Segment for Payload<'_> {
+    #[inline]
+    fn size(&self) -> usize {
+        self.0.size()
+    }
+
+    #[inline]
+    fn read(&self, offset: usize, to: &mut [u8]) -> Result {
+        self.0.read(offset, to)
+    }
+
+    #[inline]
+    fn copy_to(&self, bytes: Range<usize>, pages: &Pages<'_>, at: usize) -> Result {
+        self.0.copy_to(bytes, pages, at)
+    }
+}
+
+/// Counts the packets that an skb holds, as far as that can be told without parsing them.
+pub(crate) fn count(contents: Contents<'_>) -> usize {
+    match contents {
+        Contents::Datagrams(datagrams) => datagrams.count().max(1),
+        Contents::Segment(_) | Contents::Unreadable => 1,
     }
 }
 
 /// Runs in the receive softirq.
 pub(crate) fn from_wire(hca: &Hca<Roce>, arrival: Arrival<'_>) {
-    let statistics = hca.statistics();
-    let Some(datagrams) = arrival.datagrams else {
-        return statistics.count(Counter::NoBuffer);
+    let (statistics, frame) = (hca.statistics(), arrival.frame);
+    let Some(ip_udp) = IpUdpHeaders::parse(arrival.headers) else {
+        return statistics.add(Counter::Malformed, count(arrival.contents));
     };
-    let ip_udp = IpUdpHeaders::parse(arrival.headers);
-    let (Some(ip_udp), Some(_)) = (ip_udp, datagrams.clone().next()) else {
-        return statistics.add(Counter::Malformed, datagrams.count().max(1));
+    let header = RoceHeader {
+        ip_udp,
+        interface: arrival.device.index(),
+        is_whole: arrival.is_whole,
+    };
+    let datagrams = match arrival.contents {
+        Contents::Datagrams(datagrams) if datagrams.is_empty() => {
+            return statistics.count(Counter::Malformed)
+        }
+        Contents::Datagrams(datagrams) => datagrams,
+        // Nothing can have damaged it, so it has no ICRC.
+        Contents::Segment(mut segment) => {
+            return match segment.take_head() {
+                Some(head) => hca.receive_segment(frame, &header, &head, &Payload(segment)),
+                None => statistics.count(Counter::Malformed),
+            }
+        }
+        Contents::Unreadable => return statistics.count(Counter::NoBuffer),
     };
 
     let mut verifier = Verifier {
-        ip_udp,
+        icrc: Icrc::default(),
+        ip_udp: &header.ip_udp,
         last_id: None,
         id_step: 1,
     };
@@ -66,8 +114,6 @@ pub(crate) fn from_wire(hca: &Hca<Roce>, arrival: Arrival<'_>) {
             .map_err(|why| statistics.count(why))
             .ok()
     });
-    let (frame, interface) = (arrival.frame, arrival.device.index());
-    let header = RoceHeader { ip_udp, interface };
     if !ip_udp.is_multicast() {
         hca.receive(frame, &header, packets);
     } else if !hca.link().multicast.is_echo(frame, ip_udp.is_ipv6()) {

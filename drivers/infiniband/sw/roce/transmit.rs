@@ -12,19 +12,19 @@ use crate::{
 use kernel::prelude::*;
 use rrdma_abstractions::{
     crypto::crc32_le,
-    net::{Batch, PagePool, Socket},
+    net::{Batch, Form, PagePool, SegmentBuilder, Socket},
     sync::SpinLockBhGuard,
 };
 use rrdma_core::verbs::Direction;
-use rrdma_softhca::{Counter, LoopbackQueue, Path, Sent, Wait};
+use rrdma_softhca::{Counter, LoopbackQueue, OutgoingSegment, Path, SegmentPayload, Sent, Wait};
 use rrdma_transport::{Backpressure, Fault, Instant, SendError, Status};
-use rrdma_wire::{Crc32, Icrc, ICRC_LEN};
+use rrdma_wire::{Crc32, Icrc, BTH_LEN, ICRC_LEN};
 
 /// How long to wait for memory.
 const STARVED_NS: u64 = 1_000_000;
 
 /// READ responses wait while an RC QP has this many bytes of buffer in the machine's queues: the
-/// peer can ask for any amount. Its requests are bound by their window, which stays below this. If
+/// peer can ask for any amount. Its requests are bound by their window, which follows the path. If
 /// they waited too, a queue that has stopped would keep them from ever running out of retries.
 const MOST_QUEUED: u32 = 1 << 20;
 
@@ -59,8 +59,10 @@ pub(crate) struct Transmitter<'a> {
     now: Instant,
     pool: Option<SpinLockBhGuard<'a, PagePool>>,
     batch: Option<Batch>,
-    /// Whether more may join that batch.
-    is_open: bool,
+    /// The form in which more may join that batch, once one has asked to.
+    form: Option<Form>,
+    /// For the packets of that batch.
+    icrc: Icrc<KernelCrc>,
     pub(crate) sent: Sent,
 }
 
@@ -79,7 +81,8 @@ impl<'a> Transmitter<'a> {
             now,
             pool: None,
             batch: None,
-            is_open: false,
+            form: None,
+            icrc: Icrc::default(),
             sent: Sent::default(),
         }
     }
@@ -106,32 +109,83 @@ impl<'a> Transmitter<'a> {
     ) -> Result<(), SendError> {
         let len = len.saturating_add(if path.is_loopback() { 0 } else { ICRC_LEN });
         let mut is_owned = true;
-        if !matches!(&self.batch, Some(batch) if self.is_open && batch.accepts(len)) {
+        if !self.can_join(path, len) {
             self.flush(path);
             is_owned = self.check_room(path, is_read_response)?;
-            self.is_open = path.batches(self.to.interface);
+            (self.form, self.icrc) = (None, Icrc::default());
         }
 
         // The ICRC is over the copy, so it is right even if the program is changing its buffer.
         // It covers the IP header that this packet will have once the batch is segmented.
-        path.ip_udp.set_payload_len(len as u16);
-        let build = |bytes: &mut [u8]| {
+        let build = |bytes: &mut [u8], icrc: &mut Icrc<KernelCrc>| {
             if path.is_loopback() {
                 return fill(bytes);
             }
-            let (packet, icrc) = bytes.split_last_chunk_mut().ok_or(Fault::Denied)?;
+            let (packet, end) = bytes.split_last_chunk_mut().ok_or(Fault::Denied)?;
             fill(packet)?;
-            *icrc = Icrc::<KernelCrc>::of(&path.ip_udp, packet).ok_or(Fault::Denied)?;
+            *end = icrc
+                .of(&path.ip_udp, path.ip_udp.id(), packet)
+                .ok_or(Fault::Denied)?;
             Ok(())
         };
         if !self.append(len, build)? {
-            return Err(self.pause(Wait::Until(self.now.after(STARVED_NS))));
+            return Err(self.starved());
         }
         path.ip_udp.set_id(path.ip_udp.id().wrapping_add(1));
         match self.backpressure.is_some() && !path.is_loopback() {
             true => self.send_unreliable(path, is_owned),
             false => Ok(()),
         }
+    }
+
+    #[inline]
+    fn can_join(&mut self, path: &RocePath, len: usize) -> bool {
+        if !self.batch.as_ref().is_some_and(|batch| batch.accepts(len)) {
+            return false;
+        }
+        self.form = self.form.or_else(|| path.form(self.to.interface));
+        self.form.is_some()
+    }
+
+    fn starved(&mut self) -> SendError {
+        self.pause(Wait::Until(self.now.after(STARVED_NS)))
+    }
+
+    /// See [`LinkLayer::transmit_segment`](rrdma_softhca::LinkLayer::transmit_segment).
+    pub(crate) fn send_segment(
+        &mut self,
+        path: &mut RocePath,
+        segment: &OutgoingSegment,
+        payload: SegmentPayload<'_>,
+    ) -> Result<(), SendError> {
+        self.flush(path);
+        self.check_room(path, segment.is_read_response)?;
+        // The path is known to carry a middle packet.
+        let piece = (segment.mtu.bytes() as usize).wrapping_add(BTH_LEN + ICRC_LEN);
+        let batch = match (
+            SegmentBuilder::new(&segment.head, segment.len, piece),
+            payload,
+        ) {
+            (None, _) => None,
+            (Some(builder), SegmentPayload::Lent(pages, offset)) => {
+                Some(builder.lend(&pages, offset).map_err(|_| Fault::Denied)?)
+            }
+            (Some(builder), SegmentPayload::Copied(fill)) => {
+                self.pool = self.pool.take().or_else(|| self.to.pools.lock());
+                self.pool
+                    .as_mut()
+                    .map_or(Ok(None), |pool| builder.copy(pool, fill))?
+            }
+        };
+        let batch = batch.ok_or_else(|| self.starved())?;
+        path.ip_udp
+            .set_id(path.ip_udp.id().wrapping_add(batch.count()));
+        if self.send_as(path, batch, true, segment.counts_as).is_err() {
+            self.statistics
+                .counters
+                .add(Counter::SendError, segment.counts_as.0);
+        }
+        Ok(())
     }
 
     /// Checks that another batch has somewhere to go. Returns whether the socket is to own it.
@@ -147,7 +201,7 @@ impl<'a> Transmitter<'a> {
         }
         let queued = || self.to.socket.map_or(0, Socket::queued);
         let Some(backpressure) = &mut self.backpressure else {
-            return match is_read_response && queued() >= MOST_QUEUED {
+            return match is_read_response && (self.to.socket.is_none() || queued() >= MOST_QUEUED) {
                 true => Err(self.pause_for_room(MOST_QUEUED / 4 * 3)),
                 false => Ok(true),
             };
@@ -209,8 +263,9 @@ impl<'a> Transmitter<'a> {
     fn append(
         &mut self,
         len: usize,
-        build: impl FnOnce(&mut [u8]) -> Result<(), Fault>,
+        build: impl FnOnce(&mut [u8], &mut Icrc<KernelCrc>) -> Result<(), Fault>,
     ) -> Result<bool, Fault> {
+        let build = |bytes: &mut [u8]| build(bytes, &mut self.icrc);
         if self.batch.is_none() && len <= Batch::SMALL {
             self.batch = Batch::in_head(len, build)?;
             return Ok(self.batch.is_some());
@@ -220,7 +275,9 @@ impl<'a> Transmitter<'a> {
         }
         match (&mut self.batch, &mut self.pool) {
             (_, None) => Ok(false),
-            (Some(batch), Some(pool)) => batch.push(pool, len, build),
+            (Some(batch), Some(pool)) => {
+                batch.push(self.form.unwrap_or(Form::Joined), pool, len, build)
+            }
             (None, Some(pool)) => {
                 self.batch = Batch::new(pool, len, build)?;
                 Ok(self.batch.is_some())
@@ -245,27 +302,43 @@ impl<'a> Transmitter<'a> {
         }
     }
 
-    #[inline(never)]
+    #[inline]
     fn send(&mut self, path: &mut RocePath, batch: Batch, is_owned: bool) -> Result {
         let count = usize::from(batch.count());
-        let mut bytes = batch.bytes();
+        let icrcs = if path.is_loopback() {
+            0
+        } else {
+            ICRC_LEN.wrapping_mul(count)
+        };
+        let bytes = batch.bytes().saturating_sub(icrcs);
+        self.send_as(path, batch, is_owned, (count, bytes))
+    }
+
+    /// Sends a batch, and counts so many packets and bytes.
+    #[inline(never)]
+    fn send_as(
+        &mut self,
+        path: &mut RocePath,
+        batch: Batch,
+        is_owned: bool,
+        (count, bytes): (usize, usize),
+    ) -> Result {
         if path.is_loopback() {
             self.sent.used_loopback = true;
             let header = RoceHeader {
                 ip_udp: path.ip_udp,
                 interface: 0,
+                is_whole: None,
             };
             self.to
                 .loopback
                 .push(path.peer, LoopbackBatch { header, batch })?;
         } else {
             self.sent.used_wire = true;
-            bytes = bytes.saturating_sub(ICRC_LEN.wrapping_mul(count));
             path.send(
                 self.to.interface,
-                self.to.socket.ok_or(ENODEV)?,
+                self.to.socket.filter(|_| is_owned),
                 batch,
-                is_owned,
             )?;
         }
         let headers = (path.medium(), &path.ip_udp);

@@ -37,9 +37,7 @@ impl Receiver for Demux {
         };
         match self.links.get(arrival.device.index()).or_else(below) {
             Some(hca) => receive::from_wire(&hca, arrival),
-            None => self
-                .strays
-                .add(0, arrival.datagrams.map_or(1, Iterator::count) as u64),
+            None => self.strays.add(0, receive::count(arrival.contents) as u64),
         }
     }
 }

@@ -70,6 +70,9 @@ counters! {
     Marked = c"rcvd_ecn_marked",
     NotificationSent = c"sent_cnps",
     NotificationReceived = c"rcvd_cnps",
+    SentSegments = c"sent_segments",
+    ReceivedSegments = c"rcvd_segments",
+    RecalledSegments = c"rcvd_recalled_segments",
     // These are optional.
     SentBatches = c"sent_batches",
     ReceivedBatches = c"rcvd_batches",
@@ -124,6 +127,7 @@ impl From<transport::Counter> for Counter {
             Theirs::AccessViolation => Self::AccessViolation,
             Theirs::BadResponse => Self::BadResponse,
             Theirs::NotResident => Self::NotResident,
+            Theirs::NoMemory => Self::NoBuffer,
             Theirs::BadQkey => Self::BadQkey,
             Theirs::NoReceive => Self::NoReceive,
             Theirs::OfferSent => Self::OfferSent,

@@ -5,7 +5,7 @@
 use crate::{
     counters::{Counter, Statistics},
     cq::Cq,
-    link_layer::LinkLayer,
+    link_layer::{LinkLayer, Segment},
     multicast::Groups,
     port::{Port, Workers},
     qp::Qp,
@@ -19,7 +19,7 @@ use rrdma_core::{
     provider::{QpInit, Tuning, UserData},
     verbs::QpType,
 };
-use rrdma_wire::{Bth, Gid, Qpn};
+use rrdma_wire::{Bth, Gid, Qpn, SEGMENT_HEAD_LEN};
 
 /// The destination QP of every multicast packet.
 const MULTICAST_QP: Qpn = Qpn::new(0xff_ffff);
@@ -104,6 +104,21 @@ impl<L: LinkLayer> Hca<L> {
                 Some(task) => Task::on_packets(&task, frame, header, its),
                 None => self.statistics().add(Counter::UnknownQp, its.count()),
             }
+        }
+    }
+
+    /// Likewise for a large segment, which must never have left this kernel.
+    #[inline(never)]
+    pub fn receive_segment(
+        &self,
+        frame: L::Frame<'_>,
+        header: &L::Header,
+        head: &[u8; SEGMENT_HEAD_LEN],
+        payload: &impl Segment,
+    ) {
+        match Bth::destination(head).and_then(|number| self.tasks.get(number.get())) {
+            Some(task) => Task::on_segment(&task, frame, header, (head, payload)),
+            None => self.statistics().count(Counter::UnknownQp),
         }
     }
 

@@ -11,7 +11,7 @@
 //! 1. A queue pair's attachments, then the changes of multicast groups, then whatever the link layer
 //!    takes to join one.
 //! 2. A queue pair's task, within the settings of congestion control. Nobody holds two.
-//! 3. The link layer's buffers.
+//! 3. The link layer's buffers, then a lender's epoch.
 //! 4. A loopback queue, a completion queue, a shared receive queue, a memory window, the table of
 //!    destinations or one of them, or the locks below the link layer.
 
@@ -21,6 +21,7 @@ mod destinations;
 mod hca;
 mod limits;
 mod link_layer;
+mod loans;
 mod loopback;
 mod multicast;
 mod out_of_order;
@@ -35,7 +36,9 @@ pub use counters::{Counter, QpStatistics, Statistics, COUNTER_NAMES};
 pub use cq::Cq;
 pub use hca::Hca;
 pub use limits::{CAPABILITIES, LIMITS};
-pub use link_layer::{Flow, Header, LinkLayer, Path, Sender, Sent, Wait};
+pub use link_layer::{
+    Flow, Header, LinkLayer, OutgoingSegment, Path, Segment, SegmentPayload, Sender, Sent, Wait,
+};
 pub use loopback::{LoopbackQueue, Packets};
 pub use port::Workers;
 pub use qp::Qp;

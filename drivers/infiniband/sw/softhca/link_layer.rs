@@ -6,11 +6,12 @@ use crate::{
     counters::QpStatistics,
     loopback::{LoopbackQueue, Packets},
 };
+use core::ops::Range;
 use kernel::{cpu::CpuId, prelude::*, sync::Arc};
-use rrdma_abstractions::deferred::Wake;
+use rrdma_abstractions::{deferred::Wake, mm::Pages};
 use rrdma_core::verbs::{Address, Filter, Traffic, UdSource};
 use rrdma_transport::{Backpressure, Fault, Instant, SendError};
-use rrdma_wire::{Gid, Grh, Mtu, Qpn};
+use rrdma_wire::{Gid, Grh, Mtu, Qpn, SEGMENT_HEAD_LEN};
 
 /// Carries packets, from their BTH to their pad, between ports. All that wraps those is its own
 /// affair, the ICRC included.
@@ -75,6 +76,18 @@ pub trait LinkLayer: Sized + Send + Sync + 'static {
         fill: impl FnMut(&mut [u8]) -> Result<(), Fault>,
     ) -> Result<(), SendError>;
 
+    /// Whether [`LinkLayer::transmit_segment`] can be used on this path.
+    fn carries_segments(&self, path: &Self::Path) -> bool;
+
+    /// Sends a large segment, after the packets that were kept. It must arrive whole at
+    /// [`Hca::receive_segment`](crate::Hca::receive_segment) in this kernel, or not at all.
+    fn transmit_segment(
+        transmitter: &mut Self::Transmitter<'_>,
+        path: &mut Self::Path,
+        segment: &OutgoingSegment,
+        payload: SegmentPayload<'_>,
+    ) -> Result<(), SendError>;
+
     /// Sends the packets that were kept. It comes before the path changes, and before the run ends.
     fn flush(transmitter: &mut Self::Transmitter<'_>, path: &mut Self::Path);
 
@@ -122,11 +135,50 @@ pub trait Header: Copy + Send + Unpin {
     /// Whether the network has marked the packet as congested.
     fn is_marked(&self) -> bool;
 
+    /// If the packets were sent as a batch, whether a large segment would have arrived in its place.
+    fn is_whole(&self) -> Option<bool>;
+
     /// What the receiver of a datagram of `len` bytes is told of its sender, apart from the QP.
     fn source(&self, len: usize) -> (UdSource, Option<Grh>);
 
     /// What a completion for the kernel gives as its interface.
     fn interface(&self) -> u32;
+}
+
+/// A large segment to send, without its payload.
+pub struct OutgoingSegment {
+    /// Its head.
+    pub head: [u8; SEGMENT_HEAD_LEN],
+    /// The length of its payload.
+    pub len: usize,
+    /// The path MTU.
+    pub mtu: Mtu,
+    /// It counts as so many packets, with so many bytes from their BTHs to their pads.
+    pub counts_as: (usize, usize),
+    /// As for [`LinkLayer::transmit`].
+    pub is_read_response: bool,
+}
+
+/// Where the payload of an [`OutgoingSegment`] comes from.
+pub enum SegmentPayload<'a> {
+    /// These pages, from an offset on. They [can be lent](Pages::can_be_lent).
+    Lent(Pages<'a>, usize),
+    /// This writes the bytes from an offset on.
+    Copied(&'a mut Fill<'a>),
+}
+
+type Fill<'a> = dyn FnMut(usize, &mut [u8]) -> Result<(), Fault> + 'a;
+
+/// The payload of a large segment that has arrived.
+pub trait Segment {
+    /// The number of bytes.
+    fn size(&self) -> usize;
+
+    /// Copies bytes from `offset` on.
+    fn read(&self, offset: usize, to: &mut [u8]) -> Result;
+
+    /// Copies some of them to `at`, as [`Pages::write`] would.
+    fn copy_to(&self, bytes: Range<usize>, pages: &Pages<'_>, at: usize) -> Result;
 }
 
 /// One of a QP's flows.
@@ -138,7 +190,8 @@ pub struct Flow<F> {
 
 /// What a QP lends its link layer for one run.
 pub struct Sender<'a, L: LinkLayer> {
-    /// There is one once the QP has had a use for other ports.
+    /// A program's RC QP gets one only when it first sends to another port, since many never do.
+    /// Until then its READ responses wait, and its other packets go without.
     pub endpoint: Option<&'a L::Endpoint>,
     /// Where packets for the port itself go.
     pub loopback: &'a LoopbackQueue<L::Packets>,
@@ -158,7 +211,7 @@ pub struct Sender<'a, L: LinkLayer> {
 pub enum Wait {
     /// A time.
     Until(Instant),
-    /// The endpoint's waker.
+    /// The endpoint's waker, or else the endpoint.
     ForRoom,
 }
 

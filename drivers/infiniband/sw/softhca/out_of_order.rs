@@ -2,20 +2,29 @@
 
 //! Memory for packets that have overtaken a lost one. Only a loss makes the driver allocate it.
 
-use core::ops::Deref;
+use core::ops::{Deref, DerefMut};
 use kernel::{
-    alloc::flags::__GFP_NOWARN,
+    alloc::{flags::__GFP_NOWARN, Flags},
     prelude::*,
     sync::atomic::{Atomic, Relaxed},
 };
+use rrdma_transport::MAX_WINDOW;
 use rrdma_wire::Psn;
 
-/// The PSNs in an out-of-order queue are less than this far apart.
+/// An out-of-order queue has a table for every so many PSNs that it holds any of.
 const SLOTS: usize = 128;
+const TABLES: usize = MAX_WINDOW as usize / SLOTS;
 
-/// The most bytes that all out-of-order queues, and the packets that wait for a page, take together. A softirq
-/// can charge them to nobody, so peers must not be able to pin much.
+/// The most bytes that all out-of-order queues, and the packets that wait for a page, take together.
+/// Their charge cannot be refused, so peers must not be able to pin much.
 const LIMIT: usize = 64 << 20;
+
+/// For memory that a run of a QP's task allocates, which is charged to the QP's owner. The run
+/// cannot reclaim, and a cgroup's page cache always fills it. So the charge may go over the limit,
+/// as a socket's does.
+pub(crate) fn run_flags() -> Flags {
+    GFP_ATOMIC | (GFP_KERNEL_ACCOUNT & !GFP_KERNEL) | __GFP_NOWARN
+}
 
 static TAKEN: Atomic<usize> = Atomic::new(0);
 
@@ -46,8 +55,17 @@ impl<T> Bounded<T> {
     fn with_capacity(len: usize) -> Option<Self> {
         Some(Self {
             _share: Share::take(size_of::<T>().checked_mul(len)?)?,
-            items: KVec::with_capacity(len, GFP_NOWAIT | __GFP_NOWARN).ok()?,
+            items: KVec::with_capacity(len, run_flags()).ok()?,
         })
+    }
+
+    pub(crate) fn of_defaults(len: usize) -> Option<Self>
+    where
+        T: Default,
+    {
+        let mut this = Self::with_capacity(len)?;
+        (0..len).try_for_each(|_| this.items.push_within_capacity(T::default()).ok())?;
+        Some(this)
     }
 }
 
@@ -67,32 +85,68 @@ impl<T> Deref for Bounded<T> {
     }
 }
 
+impl<T> DerefMut for Bounded<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        &mut self.items
+    }
+}
+
 /// It has slots only while it holds something.
-#[derive(Default)]
-pub(crate) struct OutOfOrderQueue {
-    slots: Option<Bounded<Option<Bounded<u8>>>>,
+struct Slots<T> {
+    slots: Option<Bounded<Option<T>>>,
     held: usize,
 }
 
+impl<T> Default for Slots<T> {
+    fn default() -> Self {
+        Self {
+            slots: None,
+            held: 0,
+        }
+    }
+}
+
+impl<T> Slots<T> {
+    /// Lets `change` see a slot, of `len`.
+    fn with<R>(
+        &mut self,
+        index: usize,
+        len: usize,
+        change: impl FnOnce(&mut Option<T>) -> Option<R>,
+    ) -> Option<R> {
+        if self.slots.is_none() {
+            self.slots = Some(Bounded::of_defaults(len)?);
+        }
+        let slot = self.slots.as_mut()?.get_mut(index.checked_rem(len)?)?;
+        let others = self.held.saturating_sub(slot.is_some().into());
+        let result = change(slot);
+        self.held = others.saturating_add(slot.is_some().into());
+        self.slots.take_if(|_| self.held == 0);
+        result
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct OutOfOrderQueue(Slots<Slots<Bounded<u8>>>);
+
 impl OutOfOrderQueue {
-    fn slot(&mut self, psn: Psn) -> Option<&mut Option<Bounded<u8>>> {
-        self.slots
-            .as_mut()?
-            .items
-            .get_mut(psn.get() as usize % SLOTS)
+    fn with<R>(
+        &mut self,
+        psn: Psn,
+        change: impl FnOnce(&mut Option<Bounded<u8>>) -> Option<R>,
+    ) -> Option<R> {
+        let psn = psn.get() as usize;
+        self.0.with(psn / SLOTS, TABLES, |table| {
+            let result = table.get_or_insert_default().with(psn, SLOTS, change);
+            table.take_if(|table| table.held == 0);
+            result
+        })
     }
 
-    fn store(&mut self, psn: Psn, packet: &[u8]) -> Option<()> {
-        let copy = Bounded::copy_of(packet)?;
-        if self.slots.is_none() {
-            let mut slots = Bounded::with_capacity(SLOTS)?;
-            (0..SLOTS).try_for_each(|_| slots.items.push_within_capacity(None).ok())?;
-            self.slots = Some(slots);
-        }
-        if self.slot(psn)?.replace(copy).is_none() {
-            self.held = self.held.saturating_add(1);
-        }
-        Some(())
+    fn has(&self, psn: Psn) -> Option<()> {
+        let psn = psn.get() as usize;
+        let table = self.0.slots.as_ref()?.get(psn / SLOTS % TABLES)?.as_ref()?;
+        table.slots.as_ref()?.get(psn % SLOTS)?.as_ref().map(drop)
     }
 }
 
@@ -100,13 +154,14 @@ impl rrdma_transport::OutOfOrderQueue for OutOfOrderQueue {
     type Copy = Bounded<u8>;
 
     fn put(&mut self, psn: Psn, packet: &[u8]) -> bool {
-        self.store(psn, packet).is_some()
+        self.with(psn, |slot| {
+            Bounded::copy_of(packet).map(|copy| *slot = Some(copy))
+        })
+        .is_some()
     }
 
     fn take(&mut self, psn: Psn) -> Option<Bounded<u8>> {
-        let copy = self.slot(psn)?.take()?;
-        self.held = self.held.saturating_sub(1);
-        self.slots.take_if(|_| self.held == 0);
-        Some(copy)
+        self.has(psn)?;
+        self.with(psn, Option::take)
     }
 }

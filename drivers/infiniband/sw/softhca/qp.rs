@@ -100,7 +100,11 @@ impl<L: LinkLayer> Qp<L> {
             send_sges,
             recv_sges: receive_sges,
         };
-        let state = State::new(Transport::new(init.kind, number, sizes)?, sends, receives);
+        let state = State::new(
+            Transport::new(init.kind, number, sizes, is_kernel)?,
+            sends,
+            receives,
+        );
 
         let overrides = (init.kind == QpType::Rc).then(Overrides::default);
         let task = Task::new(port.clone(), tasks.clone(), number, init, state, is_kernel)?;
@@ -137,7 +141,9 @@ impl<L: LinkLayer> QueuePair for Qp<L> {
                 let mut path = link.resolve(address, task.number, attributes.peer)?;
                 if !path.is_loopback() {
                     link.check(&mut path)?;
-                    task.open_endpoint()?;
+                    if task.needs_endpoint_at_once() {
+                        task.open_endpoint()?;
+                    }
                 }
                 Some(path)
             }
@@ -166,6 +172,7 @@ impl<L: LinkLayer> QueuePair for Qp<L> {
                 rc.set_destination(destination);
             }
             if transition.to == QpState::Reset {
+                task.recall_loans();
                 state.clear();
             } else if path.is_some() {
                 state.path = path;
@@ -244,10 +251,23 @@ impl<L: LinkLayer> QueuePair for Qp<L> {
 
     fn details(&self, add: &mut dyn FnMut(&CStr, &CStr) -> Result) -> Result {
         let details = self.task.state.lock().transport.details();
-        details
-            .into_iter()
-            .flatten()
-            .try_for_each(|(name, value)| add(name, value))
+        let Some((features, algorithm, is_ecn_capable)) = details else {
+            return Ok(());
+        };
+        let mut names = KVec::new();
+        for name in features.names() {
+            if !names.is_empty() {
+                names.push(b',', GFP_KERNEL)?;
+            }
+            names.extend_from_slice(name.as_bytes(), GFP_KERNEL)?;
+        }
+        names.push(0, GFP_KERNEL)?;
+        let names = CStr::from_bytes_with_nul(&names)
+            .ok()
+            .filter(|names| !names.is_empty());
+        add(c"features", names.unwrap_or(c"none"))?;
+        add(c"cc", algorithm)?;
+        add(c"ecn", if is_ecn_capable { c"on" } else { c"off" })
     }
 
     fn count_in(&self, counters: Option<Arc<QpCounters>>) {
@@ -280,6 +300,12 @@ impl<L: LinkLayer> QueuePair for Qp<L> {
     }
 
     fn doorbell(&self) -> Result {
-        Task::on_doorbell(&self.task)
+        Task::on_user_doorbell(&self.task)
+    }
+}
+
+impl<L: LinkLayer> Drop for Qp<L> {
+    fn drop(&mut self) {
+        drop(Task::lock_for_change(&self.task));
     }
 }

@@ -19,12 +19,15 @@
 //! another CPU meanwhile it could overtake, which the peer would take for a loss. So for as long as
 //! [`LinkLayer::can_overtake`] says so, the runs that send are made on that CPU, in a softirq.
 
+mod endpoint;
 mod input;
 mod loopback;
 mod memory;
 mod paging;
 mod posting;
+mod receive_train;
 mod run;
+mod send_train;
 mod state;
 mod transport;
 mod waker;
@@ -35,7 +38,8 @@ pub(crate) use transport::Transport;
 use crate::{
     counters::QpStatistics,
     cq::Cq,
-    link_layer::{LinkLayer, Sender, Wait},
+    link_layer::{LinkLayer, Segment, Sender, Wait},
+    loans::Lender,
     loopback::LoopbackQueue,
     port::Port,
 };
@@ -48,7 +52,7 @@ use kernel::{
 use posting::Posting;
 use rrdma_abstractions::{
     deferred::{now, Deferred, Wake, Work},
-    mm::Watch,
+    mm::{MemoryCgroup, Watch},
     new_deferred, new_spinlock_bh,
     sync::{SpinLockBh, SpinLockBhGuard, Table},
 };
@@ -57,7 +61,7 @@ use rrdma_core::{
     verbs::{Domain, Events, Pager, QpEvent, QpState},
 };
 use rrdma_transport::{AccessType, Doorbell, Instant, TransportState};
-use rrdma_wire::Qpn;
+use rrdma_wire::{Qpn, SEGMENT_HEAD_LEN};
 use run::{Outcome, Run};
 use waker::Waker;
 
@@ -90,6 +94,10 @@ pub(crate) struct Task<L: LinkLayer> {
     /// For a queue pair of the kernel's.
     posting: Option<Pin<KBox<SpinLockIrq<Posting>>>>,
     endpoint: SetOnce<L::Endpoint>,
+    /// A program's RC QP has one from when it has an endpoint.
+    lender: SetOnce<Lender>,
+    /// Its maker's, which pays for what a run allocates.
+    cgroup: MemoryCgroup,
     pager: Pager,
     /// A program rings no doorbell for a receive, yet the error state must flush it.
     receive_watch: Option<Watch>,
@@ -152,6 +160,8 @@ impl<L: LinkLayer> Task<L> {
             waker,
             posting,
             endpoint: SetOnce::new(),
+            lender: SetOnce::new(),
+            cgroup: MemoryCgroup::current(),
             pager,
             receive_watch,
             number,
@@ -161,15 +171,6 @@ impl<L: LinkLayer> Task<L> {
             recv_cq: init.recv_cq.clone(),
             events: init.events,
         }))
-    }
-
-    /// Gives it what it needs to reach other ports, unless it has that. Sleeps.
-    pub(crate) fn open_endpoint(&self) -> Result {
-        if self.endpoint.as_ref().is_none() {
-            self.endpoint
-                .populate(self.port.link.open(self.waker.clone())?);
-        }
-        Ok(())
     }
 
     /// Sends what has been posted.
@@ -215,12 +216,41 @@ impl<L: LinkLayer> Task<L> {
         });
     }
 
+    /// Likewise for a large segment.
+    #[inline]
+    pub(crate) fn on_segment(
+        this: &Deferred<Self>,
+        frame: L::Frame<'_>,
+        header: &L::Header,
+        (head, payload): (&[u8; SEGMENT_HEAD_LEN], &impl Segment),
+    ) {
+        Self::run_and_unlock(this, this.state.lock(), Instant(now()), |input| {
+            input.segment(frame, header, head, payload)
+        });
+    }
+
+    /// Takes the lock, once an ACK that was waiting for the program's answer has left. Without
+    /// that the peer's send would fail, although it has been received.
+    pub(crate) fn lock_for_change(this: &Deferred<Self>) -> Locked<'_, L> {
+        let mut state = this.state.lock();
+        if !state.transport.release_ack() {
+            return state;
+        }
+        Self::run_and_unlock(this, state, Instant(now()), |_| ());
+        this.state.lock()
+    }
+
+    /// Ends the loans of its sends' buffers, which the program is about to get back.
+    pub(crate) fn recall_loans(&self) {
+        self.lender.as_ref().inspect(|lender| lender.recall());
+    }
+
     /// Changes the state, and lets the transport act on that.
     pub(crate) fn on_change(
         this: &Deferred<Self>,
         change: impl FnOnce(&mut State<L>) -> Result,
     ) -> Result {
-        let mut state = this.state.lock();
+        let mut state = Self::lock_for_change(this);
         change(&mut state)?;
         Self::send(this, state, Instant(now()));
         Ok(())
@@ -228,6 +258,7 @@ impl<L: LinkLayer> Task<L> {
 
     /// Does what is due or left over, in a thread.
     fn on_timer(this: &Deferred<Self>) {
+        this.open_missed_endpoint();
         let mut state = this.state.lock();
         let is_due = state.alarm.on_waking(Instant(now())) && state.transport.has_failed();
         // Only when the timer says so: at once would be before the access that has woken us.
@@ -299,7 +330,7 @@ impl<L: LinkLayer> Task<L> {
         let must_not_send = !is_reliable && state.requests_behind(this.endpoint.as_ref()).is_some();
         let transport = &mut state.transport;
         let was_sound = !transport.has_failed();
-        let (mut more, outcome) = {
+        let (mut more, outcome) = this.cgroup.charge(|| {
             let sender = Sender {
                 endpoint: this.endpoint.as_ref(),
                 loopback: &this.loopback,
@@ -326,7 +357,7 @@ impl<L: LinkLayer> Task<L> {
                 state.cork.release(now);
             }
             (transport.transmit(&mut run, now), run.end())
-        };
+        });
 
         state.paging.dispatch(&this.pager, &this.keys);
         if outcome.sent.used_wire {
@@ -334,6 +365,12 @@ impl<L: LinkLayer> Task<L> {
                 true => state.request_cpu = Some(CpuId::current()),
                 false => state.response_cpu = Some(CpuId::current()),
             }
+        }
+        if this.endpoint.as_ref().is_none()
+            && (outcome.sent.used_wire || outcome.sent.wait.is_some())
+        {
+            state.misses_endpoint = true;
+            this.schedule();
         }
         if outcome.overflowed && was_sound {
             transport.fail();

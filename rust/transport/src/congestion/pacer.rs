@@ -22,6 +22,8 @@ pub(crate) struct Pacer {
     sent: u64,
     /// Whether a packet was held back in this run of the task.
     holding: bool,
+    /// How long after it is due a packet that was held back leaves, so that others can go with it.
+    slack: Option<u64>,
 }
 
 /// Returns how far behind the present a schedule may fall.
@@ -34,10 +36,23 @@ impl Pacer {
     /// Starts a run of the task, whose full packets have `packet` bits.
     #[inline]
     pub(super) fn begin(&mut self, now: Instant, rate: u64, packet: u64) {
-        (self.rate, self.holding) = (rate, false);
+        (self.rate, self.holding, self.slack) = (rate, false, None);
         if rate != 0 {
             self.delay_to(earliest(now, rate, packet));
         }
+    }
+
+    /// Likewise, where `burst` bits may leave together.
+    pub(super) fn begin_in_bursts(&mut self, now: Instant, rate: u64, burst: u64) {
+        let credit = scale(burst, SECOND, rate);
+        (self.rate, self.holding, self.slack) = (rate, false, Some(credit / 2));
+        self.delay_to(Instant(now.0.saturating_sub(credit)));
+    }
+
+    /// Returns whether [`Self::admits`] may be asked once for many packets.
+    #[inline]
+    pub(crate) fn admits_trains(&self) -> bool {
+        !self.is_pacing() || self.slack.is_some()
     }
 
     pub(super) fn delay_to(&mut self, due: Instant) {
@@ -74,6 +89,7 @@ impl Pacer {
 
     #[inline]
     pub(crate) fn deadline(&self) -> Option<Instant> {
-        self.holding.then_some(self.due)
+        self.holding
+            .then(|| self.due.after(self.slack.unwrap_or(0)))
     }
 }

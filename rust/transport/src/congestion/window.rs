@@ -4,10 +4,11 @@
 //! share a path that holds a few dozen.
 
 use super::{scale, Limit, Signals, SECOND};
-use crate::limits::MAX_WINDOW;
+use crate::limits::{BASE_WINDOW, MAX_WINDOW};
 
 /// The unit is a millionth of a packet.
 pub(super) const PACKET: u64 = 1_000_000;
+const BASE: u64 = BASE_WINDOW as u64 * PACKET;
 const OPEN: u64 = MAX_WINDOW as u64 * PACKET;
 
 /// Converts from the unit of the parameters.
@@ -30,11 +31,12 @@ impl Window {
     }
 
     /// Adds `step` for each window of packets, or for each packet while the window is below one.
+    /// Beyond the base window it adds that for each base window, or a long path would never refill.
     pub(super) fn grow(&mut self, step: u64, packets: u32) {
         let growth = scale(
             step.saturating_mul(packets.into()),
             PACKET,
-            self.0.max(PACKET),
+            self.0.clamp(PACKET, BASE),
         );
         self.0 = self.0.saturating_add(growth).min(OPEN);
     }

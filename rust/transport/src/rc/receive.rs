@@ -2,11 +2,11 @@
 
 //! Passing an incoming packet to the requester, the responder or the congestion control.
 
-use rrdma_wire::{Bth, Kind, Packet, Service};
+use rrdma_wire::{Bth, Feature, Kind, Packet, Service, Train};
 
 use super::{Rc, State};
 use crate::requester::RequesterResources;
-use crate::{Counter, Event, Host, Instant, Storage};
+use crate::{Counter, Event, Host, Inbound, Instant, Storage};
 
 impl<S: Storage> Rc<S> {
     /// Takes a packet whose ICRC, P_Key and addresses the host has checked. It is `marked` if its
@@ -29,10 +29,10 @@ impl<S: Storage> Rc<S> {
             return self.receive_cnp(host);
         }
         if self.responder().is_some() {
-            self.requester_resources.negotiation.observe(&packet.bth);
             if marked || packet.bth.becn {
                 self.take_marks(host, now, &packet.bth, marked);
             }
+            self.take_feedback(host, now, packet);
         }
         let responder = match (&mut self.state, opcode.kind().is_response()) {
             (State::Connected { requester, .. }, true) => {
@@ -73,8 +73,13 @@ impl<S: Storage> Rc<S> {
         let RequesterResources {
             negotiation,
             congestion,
+            segments,
             ..
         } = &mut self.requester_resources;
+        // The peer asks again for what it has not had.
+        if opcode.kind() == Kind::Read && packet.bth.psn.precedes(responder.psn()) {
+            segments.on_loss();
+        }
         if responder
             .receive(host, &mut self.responder_queues, negotiation, packet)
             .is_err()
@@ -84,6 +89,82 @@ impl<S: Storage> Rc<S> {
         congestion.agree(negotiation.agreed());
         if marked && congestion.echoes() {
             responder.echo_mark(packet);
+        }
+        self.on_request(now, &packet.bth);
+    }
+
+    /// Takes a train that the host has checked as it would a packet, and that has no congestion mark.
+    ///
+    /// This is only a shortcut. If anything is out of the ordinary it returns `false`, and the host
+    /// must pass the train's packets to [`Self::receive`], one by one.
+    pub fn receive_train<H: Host>(
+        &mut self,
+        host: &mut H,
+        now: Instant,
+        train: &Train<'_>,
+        payload: &impl Inbound<H>,
+    ) -> bool {
+        let bth = &train.head.bth;
+        if bth.becn || payload.size() != train.len || self.responder().is_none() {
+            return false;
+        }
+        self.take_feedback(host, now, &train.head);
+        let is_response = bth.opcode.kind().is_response();
+        let responder = match &mut self.state {
+            State::Connected { requester, .. } if is_response => {
+                let res = &mut self.requester_resources;
+                return requester
+                    .receive_train(host, res, now, train, payload)
+                    .is_some();
+            }
+            State::Connected {
+                responder,
+                requester,
+                ..
+            } => {
+                requester.on_peer_request();
+                responder
+            }
+            State::Receiving {
+                responder,
+                established: true,
+            } if !is_response => responder,
+            _ => return false,
+        };
+        let taken = responder.receive_train(host, &mut self.responder_queues, train, payload);
+        taken.map(|()| self.on_request(now, bth)).is_some()
+    }
+
+    /// Says how a batch of the peer's packets has arrived: whether it `is_whole`, and has never
+    /// left this kernel. Only then would a large segment have arrived too.
+    #[inline]
+    pub fn on_batch(&mut self, is_whole: bool) {
+        self.requester_resources.segments.on_batch(is_whole);
+    }
+
+    /// Takes what an rrdma peer says in a packet besides its own business.
+    #[inline]
+    fn take_feedback(&mut self, host: &mut impl Host, now: Instant, packet: &Packet<'_>) {
+        let res = &mut self.requester_resources;
+        res.negotiation.observe(&packet.bth);
+        let kind = packet.bth.opcode.kind();
+        if res.negotiation.agreed().has(Feature::SEGMENTS)
+            && !matches!(kind, Kind::ReadResponse | Kind::AtomicAcknowledge)
+        {
+            res.segments.on_report(packet.bth.takes_segments);
+        }
+        if let (Some(psn), State::Connected { requester, .. }) = (packet.ack, &mut self.state) {
+            if let Err(status) = requester.receive_carried_ack(host, res, now, psn) {
+                self.fail_send(host, status);
+            }
+        }
+    }
+
+    #[inline]
+    fn on_request(&mut self, now: Instant, bth: &Bth) {
+        if let (State::Connected { delayed_ack, .. }, true) = (&mut self.state, bth.ack_request) {
+            let is_message = matches!(bth.opcode.kind(), Kind::Send | Kind::Write);
+            delayed_ack.on_ack_request(now, is_message && bth.opcode.position().ends());
         }
     }
 

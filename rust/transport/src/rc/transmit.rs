@@ -2,9 +2,10 @@
 
 //! Sharing the host's budget among CNPs, responses and requests, and flushing after an error.
 
-use rrdma_wire::{Bth, Headers, Opcode, Psn};
+use rrdma_wire::{Bth, Feature, Headers, Opcode, Psn};
 
 use super::{Rc, State};
+use crate::large::MIN_RETRIES;
 use crate::responder::Failed;
 use crate::{Counter, Host, Instant, Outgoing, Storage};
 
@@ -20,7 +21,9 @@ impl<S: Storage> Rc<S> {
         if self.requester_resources.congestion.cnp_pending && self.send_cnp(host) {
             return true;
         }
-        let more = if matches!(
+        let more = if let Some(ack) = self.prepare_feedback(now) {
+            self.send_with_ack(host, now, ack)
+        } else if matches!(
             self.state,
             State::Connected {
                 requester_first: true,
@@ -46,20 +49,87 @@ impl<S: Storage> Rc<S> {
         }
     }
 
+    /// Tells both halves what to say of large segments. Returns the PSN of the ACK that is owed, if
+    /// a request may carry it.
+    #[inline]
+    fn prepare_feedback(&mut self, now: Instant) -> Option<Psn> {
+        let res = &self.requester_resources;
+        let agreed = res.negotiation.agreed();
+        let takes_segments = agreed.has(Feature::SEGMENTS) && res.segments.arrive_whole();
+        match &mut self.state {
+            State::Receiving { responder, .. } => responder.takes_segments = takes_segments,
+            State::Connected {
+                responder,
+                requester,
+                delayed_ack,
+                ..
+            } => {
+                // A READ whose responses are lost costs this end a retry.
+                responder.takes_segments =
+                    takes_segments && requester.config.retry_count >= MIN_RETRIES;
+                requester.feedback.takes_segments = responder.takes_segments;
+                delayed_ack.on_run(now);
+                let ack = responder.plain_ack(&self.responder_queues);
+                if ack.is_some() && agreed.has(Feature::PIGGYBACK) {
+                    return ack;
+                }
+                delayed_ack.on_ack();
+            }
+            State::Reset | State::Init | State::Error { .. } => {}
+        }
+        None
+    }
+
+    /// Sends requests first, so that one can carry the ACK. If none does, it waits or goes alone.
+    #[inline]
+    fn send_with_ack(&mut self, host: &mut impl Host, now: Instant, ack: Psn) -> bool {
+        if let State::Connected { requester, .. } = &mut self.state {
+            requester.feedback.ack = Some(ack);
+        }
+        let more = self.send_requests(host, now);
+        if let State::Connected {
+            responder,
+            requester,
+            delayed_ack,
+            ..
+        } = &mut self.state
+        {
+            if requester.feedback.ack.take().is_none() {
+                responder.on_ack_carried();
+            // While this end waits for an ACK itself, its program may be waiting too.
+            } else if !requester.is_waiting()
+                && self.requester_resources.congestion.responses.is_idle()
+                && delayed_ack.waits(now)
+            {
+                return more;
+            }
+            delayed_ack.on_ack();
+        }
+        self.send_responses(host, now) || more
+    }
+
     #[inline]
     fn send_requests(&mut self, host: &mut impl Host, now: Instant) -> bool {
-        let State::Connected { requester, .. } = &mut self.state else {
+        let State::Connected {
+            requester,
+            delayed_ack,
+            ..
+        } = &mut self.state
+        else {
             return false;
         };
         if !requester.finds_work(host, &mut self.requester_resources) {
             return false;
         }
-        requester
-            .transmit(host, &mut self.requester_resources, now)
-            .unwrap_or_else(|status| {
-                self.fail_send(host, status);
-                false
-            })
+        let before = requester.psn();
+        let outcome = requester.transmit(host, &mut self.requester_resources, now);
+        if requester.psn() != before {
+            delayed_ack.on_request(now);
+        }
+        outcome.unwrap_or_else(|status| {
+            self.fail_send(host, status);
+            false
+        })
     }
 
     #[inline]
@@ -89,6 +159,7 @@ impl<S: Storage> Rc<S> {
                 host,
                 &mut self.responder_queues,
                 &mut congestion.responses.pacer,
+                &mut self.requester_resources.segments,
                 now,
             )
             .unwrap_or_else(|Failed| {

@@ -1,104 +1,66 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! The requests whose responses have not all arrived: READs, atomics and offers.
+//!
+//! They are marks on the scoreboard, and offsets count from the oldest PSN. A long READ is sent as
+//! several requests. One that is sent again must end where it did the first time, because the
+//! responder matches it against its record of the original.
 
 use core::ops::Range;
 
-use rrdma_wire::Psn;
+use super::scoreboard::Scoreboard;
+use crate::{Storage, MAX_RD_ATOMIC};
 
-use crate::psn_set::PsnSet;
-
-/// The outstanding requests. They all lie in one window, so a bit for each PSN describes any
-/// number of them.
-///
-/// A long READ is sent as several requests. One that is sent again must end where it did the first
-/// time, because the responder matches it against its record of the original.
-#[derive(Default)]
-pub(super) struct RdAtomics {
-    /// Where the sets start: the oldest unacknowledged PSN when the newest request was recorded.
-    origin: Psn,
-    /// The PSN of every response. Those that have arrived stay until `origin` passes them.
-    responses: PsnSet,
-    /// The PSN of the last response to each request.
-    lasts: PsnSet,
-    /// Those among `lasts` that end an offer.
-    offers: PsnSet,
-    /// How many requests count against `max_rd_atomic`: all but the offers.
-    counted: u8,
-}
-
-impl RdAtomics {
+impl<S: Storage> Scoreboard<S> {
     #[inline]
-    pub(super) fn is_empty(&self) -> bool {
-        self.lasts.is_empty()
+    pub(super) fn has_rd_atomics(&self) -> bool {
+        self.rd_atomics != 0
     }
 
+    /// Returns whether the responder has a resource for one more.
+    #[inline]
+    pub(super) fn has_room_for_offer(&self) -> bool {
+        self.rd_atomics < MAX_RD_ATOMIC.into()
+    }
+
+    /// Likewise for a request that counts against `max_rd_atomic`, as offers do not.
     #[inline]
     pub(super) fn has_room(&self, max_rd_atomic: u8) -> bool {
-        self.counted < max_rd_atomic
+        self.has_room_for_offer()
+            && self.rd_atomics.saturating_sub(self.offers) < max_rd_atomic.into()
     }
 
-    /// Records a request whose responses take `psns`, in the window that starts at `base`.
+    /// Records a request whose responses take `offsets`.
     #[inline]
-    pub(super) fn push(&mut self, base: Psn, psns: Range<Psn>, is_offer: bool) {
-        let last = PsnSet::only(psns.end.previous().since(base));
-        let responses = PsnSet::range(psns.start.since(base)..psns.end.since(base));
-        self.responses = self.responses(base) | responses;
-        self.lasts = self.seen_from(base, self.lasts) | last;
-        self.offers = self.seen_from(base, self.offers);
-        self.origin = base;
-        match is_offer {
-            true => self.offers |= last,
-            false => self.counted = self.counted.saturating_add(1),
-        }
+    pub(super) fn add_rd_atomic(&mut self, offsets: Range<u32>, is_offer: bool) {
+        let last = offsets.end.saturating_sub(1);
+        self.marks.update(offsets, |marks, part| {
+            marks.response |= part.mask;
+            if part.last(part.mask) == Some(last) {
+                marks.last |= part.bit(last);
+                marks.offer |= if is_offer { part.mask } else { 0 };
+            }
+        });
+        self.rd_atomics = self.rd_atomics.saturating_add(1);
+        self.offers = self.offers.saturating_add(is_offer.into());
     }
 
-    /// Returns one of the sets, in the window that starts at `base`.
     #[inline]
-    fn seen_from(&self, base: Psn, set: PsnSet) -> PsnSet {
-        set.slide(base.since(self.origin))
+    pub(super) fn is_response(&self, offset: u32) -> bool {
+        self.marks.has(offset, |marks| marks.response)
     }
 
-    /// Returns the end of the request that `psn` belongs to.
+    /// Returns the end of the first request that ends after `offset`.
     #[inline]
-    pub(super) fn end_of(&self, psn: Psn) -> Option<Psn> {
-        let last = self.seen_from(psn, self.lasts).first()?;
-        Some(psn.plus(last).next())
+    pub(super) fn end_of_request(&self, offset: u32) -> Option<u32> {
+        let last = self.marks.first(offset..u32::MAX, |marks| marks.last)?;
+        Some(last.wrapping_add(1))
     }
 
-    /// Returns the offsets from `base` of the request that includes `offset`, if one does.
-    pub(super) fn around(&self, base: Psn, offset: u32) -> Option<Range<u32>> {
-        let responses = self.responses(base);
-        if !responses.contains(offset) {
-            return None;
-        }
-        // The request starts after the nearest PSN that ends another, or that is no response.
-        let continued = responses.without(self.seen_from(base, self.lasts));
-        let before = PsnSet::below(offset).without(continued).last();
-        let start = before.map_or(0, |before| before.saturating_add(1));
-        Some(start..self.end_of(base.plus(offset))?.since(base))
-    }
-
-    /// Returns the PSNs of all the responses, in the window that starts at `base`.
-    #[inline]
-    pub(super) fn responses(&self, base: Psn) -> PsnSet {
-        self.seen_from(base, self.responses)
-    }
-
-    /// Forgets the oldest request if its responses stop short of `psn`.
-    #[inline]
-    pub(super) fn answered_before(&mut self, psn: Psn) {
-        let last = psn.previous().since(self.origin);
-        if !self.lasts.contains(last) {
-            return;
-        }
-        if !self.offers.contains(last) {
-            self.counted = self.counted.saturating_sub(1);
-        }
-        self.lasts.remove(PsnSet::only(last));
-        // Nothing may be left when the PSNs come round to `origin` again.
-        if self.lasts.is_empty() {
-            *self = Self::default();
-        }
+    /// Returns the offsets of the request that includes `offset`, if one does.
+    pub(super) fn request_around(&self, offset: u32) -> Option<Range<u32>> {
+        self.is_response(offset).then_some(())?;
+        let start = (self.marks).start_of_run(offset, |marks| marks.response & !marks.last);
+        Some(start..self.end_of_request(offset)?)
     }
 }

@@ -4,12 +4,14 @@
 
 use core::ops::Range;
 
-use rrdma_wire::{AtomicEth, Bth, FeatureOffer, Headers, Opcode, Psn, Reth};
+use rrdma_wire::{AtomicEth, Feature, FeatureOffer, Headers, Opcode, Psn, Reth};
 
+use super::scoreboard::Scoreboard;
 use super::{Mode, Requester, RequesterResources, Timer};
-use crate::limits::MAX_WINDOW;
+use crate::large::MIN_RETRIES;
+use crate::limits::BASE_WINDOW;
+use crate::message::{Feedback, Piece};
 use crate::negotiation::Negotiation;
-use crate::segment::Segment;
 use crate::send_queue::{SendQueue, Work};
 use crate::{
     local, AccessType, Counter, Fault, Host, Instant, Operation, Outgoing, Remote, SendError, Sge,
@@ -19,12 +21,24 @@ use crate::{
 /// The most local operations in one call. They use up no window, and user space can post for ever.
 const LOCAL_BURST: u32 = 64;
 
-/// A request packet that has left.
-struct Sent {
+/// A request packet, or a train of them.
+#[derive(Clone, Copy)]
+pub(super) struct Request {
     /// The PSN after those that it takes.
-    end: Psn,
+    pub(super) end: Psn,
     /// Whether the responder must answer it.
-    ack_req: bool,
+    pub(super) ack_req: bool,
+}
+
+/// What bears on how much of a SEND or a WRITE goes next, and how.
+#[derive(Clone, Copy)]
+pub(super) struct Conditions {
+    pub(super) may_be_train: bool,
+    pub(super) may_be_segment: bool,
+    /// Whether another message is about to follow this one, which is unsignaled.
+    is_followed: bool,
+    /// How many entries the send queue has.
+    slots: u32,
 }
 
 /// Why the next request packet has not left.
@@ -72,6 +86,7 @@ impl Requester {
             scoreboard,
             negotiation,
             congestion,
+            segments,
         } = res;
         let pacer = &mut congestion.requests.pacer;
         let mut local_left = LOCAL_BURST;
@@ -79,18 +94,24 @@ impl Requester {
             if self.mode == Mode::Running {
                 self.refill(host, queue, negotiation);
             }
+            let conditions = Conditions {
+                may_be_train: pacer.admits_trains(),
+                may_be_segment: segments.are_allowed()
+                    && self.next == self.unsent
+                    && self.config.retry_count >= MIN_RETRIES,
+                is_followed: negotiation.agreed().has(Feature::PIGGYBACK)
+                    && self.mode == Mode::Running
+                    && !self.stream.is_running(now)
+                    && queue.is_followed(host, self.path.mtu),
+                slots: queue.slots(),
+            };
             let Some((work, sges)) = queue.current() else {
                 break;
             };
             if !pacer.admits(now) {
                 break;
             }
-            match self.send_next(
-                host,
-                work,
-                sges,
-                self.needs_ack_req(work, queue.slots(), now),
-            ) {
+            match self.send_next(host, (work, sges), scoreboard, conditions, now) {
                 Ok(sent) => {
                     let packets = sent.end.since(self.next);
                     pacer.charge(|| work.extent(self.path.mtu, self.next, packets).1);
@@ -100,7 +121,10 @@ impl Requester {
                             self.next.since(self.unacked)..sent.end.since(self.unacked),
                         );
                     }
-                    self.record(&sent, work, now);
+                    if !work.request.operation.is_rd_atomic() {
+                        segments.on_sent(packets);
+                    }
+                    self.record(sent, work, scoreboard, now);
                     if sent.end == work.end {
                         queue.advance();
                     }
@@ -157,7 +181,7 @@ impl Requester {
 
     /// Returns how many packets may be in the network.
     #[inline]
-    fn limit(&self) -> u32 {
+    pub(super) fn limit(&self) -> u32 {
         self.window.size().min(self.congestion_window)
     }
 
@@ -172,18 +196,24 @@ impl Requester {
 
     /// Returns how many more PSNs may be used.
     #[inline]
-    fn room(&self) -> u32 {
+    pub(super) fn room(&self) -> u32 {
         let span = self.next.since(self.unacked);
-        self.allowance().min(MAX_WINDOW.saturating_sub(span))
+        self.allowance().min(self.reach.saturating_sub(span))
     }
 
     #[inline]
-    fn record(&mut self, sent: &Sent, work: &Work, now: Instant) {
+    fn record<S: Storage>(
+        &mut self,
+        sent: Request,
+        work: &Work,
+        scoreboard: &mut Scoreboard<S>,
+        now: Instant,
+    ) {
         if self.next == self.unsent {
             self.unsent = sent.end;
             if work.request.operation.is_rd_atomic() {
-                let psns = self.next..sent.end;
-                self.rd_atomics.push(self.unacked, psns, work.is_offer());
+                let offsets = self.next.since(self.unacked)..sent.end.since(self.unacked);
+                scoreboard.add_rd_atomic(offsets, work.is_offer());
             }
         }
         self.next = sent.end;
@@ -197,71 +227,108 @@ impl Requester {
         }
     }
 
-    /// Decides whether the SEND or WRITE packet that is next asks for an ACK. The send queue has
-    /// `slots` entries.
+    /// Returns after how many packets one asks for an ACK: often enough that an ACK can be lost
+    /// without a stall.
     #[inline]
-    fn needs_ack_req(&self, work: &Work, slots: u32, now: Instant) -> bool {
-        let end = self.next.next();
-        let uncovered = end.since(self.ack_req_end);
-        // Often enough that an ACK can be lost without a stall.
-        if self.room() == 1 || uncovered >= self.limit() / 4 {
-            return true;
-        }
-        let can_wait = || {
-            !work.request.signaled
-                && uncovered < slots / 4
-                && self.stream.is_running(now)
-                && !self.loss_timers.has_recent_loss()
-        };
-        end == work.end && !can_wait()
+    pub(super) fn ack_interval(&self) -> u32 {
+        (self.limit() / 4).min(BASE_WINDOW / 2)
     }
 
-    fn send_next(
-        &self,
+    /// Decides how many packets of a SEND or WRITE are next, and whether the last asks for an ACK.
+    #[inline]
+    fn plan(&self, work: &Work, conditions: Conditions, now: Instant) -> Request {
+        let (room, interval) = (self.room(), self.ack_interval());
+        let packets = self.train_length(work, conditions);
+        let end = self.next.plus(packets);
+        let (uncovered, left) = (end.since(self.ack_req_end), work.end.since(end));
+        // The segment that ends the message is about to ask.
+        let ends_soon = conditions.may_be_segment && (1..=interval).contains(&left);
+        let can_wait = || {
+            !work.request.signaled
+                && uncovered < conditions.slots / 4
+                && (conditions.is_followed || self.stream.is_running(now))
+                && !self.loss_timers.has_recent_loss()
+        };
+        let ack_req =
+            packets == room || (uncovered >= interval && !ends_soon) || (left == 0 && !can_wait());
+        Request { end, ack_req }
+    }
+
+    fn send_next<S: Storage>(
+        &mut self,
         host: &mut impl Host,
-        work: &Work,
-        sges: &[Sge],
-        ack_req: bool,
-    ) -> Result<Sent, Blocked> {
+        (work, sges): (&Work, &[Sge]),
+        scoreboard: &Scoreboard<S>,
+        conditions: Conditions,
+        now: Instant,
+    ) -> Result<Request, Blocked> {
         if let Some(status) = work.error {
             return Err(Blocked::Error(status));
         }
         // A fence waits for earlier READs and atomics (C9-31). Neither it nor SQD stops a send that
         // has begun, which may have to be sent again.
-        let fenced = work.request.fence && !self.rd_atomics.is_empty();
+        let fenced = work.request.fence && scoreboard.has_rd_atomics();
         if work.first == self.unsent && (fenced || self.mode != Mode::Running) {
             return Err(Blocked::Waiting);
         }
-        let (end, ack_req) = match work.request.operation {
+        let answered_up_to = |end| Request { end, ack_req: true };
+        let mut request = match work.request.operation {
             Operation::Bind(_) | Operation::Invalidate { .. } => return Err(Blocked::Local),
             Operation::Register(_) => return Err(Blocked::Registration),
-            Operation::Negotiate(_) => (work.end, true),
-            operation if operation.is_rd_atomic() => (self.admit_rd_atomic(work)?, true),
-            _ => (self.next.next(), ack_req),
+            Operation::Negotiate(_)
+                if self.next == self.unsent && !scoreboard.has_room_for_offer() =>
+            {
+                return Err(Blocked::Waiting)
+            }
+            Operation::Negotiate(_) => answered_up_to(work.end),
+            operation if operation.is_rd_atomic() => {
+                answered_up_to(self.admit_rd_atomic(work, scoreboard)?)
+            }
+            _ => self.plan(work, conditions, now),
         };
-        self.send_packet(host, work, sges, self.next..end, ack_req)?;
-        Ok(Sent { end, ack_req })
+        let mut piece = self.piece(work, sges, self.next..request.end);
+        // A WRITE with an immediate can fill the link's MTU. No other first packet does.
+        if !matches!(
+            work.request.operation,
+            Operation::Write { imm: Some(_), .. }
+        ) || work.len.next_multiple_of(4) != self.path.mtu.bytes()
+        {
+            piece.feedback.ack = self.feedback.ack;
+        }
+        let packets = request.end.since(self.next);
+        if packets == 1 || work.request.operation.is_rd_atomic() {
+            send_packet(host, &piece, request.ack_req)?;
+        } else {
+            let sent = piece.send_train(host, request.ack_req, conditions.may_be_segment)?;
+            request = Request {
+                end: self.next.plus(sent),
+                ack_req: request.ack_req && sent == packets,
+            };
+        }
+        if piece.feedback.ack.is_some() {
+            self.feedback.ack = None;
+        }
+        Ok(request)
     }
 
-    /// Sends the request packet that takes some PSNs of a send. Only a READ takes more than one.
+    /// Selects some PSNs of a send.
     #[inline]
-    pub(super) fn send_packet(
-        &self,
-        host: &mut impl Host,
-        work: &Work,
-        sges: &[Sge],
+    pub(super) fn piece<'a>(
+        &'a self,
+        work: &'a Work,
+        sges: &'a [Sge],
         psns: Range<Psn>,
-        ack_req: bool,
-    ) -> Result<(), Blocked> {
-        let segment = Segment {
+    ) -> Piece<'a> {
+        Piece {
             path: &self.path,
             work,
             sges,
             psn: psns.start,
-        };
-        match segment.opcode() {
-            Some(opcode) => Ok(segment.send(host, opcode, ack_req)?),
-            None => send_rd_atomic(host, &segment, psns.end),
+            end: psns.end,
+            feedback: Feedback {
+                ack: None,
+                ..self.feedback
+            },
         }
     }
 
@@ -269,19 +336,26 @@ impl Requester {
     ///
     /// A responder sends all that it is asked for at once, so asking for a long READ in parts is
     /// the only way to keep its responses within the window.
-    fn admit_rd_atomic(&self, work: &Work) -> Result<Psn, Blocked> {
-        let end = match self.rd_atomics.end_of(self.next) {
-            Some(end) => end,
+    fn admit_rd_atomic<S: Storage>(
+        &self,
+        work: &Work,
+        scoreboard: &Scoreboard<S>,
+    ) -> Result<Psn, Blocked> {
+        let is_repeat = self.next != self.unsent;
+        let known = is_repeat.then(|| scoreboard.end_of_request(self.next.since(self.unacked)));
+        let end = match known.flatten() {
+            Some(end) => self.unacked.plus(end),
             None if self.config.max_rd_atomic == 0 => {
                 return Err(Blocked::Error(Status::LocalQpOperation))
             }
-            None if !self.rd_atomics.has_room(self.config.max_rd_atomic) => {
+            None if !scoreboard.has_room(self.config.max_rd_atomic) => {
                 return Err(Blocked::Waiting)
             }
             None => {
                 let most = self
                     .window
-                    .read_limit()
+                    .read_limit(self.config.max_rd_atomic)
+                    .min(self.reach / 2)
                     .min(self.congestion_window.div_ceil(2));
                 // A READ takes a PSN for each of its responses (C9-66).
                 self.next.plus(work.end.since(self.next).min(most))
@@ -295,20 +369,23 @@ impl Requester {
     }
 }
 
-/// Sends a request that has responses of its own, which stop short of `end`.
-fn send_rd_atomic(host: &mut impl Host, segment: &Segment<'_>, end: Psn) -> Result<(), Blocked> {
-    let &Segment {
-        path,
-        work,
-        sges,
-        psn,
-    } = segment;
-    let start = |opcode| {
-        Headers::new(&Bth {
-            ack_request: true,
-            ..path.bth(opcode, psn, 0)
-        })
-    };
+/// Sends the one request packet of a piece. Only a READ takes more than one PSN.
+#[inline]
+pub(super) fn send_packet(
+    host: &mut impl Host,
+    piece: &Piece<'_>,
+    ack_req: bool,
+) -> Result<(), Blocked> {
+    match piece.opcode() {
+        Some(opcode) => Ok(piece.send(host, opcode, ack_req)?),
+        None => send_rd_atomic(host, piece),
+    }
+}
+
+/// Sends a request that has responses of its own.
+fn send_rd_atomic(host: &mut impl Host, piece: &Piece<'_>) -> Result<(), Blocked> {
+    let &Piece { work, sges, .. } = piece;
+    let start = |opcode| Headers::new(&piece.bth(opcode, true, 0));
     let reth = |at: Remote, offset: u32, len| Reth {
         addr: at.addr.wrapping_add(offset.into()),
         key: at.key,
@@ -320,7 +397,7 @@ fn send_rd_atomic(host: &mut impl Host, segment: &Segment<'_>, end: Psn) -> Resu
         swap_add,
         compare,
     };
-    let (offset, len) = work.extent(path.mtu, psn, end.since(psn));
+    let (offset, len) = piece.extent();
     let headers = match work.request.operation {
         Operation::Read { from } => *start(Opcode::READ_REQUEST).reth(reth(from, offset, len)),
         Operation::CompareSwap { at, compare, swap } => {
@@ -336,7 +413,7 @@ fn send_rd_atomic(host: &mut impl Host, segment: &Segment<'_>, end: Psn) -> Resu
         Operation::Negotiate(offer) => *start(Opcode::COMPARE_SWAP).atomic(offer.operands()),
         Operation::Flush { at, len, how } => *start(Opcode::FLUSH).feth(how).reth(reth(at, 0, len)),
         Operation::AtomicWrite { .. } => {
-            return Ok(segment.send(host, Opcode::ATOMIC_WRITE, true)?)
+            return Ok(piece.send(host, Opcode::ATOMIC_WRITE, true)?)
         }
         _ => return Err(Blocked::Error(Status::LocalQpOperation)),
     };
@@ -344,5 +421,8 @@ fn send_rd_atomic(host: &mut impl Host, segment: &Segment<'_>, end: Psn) -> Resu
     // for.
     let checked = if offset == 0 { work.len } else { len };
     Spans::new(sges, offset, checked).check(host, AccessType::LocalWrite)?;
-    Ok(host.send(Outgoing::bare(&headers))?)
+    Ok(host.send(Outgoing {
+        ack: piece.feedback.ack,
+        ..Outgoing::bare(&headers)
+    })?)
 }

@@ -16,10 +16,10 @@ impl Requester {
         packet: &Packet<'_>,
     ) -> Result<(), Status> {
         let psn = packet.bth.psn;
-        if let Some(sack) = packet.sack() {
+        if packet.bth.opcode.kind() == Kind::SelectiveAcknowledge {
             // The peer sends these from when it accepts the offer, which may not be known here.
             if self.path.features.has(Feature::SELECTIVE) {
-                return self.take_sack(host, res, now, psn, sack);
+                return self.take_sack(host, res, now, packet);
             }
             host.count(Counter::BadResponse);
             return Ok(());
@@ -48,7 +48,7 @@ impl Requester {
         let end = if plain { psn.next() } else { psn };
         self.acknowledge(host, res, now, end)?;
         if self.unacked != end && syndrome == Syndrome::Ack && res.is_selective() {
-            self.on_answered(res, now, end);
+            res.scoreboard.mark_answered(end.since(self.unacked), now);
             if has_data {
                 self.take_out_of_order(host, res, now, packet);
             }
@@ -84,6 +84,29 @@ impl Requester {
             Syndrome::Nak(Nak::InvalidRequest) => Err(Status::RemoteInvalidRequest),
             Syndrome::Nak(Nak::RemoteAccess) => Err(Status::RemoteAccess),
             Syndrome::Nak(Nak::RemoteOperation) => Err(Status::RemoteOperation),
+        }
+    }
+
+    /// Takes an ACK that has come in a request. One that is late is no news, and no error.
+    #[inline]
+    pub(crate) fn receive_carried_ack<S: Storage>(
+        &mut self,
+        host: &mut impl Host,
+        res: &mut RequesterResources<S>,
+        now: Instant,
+        psn: Psn,
+    ) -> Result<(), Status> {
+        if psn.since(self.unacked) >= self.unsent.since(self.unacked) {
+            return Ok(());
+        }
+        self.acknowledge(host, res, now, psn.next())?;
+        if self.unacked != psn.next() && res.is_selective() {
+            res.scoreboard
+                .mark_answered(psn.next().since(self.unacked), now);
+        }
+        match res.scoreboard.is_in_order() {
+            true => Ok(()),
+            false => self.advance_in_order(host, res, now),
         }
     }
 
@@ -160,21 +183,21 @@ impl Requester {
             }
         }
 
-        self.pass_response(host, res, now);
+        self.pass_responses(host, res, now, 1);
         Ok(())
     }
 
-    /// Moves past the oldest PSN, whose response has been placed.
+    /// Moves past the oldest PSNs, whose responses have been placed. They are of one request.
     #[inline]
-    pub(super) fn pass_response<S: Storage>(
+    pub(super) fn pass_responses<S: Storage>(
         &mut self,
         host: &mut impl Host,
         res: &mut RequesterResources<S>,
         now: Instant,
+        packets: u32,
     ) {
-        let end = self.unacked.next();
+        let end = self.unacked.plus(packets);
         self.progress(res, end, now);
-        self.rd_atomics.answered_before(end);
         if res.queue.oldest().is_some_and(|(work, _)| work.end == end) {
             res.queue.retire(host, Status::Success);
         }

@@ -87,6 +87,7 @@ impl Requester {
             return Err(Status::RetryExceeded);
         }
         self.retries = self.retries.saturating_add(1);
+        res.segments.on_loss();
         self.loss_timers.on_loss();
         res.scoreboard.count_lost(1);
         self.go_back(host, res);

@@ -6,65 +6,73 @@
 
 use core::ops::Range;
 
-use rrdma_wire::{Kind, Packet, Psn, Sack};
+use rrdma_wire::{Kind, Packet};
 
-use super::request::Blocked;
+use super::request::{send_packet, Blocked};
 use super::{Requester, RequesterResources};
 use crate::limits::MAX_WINDOW;
-use crate::psn_set::PsnSet;
+use crate::psn_map::only;
 use crate::{
     AccessType, Counter, Fault, Host, Instant, Operation, OutOfOrderQueue, SendError, Spans,
     Status, Storage,
 };
 
+/// Returns the runs of set bits.
+fn runs_of(mut bits: u128) -> impl Iterator<Item = Range<u32>> {
+    let mut end = 0u32;
+    core::iter::from_fn(move || {
+        let gap = (bits != 0).then(|| bits.trailing_zeros())?;
+        let (start, len) = (end.wrapping_add(gap), (bits >> gap).trailing_ones());
+        (bits, end) = (
+            (bits >> gap).checked_shr(len).unwrap_or(0),
+            start.wrapping_add(len),
+        );
+        Some(start..end)
+    })
+}
+
 impl Requester {
-    /// Takes a selective ACK, which says that the responder expects `psn`.
+    /// Takes a selective ACK, whose PSN is the one that the responder expects.
     pub(super) fn take_sack<S: Storage>(
         &mut self,
         host: &mut impl Host,
         res: &mut RequesterResources<S>,
         now: Instant,
-        psn: Psn,
-        sack: Sack,
+        packet: &Packet<'_>,
     ) -> Result<(), Status> {
-        let outstanding = self.unsent.since(self.unacked);
-        if psn.since(self.unacked) > outstanding {
+        let (expected, outstanding) = (
+            packet.bth.psn.since(self.unacked),
+            self.unsent.since(self.unacked),
+        );
+        if expected > outstanding {
             host.count(Counter::StaleResponse);
             return Ok(());
         }
-        let duplicates = sack.duplicates.wrapping_sub(self.duplicates);
+        let mut hold = |held: Range<u32>| {
+            let end = expected.saturating_add(held.end).min(outstanding);
+            (res.scoreboard).mark_held(expected.saturating_add(held.start.max(1))..end, now);
+        };
+        let mut count = self.duplicates;
+        if let Some(sack) = packet.sack() {
+            count = sack.duplicates;
+            runs_of(sack.out_of_order).for_each(hold);
+        } else if let Some(ack) = packet.ranges() {
+            count = ack.duplicates;
+            // The newest comes first. It is taken last, and so is the one that measures.
+            (ack.ranges.iter().rev()).for_each(|&(start, end)| hold(start.into()..end.into()));
+        }
+        let duplicates = count.wrapping_sub(self.duplicates);
         if (1..u32::MAX / 2).contains(&duplicates) {
-            self.duplicates = sack.duplicates;
+            self.duplicates = count;
             self.on_duplicates(duplicates.min(MAX_WINDOW));
         }
-        let out_of_order = PsnSet(sack.out_of_order).without(PsnSet::only(0));
-        let out_of_order =
-            out_of_order.slide_back(psn.since(self.unacked)) & PsnSet::below(outstanding);
-        let responses = self.rd_atomics.responses(self.unacked);
-        res.scoreboard.sack.queued |= out_of_order & responses;
-        res.scoreboard.sack.lost.remove(out_of_order & responses);
-        res.scoreboard
-            .mark_arrived(self.unacked, out_of_order.without(responses), now);
-        self.on_answered(res, now, psn);
+        res.scoreboard.mark_answered(expected, now);
         self.advance_in_order(host, res, now)
     }
 
     pub(super) fn on_duplicates(&mut self, packets: u32) {
         self.window
             .on_spurious_loss(self.loss_timers.on_duplicates(packets));
-    }
-
-    /// Records that the responder has executed and answered the PSNs before `end`.
-    pub(super) fn on_answered<S: Storage>(
-        &self,
-        res: &mut RequesterResources<S>,
-        now: Instant,
-        end: Psn,
-    ) {
-        let answered = end.since(self.unacked);
-        let executed = PsnSet::below(answered).without(self.rd_atomics.responses(self.unacked));
-        res.scoreboard.mark_arrived(self.unacked, executed, now);
-        res.scoreboard.sack.answered = res.scoreboard.sack.answered.max(answered);
     }
 
     /// Takes a response that has overtaken another.
@@ -80,10 +88,10 @@ impl Requester {
     ) {
         let psn = packet.bth.psn;
         let offset = psn.since(self.unacked);
-        if self.rd_atomics.around(self.unacked, offset).is_none() {
+        if !res.scoreboard.is_response(offset) {
             return host.count(Counter::BadResponse);
         }
-        if res.scoreboard.sack.arrived.contains(offset) {
+        if res.scoreboard.marks.has(offset, |marks| marks.arrived) {
             self.on_duplicates(1);
             return host.count(Counter::StaleResponse);
         }
@@ -98,8 +106,7 @@ impl Requester {
                     .is_ok()
         });
         if placed || res.scoreboard.out_of_order_queue.put(psn, packet.bytes) {
-            res.scoreboard
-                .mark_arrived(self.unacked, PsnSet::only(offset), now);
+            res.scoreboard.mark_arrived(only(offset), |_| u64::MAX, now);
         } else {
             host.count(Counter::OutOfOrderQueueFull);
         }
@@ -113,22 +120,17 @@ impl Requester {
         now: Instant,
     ) -> Result<(), Status> {
         loop {
-            self.acknowledge(
-                host,
-                res,
-                now,
-                self.unacked.plus(res.scoreboard.sack.answered),
-            )?;
-            if !res.scoreboard.sack.arrived.contains(0) {
+            self.acknowledge(host, res, now, self.unacked.plus(res.scoreboard.answered))?;
+            if !res.scoreboard.marks.has(0, |marks| marks.arrived) {
                 return Ok(());
             }
-            if self.rd_atomics.around(self.unacked, 0).is_none() {
+            if !res.scoreboard.is_response(0) {
                 // The responder expects a packet that it once had: it has emptied its out-of-order
                 // queue.
                 return self.on_gap(host, res);
             }
             match res.scoreboard.out_of_order_queue.take(self.unacked) {
-                None => self.pass_response(host, res, now),
+                None => self.pass_responses(host, res, now, 1),
                 Some(copy) => {
                     let packet = Packet::parse(&copy).map_err(|_| Status::BadResponse)?;
                     self.take_data(host, res, now, &packet)?;
@@ -146,10 +148,9 @@ impl Requester {
         let reorder_window = self.loss_timers.reorder_window(&res.scoreboard.rtt);
         let sent = self.next.since(self.unacked);
         let lost;
-        (lost, self.reorder_timer) =
-            res.scoreboard
-                .find_losses(self.unacked, sent, reorder_window, now);
+        (lost, self.reorder_timer) = res.scoreboard.find_losses(sent, reorder_window, now);
         if lost != 0 {
+            res.segments.on_loss();
             self.loss_timers.on_loss();
             self.window.on_loss(lost);
         }
@@ -162,13 +163,13 @@ impl Requester {
         res: &mut RequesterResources<S>,
         now: Instant,
     ) -> Result<(), Blocked> {
-        while let Some(offset) = res.scoreboard.sack.lost.first() {
+        while let Some(Range { start: offset, end }) = res.scoreboard.first_lost() {
             // Nothing completes without the oldest, so that goes whatever the window.
             let room = self.allowance().max((offset == 0).into());
             if room == 0 || !res.congestion.requests.pacer.admits(now) {
                 return Err(Blocked::Waiting);
             }
-            let end = offset.saturating_add(res.scoreboard.sack.lost.run(offset).min(room));
+            let end = end.min(offset.saturating_add(room));
             self.resend(host, res, now, offset..end)?;
             self.left_out = res.scoreboard.left_out(self.next.since(self.unacked));
             host.count(Counter::SelectiveRetry);
@@ -183,14 +184,14 @@ impl Requester {
         res: &mut RequesterResources<S>,
         now: Instant,
     ) {
-        let last = res.scoreboard.missing(self.next.since(self.unacked)).last();
+        let last = res.scoreboard.last_missing(self.next.since(self.unacked));
         let resent = last.and_then(|last| {
             self.resend(host, res, now, last..last.saturating_add(1))
                 .ok()
         });
         if let Some((last, _)) = last.zip(resent) {
             host.count(Counter::Probe);
-            let request = self.rd_atomics.around(self.unacked, last);
+            let request = res.scoreboard.request_around(last);
             if request.map_or(last, |request| request.start) == 0 {
                 self.probe_retries = self.probe_retries.saturating_add(1);
             }
@@ -207,8 +208,8 @@ impl Requester {
         now: Instant,
         wanted: Range<u32>,
     ) -> Result<u32, Blocked> {
-        let answered = res.scoreboard.sack.answered;
-        let offsets = match self.rd_atomics.around(self.unacked, wanted.start) {
+        let answered = res.scoreboard.answered;
+        let offsets = match res.scoreboard.request_around(wanted.start) {
             None => wanted.start..wanted.start.saturating_add(1),
             Some(request) if wanted.start < answered => wanted.start..wanted.end.min(request.end),
             // The responder may never have had the request, so it must get all of it.
@@ -223,7 +224,7 @@ impl Requester {
         if work.error.is_some() {
             return Err(Blocked::Waiting);
         }
-        if let Err(blocked) = self.send_packet(host, work, sges, first..end, true) {
+        if let Err(blocked) = send_packet(host, &self.piece(work, sges, first..end), true) {
             if let Blocked::Host(SendError::Fault(Fault::Denied)) = blocked {
                 res.queue.set_error_at(index, Status::LocalProtection);
             }

@@ -90,6 +90,7 @@ impl Requester {
         let opcode = Opcode::write(Position::Only, false);
         let mut headers = Headers::new(&Bth {
             ack_request: true,
+            takes_segments: self.feedback.takes_segments,
             ..self.path.bth(opcode, self.unacked.previous(), 0)
         });
         let nothing = Reth {

@@ -6,7 +6,7 @@
 //! retries run out. So the window follows loss as TCP's does. Where only the lost packet is sent
 //! again, the window loses only that packet, so that a link which drops a few at random stays full.
 
-use crate::limits::MAX_WINDOW;
+use crate::limits::BASE_WINDOW;
 
 /// A gap shrinks the window no further: with less, too few packets follow a loss to reveal it.
 const MIN_THRESHOLD: u32 = 4;
@@ -33,13 +33,16 @@ pub(super) struct Window {
     threshold: u32,
     /// Packets acknowledged towards the next step of one.
     acked: u32,
+    /// The most that it may be.
+    ceiling: u32,
 }
 
 impl Window {
     pub(super) fn new(size: u32) -> Self {
         Self {
-            size: size.clamp(1, MAX_WINDOW),
-            threshold: MAX_WINDOW,
+            size: size.clamp(1, BASE_WINDOW),
+            threshold: BASE_WINDOW,
+            ceiling: BASE_WINDOW,
             acked: 0,
         }
     }
@@ -49,10 +52,29 @@ impl Window {
         self.size
     }
 
-    /// Returns the most packets to ask for in one READ request. Two such fill the window.
     #[inline]
-    pub(super) fn read_limit(&self) -> u32 {
-        (self.size / 2).max(MIN_READ)
+    pub(super) fn is_open(&self) -> bool {
+        self.size == self.ceiling
+    }
+
+    /// Moves the ceiling. Unless the path `is_lossy`, the window doubles until it is there.
+    pub(super) fn set_ceiling(&mut self, ceiling: u32, is_lossy: bool) {
+        if ceiling > self.ceiling && !is_lossy {
+            self.threshold = ceiling;
+        }
+        self.ceiling = ceiling;
+        (self.size, self.threshold) = (self.size.min(ceiling), self.threshold.min(ceiling));
+    }
+
+    /// Returns the most packets to ask for in one READ request, of which `max_rd_atomic` can be
+    /// outstanding. Two fill the base window. A wider one takes more, since each is a burst.
+    #[inline]
+    pub(super) fn read_limit(&self, max_rd_atomic: u8) -> u32 {
+        let share = self
+            .size
+            .checked_div(max_rd_atomic.max(2).into())
+            .unwrap_or(0);
+        (self.size.min(BASE_WINDOW) / 2).max(share).max(MIN_READ)
     }
 
     #[inline]
@@ -63,7 +85,14 @@ impl Window {
             // One ACK can cover much that was sent before a timeout; it says little about now.
             let growth = packets.min(self.size);
             self.size = self.size.saturating_add(growth).min(self.threshold);
-        } else if self.size < MAX_WINDOW {
+        } else if self.size >= BASE_WINDOW {
+            self.acked = self.acked.saturating_add(packets);
+            self.size = self
+                .size
+                .saturating_add(self.acked / LOSS_TOLERATED)
+                .min(self.ceiling);
+            self.acked %= LOSS_TOLERATED;
+        } else {
             let step = match growth {
                 Growth::Selective => self.size.min(LOSS_TOLERATED),
                 Growth::Standard | Growth::Negotiating => self.size,
@@ -84,7 +113,7 @@ impl Window {
 
     /// Gives back packets that had only been late.
     pub(super) fn on_spurious_loss(&mut self, packets: u32) {
-        self.size = self.size.saturating_add(packets).min(MAX_WINDOW);
+        self.size = self.size.saturating_add(packets).min(self.ceiling);
     }
 
     pub(super) fn on_gap(&mut self) {

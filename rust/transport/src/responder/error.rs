@@ -16,6 +16,8 @@ pub(super) enum ResponderError {
     NoReceive,
     /// A page is absent.
     NotResident,
+    /// There is no memory to remember it in.
+    NoMemory,
     /// It breaks the protocol, or asks for something that this QP does not offer (C9-125).
     Invalid,
     /// Its R_Key does not permit it (C9-124).
@@ -63,6 +65,12 @@ impl Responder {
                 host.count(Counter::RnrNakSent);
                 let wait = RnrTimer::new(self.config.min_rnr_timer);
                 self.nak(host, resources, Syndrome::RnrNak(wait));
+                return Ok(());
+            }
+            // As if it were lost. An RNR NAK would fail a requester that expects none.
+            ResponderError::NoMemory => {
+                host.count(Counter::NoMemory);
+                self.nak_outstanding = true;
                 return Ok(());
             }
             ResponderError::Invalid => {

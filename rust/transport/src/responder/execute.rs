@@ -13,8 +13,8 @@ use crate::memory::ATOMIC_LEN;
 use crate::negotiation::Negotiation;
 use crate::recv_queue::RecvQueue;
 use crate::{
-    AccessType, Atomic, Completed, Completion, Counter, Host, Origin, Remote, Sge, Status, Storage,
-    MAX_MESSAGE,
+    AccessType, Atomic, Completed, Completion, Counter, Host, Inbound, Origin, Remote, Sge, Status,
+    Storage, MAX_MESSAGE,
 };
 
 /// A message of which some packets have been executed.
@@ -38,6 +38,7 @@ impl Responder {
         // apply.
         if let Some(offer) = negotiation.offer_in(packet) {
             valid(resources.has_room())?;
+            resources.find_slot().ok_or(ResponderError::NoMemory)?;
             let answer = ResponseData::Atomic(negotiation.answer(offer).word());
             resources.push(self.expected, self.msn.next(), answer);
             self.expected = self.expected.next();
@@ -46,8 +47,12 @@ impl Responder {
         self.check_operation_offered(packet)?;
         self.check_payload_length(packet)?;
         let packets = match packet.bth.opcode.kind() {
-            Kind::Send => self.execute_send(host, receives, packet).map(|()| 1),
-            Kind::Write => self.execute_write(host, receives, packet).map(|()| 1),
+            Kind::Send => self
+                .execute_send(host, receives, packet, packet.payload)
+                .map(|()| 1),
+            Kind::Write => self
+                .execute_write(host, receives, packet, packet.payload)
+                .map(|()| 1),
             Kind::Read => self.execute_read(host, resources, packet),
             Kind::Flush => self.execute_flush(host, resources, packet).map(|()| 1),
             Kind::AtomicWrite => self
@@ -104,29 +109,31 @@ impl Responder {
     /// There is somewhere to remember another READ or atomic (C9-86).
     pub(super) fn check_resources<S: Storage>(
         &self,
-        resources: &Resources<S>,
+        resources: &mut Resources<S>,
     ) -> Result<(), ResponderError> {
-        valid(self.config.max_dest_rd_atomic != 0 && resources.has_room())
+        valid(self.config.max_dest_rd_atomic != 0 && resources.has_room())?;
+        resources.find_slot().ok_or(ResponderError::NoMemory)
     }
 
-    pub(super) fn execute_send<S: Storage>(
+    pub(super) fn execute_send<S: Storage, H: Host>(
         &mut self,
-        host: &mut impl Host,
+        host: &mut H,
         receives: &mut RecvQueue<S>,
         packet: &Packet<'_>,
+        payload: &(impl Inbound<H> + ?Sized),
     ) -> Result<(), ResponderError> {
         let offset = match self.message {
             Some(Message::Send { received }) => received,
             _ => 0,
         };
         let (id, room) = check_receive(host, receives)?;
-        let received = offset.saturating_add(packet.payload_len());
+        let received = offset.saturating_add(payload.size());
         if received > room {
             return Err(ResponderError::ReceiveTooShort);
         }
-        let spans = receives.spans(offset, packet.payload_len());
+        let spans = receives.spans(offset, payload.size());
         spans
-            .fill(host, AccessType::Receive, packet.payload)
+            .fill(host, AccessType::Receive, payload)
             .map_err(ResponderError::local)?;
         if let Some(key) = packet.invalidate() {
             host.invalidate(key, Origin::Remote)
@@ -142,11 +149,12 @@ impl Responder {
         Ok(())
     }
 
-    pub(super) fn execute_write<S: Storage>(
+    pub(super) fn execute_write<S: Storage, H: Host>(
         &mut self,
-        host: &mut impl Host,
+        host: &mut H,
         receives: &mut RecvQueue<S>,
         packet: &Packet<'_>,
+        payload: &(impl Inbound<H> + ?Sized),
     ) -> Result<(), ResponderError> {
         let (target, total) = match (packet.reth(), self.message) {
             (Some(reth), _) => (Sge::from(reth), reth.len),
@@ -154,7 +162,7 @@ impl Responder {
             _ => return Err(ResponderError::Invalid),
         };
         let position = packet.bth.opcode.position();
-        check_write_length(packet, target.len)?;
+        check_write_length(position, payload.size(), target.len)?;
         // A range that goes wrong further on must change no memory at all.
         if position == Position::First {
             host.check(target, AccessType::RemoteWrite)
@@ -165,17 +173,17 @@ impl Responder {
             .map(|_| check_receive(host, receives))
             .transpose()?;
         // An empty WRITE need not carry a valid R_Key (C9-88).
-        if !packet.payload.is_empty() {
-            host.write(
-                target.key,
-                target.addr,
-                AccessType::RemoteWrite,
-                packet.payload,
-            )
-            .map_err(ResponderError::remote)?;
+        if payload.size() != 0 {
+            let span = Sge {
+                len: payload.size(),
+                ..target
+            };
+            payload
+                .place(host, span, AccessType::RemoteWrite, 0)
+                .map_err(ResponderError::remote)?;
         }
 
-        let rest = target.skip(packet.payload_len());
+        let rest = target.skip(payload.size());
         self.message = (!position.ends()).then_some(Message::Write { rest, total });
         if let Some((id, _)) = receive {
             receives.complete(host, &arrival(id, Completed::RecvWriteImm, total, packet));
@@ -246,11 +254,11 @@ pub(super) fn valid(condition: bool) -> Result<(), ResponderError> {
 /// The packets of a WRITE add up to exactly the length in its RETH, of which `left` remains
 /// (IBTA 9.7.4.1.6).
 #[inline]
-fn check_write_length(packet: &Packet<'_>, left: u32) -> Result<(), ResponderError> {
-    valid(if packet.bth.opcode.position().ends() {
-        packet.payload_len() == left
+fn check_write_length(position: Position, len: u32, left: u32) -> Result<(), ResponderError> {
+    valid(if position.ends() {
+        len == left
     } else {
-        packet.payload_len() < left && left <= MAX_MESSAGE
+        len < left && left <= MAX_MESSAGE
     })
 }
 

@@ -5,17 +5,16 @@
 
 use rrdma_wire::{Kind, Msn, Mtu, Packet, Position, Psn};
 
-use crate::limits::MAX_WINDOW;
-use crate::psn_set::PsnSet;
+use super::retransmits::Retransmits;
 use crate::{Sge, Storage, MAX_RD_ATOMIC};
 
 const SLOTS: u32 = MAX_RD_ATOMIC as u32;
 
-// Offers take nothing from the peer's allowance, and yet need no slots of their own: a peer that
-// makes them has no more than a window of requests outstanding, the offers included.
-const _: () = assert!(SLOTS >= MAX_WINDOW);
+/// How many slots a QP has until it needs more. They hold the offers, so one that is asked for no
+/// READ or atomic never does.
+const FIRST_SLOTS: u32 = 8;
 
-// Every RC QP has the whole ring. One byte more in a resource would double its allocation.
+// One byte more in a resource would double the allocation.
 const _: () = assert!(size_of::<[Resource; SLOTS as usize]>() <= 4096);
 
 /// A bit for each resource, the newest lowest.
@@ -33,12 +32,13 @@ pub(super) enum ResponseData {
     Done(Kind),
 }
 
-/// The packet of a response that is to leave next.
+/// The packet of a response that is to leave next, or a train of them.
 pub(super) struct Response {
     pub(super) psn: Psn,
     pub(super) msn: Msn,
     pub(super) position: Position,
-    /// For a READ, only the bytes of this packet.
+    pub(super) packets: u32,
+    /// For a READ, only the bytes of these packets.
     pub(super) data: ResponseData,
     /// The age of its resource.
     age: u32,
@@ -61,6 +61,10 @@ struct Resource {
 }
 
 impl Resource {
+    fn unused() -> Self {
+        Self::new(Psn::default(), Msn::default(), ResponseData::Atomic(0))
+    }
+
     #[inline]
     fn new(psn: Psn, msn: Msn, data: ResponseData) -> Self {
         let nothing = Sge::default();
@@ -91,14 +95,14 @@ impl Resource {
         self.next = [low, middle, high];
     }
 
-    /// Returns what the packet with this index carries, in a response that stops at `end`.
+    /// Returns what `packets` from this index on carry, in a response that stops at `end`.
     #[inline]
-    fn data(&self, index: u32, end: u32, mtu: Mtu) -> ResponseData {
+    fn data(&self, index: u32, packets: u32, end: u32, mtu: Mtu) -> ResponseData {
         match self.kind {
             Kind::Read => {
                 let offset = mtu.times(index);
                 ResponseData::Read(Sge {
-                    len: end.saturating_sub(offset).min(mtu.bytes()),
+                    len: end.saturating_sub(offset).min(mtu.times(packets)),
                     ..self.source.skip(offset)
                 })
             }
@@ -126,47 +130,13 @@ impl Resource {
     }
 }
 
-/// The packets of READ responses that a selective requester has asked for again by themselves.
-///
-/// It has at most a window outstanding, so it wants none that is further behind the expected PSN.
-#[derive(Default)]
-struct Retransmits {
-    origin: Psn,
-    psns: PsnSet,
-}
-
-impl Retransmits {
-    #[inline]
-    fn first(&self) -> Option<Psn> {
-        Some(self.origin.plus(self.psns.first()?))
-    }
-
-    /// Adds `packets` from `psn` on, unless that is more than a window before `expected`.
-    fn add(&mut self, psn: Psn, packets: u32, expected: Psn) -> Option<()> {
-        let origin = Psn::new(expected.get().wrapping_sub(MAX_WINDOW));
-        let first = Some(psn.since(origin)).filter(|&first| first < MAX_WINDOW)?;
-        self.psns = self.psns.slide(origin.since(self.origin))
-            | PsnSet::range(first..first.saturating_add(packets));
-        self.origin = origin;
-        Some(())
-    }
-
-    fn remove(&mut self, psn: Psn, packets: u32) {
-        let offset = |psn: Psn| match psn.precedes(self.origin) {
-            true => 0,
-            false => psn.since(self.origin),
-        };
-        let offsets = offset(psn)..offset(psn.plus(packets));
-        self.psns.remove(PsnSet::range(offsets));
-    }
-}
-
 /// A ring in which each new request replaces the oldest. An entry's age is zero for the newest.
 ///
 /// A new request and its responses take the same time however full the ring is. A duplicate is
 /// looked up from the newest entry, so it takes a step for each request that has followed it.
 pub(crate) struct Resources<S: Storage> {
-    slots: S::Slice<Resource>,
+    first_slots: S::Slice<Resource>,
+    slots: Option<S::Extra<Resource>>,
     newest: u32,
     len: u32,
     /// The resources that have packets to send, other than selective retransmissions.
@@ -175,7 +145,7 @@ pub(crate) struct Resources<S: Storage> {
     started: Set,
     /// Those whose response has never been sent to its end.
     unanswered: Set,
-    retransmits: Retransmits,
+    retransmits: Retransmits<S>,
 }
 
 #[inline]
@@ -185,10 +155,10 @@ fn bit(age: u32) -> Set {
 
 impl<S: Storage> Resources<S> {
     pub(crate) fn new() -> Option<Self> {
-        let unused = Resource::new(Psn::default(), Msn::default(), ResponseData::Atomic(0));
         Some(Self {
-            slots: S::slice(unused, SLOTS as usize)?,
-            newest: 0,
+            first_slots: S::slice(Resource::unused(), FIRST_SLOTS as usize)?,
+            slots: None,
+            newest: SLOTS - 1,
             len: 0,
             due: 0,
             started: 0,
@@ -198,13 +168,39 @@ impl<S: Storage> Resources<S> {
     }
 
     pub(crate) fn clear(&mut self) {
-        (self.len, self.started, self.unanswered) = (0, 0, 0);
+        (self.newest, self.len, self.started, self.unanswered) = (SLOTS - 1, 0, 0, 0);
         self.abandon();
+    }
+
+    /// Gets all of its slots, unless memory is short.
+    #[cold]
+    pub(crate) fn reserve(&mut self) -> Option<()> {
+        let mut slots = S::extra(Resource::unused(), SLOTS as usize)?;
+        slots
+            .iter_mut()
+            .zip(self.slots())
+            .for_each(|(slot, old)| *slot = *old);
+        self.slots = Some(slots);
+        Some(())
+    }
+
+    /// Makes sure of a slot for [`Self::push`]. The first ones are used in order.
+    #[inline]
+    pub(super) fn find_slot(&mut self) -> Option<()> {
+        match self.slots.is_some() || self.len < FIRST_SLOTS {
+            true => Some(()),
+            false => self.reserve(),
+        }
+    }
+
+    #[inline]
+    fn slots(&self) -> &[Resource] {
+        self.slots.as_deref().unwrap_or(&self.first_slots)
     }
 
     #[inline]
     pub(super) fn any_due(&self) -> bool {
-        self.due != 0 || !self.retransmits.psns.is_empty()
+        self.due != 0 || self.retransmits.first().is_some()
     }
 
     /// A requester that keeps to its limit has had the oldest response before it asks for more.
@@ -228,26 +224,29 @@ impl<S: Storage> Resources<S> {
     /// (o9-67).
     ///
     /// A standard requester has gone back, and wants the response to start again. A `selective`
-    /// one wants the packets that it names, besides all that is due.
+    /// one wants the packets that it names, besides all that is due. It wants none that is further
+    /// behind the expected PSN than its window.
     pub(super) fn replay(
         &mut self,
         packet: &Packet<'_>,
         mtu: Mtu,
         expected: Psn,
-        selective: bool,
+        selective: Option<u32>,
     ) -> Option<()> {
         let psn = packet.bth.psn;
         let (age, &resource) = self.find(psn)?;
         let len = resource.repeated_by(packet, mtu)?;
         let index = psn.since(resource.psn);
-        if selective && resource.kind == Kind::Read {
+        if selective.is_some_and(|window| expected.since(psn) <= window)
+            && resource.kind == Kind::Read
+        {
             // What has not been sent yet will follow in its turn.
             let sent = match self.unanswered & bit(age) {
                 0 => u32::MAX,
                 _ => resource.next().saturating_sub(index),
             };
             let packets = mtu.packets(len).min(sent);
-            if self.retransmits.add(psn, packets, expected).is_some() {
+            if self.retransmits.add(psn, packets).is_some() {
                 return Some(());
             }
         }
@@ -272,11 +271,16 @@ impl<S: Storage> Resources<S> {
         first
     }
 
-    /// Returns the packet that goes next. A resource's retransmissions go ahead of the rest of it.
+    /// Returns the packets that go next: as many as `share` picks, of those that are left of a
+    /// response. A resource's retransmissions go ahead of the rest of it, one by one.
     #[inline]
-    pub(super) fn next_response(&mut self, mtu: Mtu) -> Option<Response> {
+    pub(super) fn next_response(
+        &mut self,
+        mtu: Mtu,
+        share: impl FnOnce(u32) -> u32,
+    ) -> Option<Response> {
         let oldest_due = self.due.checked_ilog2();
-        if !self.retransmits.psns.is_empty() {
+        if self.retransmits.first().is_some() {
             let retransmit = self.next_retransmit(mtu);
             if retransmit
                 .as_ref()
@@ -288,12 +292,14 @@ impl<S: Storage> Resources<S> {
         let age = oldest_due?;
         let resource = self.get(age)?;
         let index = resource.next();
-        let is_last = resource.end.saturating_sub(mtu.times(index)) <= mtu.bytes();
+        let left = mtu.packets(resource.end.saturating_sub(mtu.times(index)));
+        let packets = share(left);
         Some(Response {
             psn: resource.psn.plus(index),
             msn: resource.msn,
-            position: Position::new(self.started & bit(age) == 0, is_last),
-            data: resource.data(index, resource.end, mtu),
+            position: Position::new(self.started & bit(age) == 0, packets == left),
+            packets,
+            data: resource.data(index, packets, resource.end, mtu),
             age,
             is_retransmit: false,
         })
@@ -311,25 +317,26 @@ impl<S: Storage> Resources<S> {
                 psn,
                 msn: resource.msn,
                 position: Position::Only,
-                data: resource.data(psn.since(resource.psn), resource.source.len, mtu),
+                packets: 1,
+                data: resource.data(psn.since(resource.psn), 1, resource.source.len, mtu),
                 age,
                 is_retransmit: true,
             });
         }
     }
 
-    /// Records that [`Self::next_response`] has left.
+    /// Records that the first `packets` of [`Self::next_response`] have left.
     #[inline]
-    pub(super) fn sent(&mut self, response: &Response) {
+    pub(super) fn sent(&mut self, response: &Response, packets: u32) {
         if response.is_retransmit {
             return self.retransmits.remove(response.psn, 1);
         }
         if let Some(resource) = self.get_mut(response.age) {
-            resource.set_next(resource.next().saturating_add(1));
+            resource.set_next(resource.next().saturating_add(packets));
         }
         let bit = bit(response.age);
         self.started |= bit;
-        if response.position.ends() {
+        if response.position.ends() && packets == response.packets {
             self.due &= !bit;
             self.unanswered &= !bit;
         }
@@ -371,13 +378,13 @@ impl<S: Storage> Resources<S> {
 
     #[inline]
     fn get(&self, age: u32) -> Option<&Resource> {
-        self.slots.get(self.slot(age)?)
+        self.slots().get(self.slot(age)?)
     }
 
     #[inline]
     fn get_mut(&mut self, age: u32) -> Option<&mut Resource> {
         let slot = self.slot(age)?;
-        self.slots.get_mut(slot)
+        (self.slots.as_deref_mut().unwrap_or(&mut self.first_slots)).get_mut(slot)
     }
 
     #[inline]

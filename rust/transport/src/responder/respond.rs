@@ -4,14 +4,16 @@
 
 use core::slice;
 
-use rrdma_wire::{Aeth, Bth, Headers, Nak, Opcode, Syndrome};
+use rrdma_wire::{Aeth, Bth, Headers, Nak, Opcode, Syndrome, Train};
 
 use super::out_of_order::OutOfOrder;
 use super::resources::{Response, ResponseData};
 use super::{Failed, PendingAck, Responder, ResponderQueues};
 use crate::congestion::Pacer;
+use crate::large::{self, LargeSegments};
 use crate::{
-    AccessType, Counter, Event, Fault, Host, Instant, Outgoing, Payload, SendError, Sge, Storage,
+    AccessType, Counter, Event, Fault, Host, Instant, Outgoing, OutgoingTrain, Payload, SendError,
+    Sge, Spans, Storage,
 };
 
 /// The most packets sent in one call. The peer can ask for millions with a single READ.
@@ -28,23 +30,33 @@ impl Responder {
             ..
         }: &mut ResponderQueues<S>,
         pacer: &mut Pacer,
+        segments: &mut LargeSegments,
         now: Instant,
     ) -> Result<bool, Failed> {
-        for _ in 0..BURST {
-            let Some(response) = resources.next_response(self.path.mtu) else {
+        let (mtu, mut left) = (self.path.mtu, BURST);
+        while left != 0 {
+            let may_be_segment = segments.are_allowed();
+            let share = |packets: u32| match (pacer.admits_trains(), may_be_segment) {
+                (false, _) => 1,
+                (true, true) => large::share(packets, mtu),
+                (true, false) => packets.min(left),
+            };
+            let Some(response) = resources.next_response(mtu, share) else {
                 return Ok(self.send_ack(host, out_of_order).is_err());
             };
             if !pacer.admits(now) {
                 return Ok(false);
             }
             let psn = response.psn;
-            match self.send_response(host, &response) {
-                Ok(len) => {
+            left = left.saturating_sub(response.packets);
+            match self.send_response(host, &response, may_be_segment) {
+                Ok((packets, len)) => {
                     pacer.charge(|| len);
+                    segments.on_sent(packets);
                     // This packet acknowledges the earlier ones, so an older ACK would be stale.
                     self.pending_ack
                         .take_if(|pending_ack| pending_ack.psn.precedes(psn));
-                    resources.sent(&response);
+                    resources.sent(&response, packets);
                 }
                 Err(SendError::Busy | SendError::Unsendable(_)) => return Ok(true),
                 Err(SendError::Fault(Fault::NotResident)) => {
@@ -82,27 +94,34 @@ impl Responder {
             {
                 (Opcode::ACKNOWLEDGE, psn, syndrome)
             }
-            _ => (Opcode::SELECTIVE_ACK, self.expected, Syndrome::Ack),
+            _ => (out_of_order.opcode(), self.expected, Syndrome::Ack),
         };
         let mut headers = Headers::new(&Bth {
             becn: self.echo,
+            takes_segments: self.takes_segments,
             ..self.path.bth(opcode, psn, 0)
         });
-        match opcode == Opcode::ACKNOWLEDGE {
-            true => headers.aeth(Aeth {
+        match opcode {
+            Opcode::SELECTIVE_ACK => headers.sack(out_of_order.sack(self.duplicates)),
+            Opcode::RANGE_ACK => headers.ranges(out_of_order.ranges(self.duplicates)),
+            _ => headers.aeth(Aeth {
                 syndrome,
                 msn: self.msn,
             }),
-            false => headers.sack(out_of_order.sack(self.duplicates)),
         };
         host.send(Outgoing::bare(&headers))?;
         (self.pending_ack, self.sack_pending, self.echo) = (None, false, false);
         Ok(())
     }
 
-    /// Returns the length of the payload.
+    /// Returns how many packets have left, and the length of their payload.
     #[inline]
-    fn send_response(&self, host: &mut impl Host, response: &Response) -> Result<u32, SendError> {
+    fn send_response(
+        &self,
+        host: &mut impl Host,
+        response: &Response,
+        may_be_segment: bool,
+    ) -> Result<(u32, u32), SendError> {
         let aeth = Aeth {
             syndrome: Syndrome::Ack,
             msn: response.msn,
@@ -115,21 +134,34 @@ impl Responder {
                 host.send(Outgoing::bare(
                     Headers::new(&bth).aeth(aeth).original(original),
                 ))?;
-                return Ok(0);
+                return Ok((1, 0));
             }
         };
         let opcode = Opcode::read_response(response.position);
-        let mut headers = Headers::new(&self.path.bth(opcode, response.psn, source.len));
-        headers.aeth(aeth);
+        let (sges, access_type, mtu) = (
+            slice::from_ref(&source),
+            AccessType::RemoteRead,
+            self.path.mtu,
+        );
+        let is_train = response.packets > 1;
+        let padded = if is_train { 0 } else { source.len };
+        let mut headers = Headers::new(&self.path.bth(opcode, response.psn, padded));
+        let headers = headers.aeth(aeth).as_bytes();
+        if is_train {
+            let packets = host.send_train(&OutgoingTrain {
+                layout: Train::new(headers, source.len, None).ok_or(Fault::Denied)?,
+                spans: Spans::new(sges, 0, source.len),
+                access_type,
+                mtu,
+                may_be_segment,
+            })?;
+            return Ok((packets, mtu.times(packets).min(source.len)));
+        }
         host.send(Outgoing {
-            headers: headers.as_bytes(),
-            payload: Payload::memory(
-                slice::from_ref(&source),
-                0,
-                source.len,
-                AccessType::RemoteRead,
-            ),
+            headers,
+            payload: Payload::memory(sges, 0, source.len, access_type),
+            ack: None,
         })?;
-        Ok(source.len)
+        Ok((1, source.len))
     }
 }

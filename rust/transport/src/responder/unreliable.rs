@@ -43,6 +43,7 @@ impl Responder {
         self.message = None;
         let (counter, status) = match error {
             ResponderError::NoReceive => (Counter::NoReceive, None),
+            ResponderError::NoMemory => (Counter::NoMemory, None),
             ResponderError::NotResident => (Counter::NotResident, None),
             ResponderError::Invalid => (Counter::InvalidRequest, None),
             ResponderError::Access => (Counter::AccessViolation, None),
@@ -71,8 +72,8 @@ impl Responder {
         self.check_operation_offered(packet)?;
         self.check_payload_length(packet)?;
         match packet.bth.opcode.kind() {
-            Kind::Send => self.execute_send(host, receives, packet),
-            _ => self.execute_write(host, receives, packet),
+            Kind::Send => self.execute_send(host, receives, packet, packet.payload),
+            _ => self.execute_write(host, receives, packet, packet.payload),
         }
     }
 }

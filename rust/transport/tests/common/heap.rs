@@ -7,28 +7,36 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use rrdma_transport::congestion::{Destination, Shared};
-use rrdma_transport::{OutOfOrderQueue, Storage};
+use rrdma_transport::{OutOfOrderQueue, Storage, MAX_WINDOW};
 use rrdma_wire::Psn;
 
 thread_local! {
     /// How many packets fit in an out-of-order queue.
     pub(crate) static QUEUE_ROOM: Cell<usize> = const { Cell::new(usize::MAX) };
+    /// Whether a QP can allocate while it runs.
+    pub(crate) static HAS_MEMORY: Cell<bool> = const { Cell::new(true) };
 }
 
 pub(crate) struct Heap;
 
 impl Storage for Heap {
     type Slice<T: Send> = Vec<T>;
+    type Extra<T: Send> = Vec<T>;
     type OutOfOrderQueue = Copies;
     type Shared = Address;
 
     fn slice<T: Clone + Send>(value: T, len: usize) -> Option<Vec<T>> {
         Some(vec![value; len])
     }
+
+    fn extra<T: Clone + Send>(value: T, len: usize) -> Option<Vec<T>> {
+        assert!(size_of::<T>() * len <= 32 << 10);
+        HAS_MEMORY.get().then(|| vec![value; len])
+    }
 }
 
 #[derive(Default)]
-pub(crate) struct Copies(HashMap<u32, Vec<u8>>);
+pub(crate) struct Copies(HashMap<u32, (Psn, Vec<u8>)>);
 
 impl OutOfOrderQueue for Copies {
     type Copy = Vec<u8>;
@@ -36,18 +44,16 @@ impl OutOfOrderQueue for Copies {
     fn put(&mut self, psn: Psn, packet: &[u8]) -> bool {
         let fits = self.0.len() < QUEUE_ROOM.get();
         if fits {
-            let apart = |other| psn.since(other).min(other.since(psn));
-            assert!(self
-                .0
-                .keys()
-                .all(|&other| (1..128).contains(&apart(Psn::new(other)))));
-            self.0.insert(psn.get(), packet.to_vec());
+            let slot = psn.get() % MAX_WINDOW;
+            assert!(self.0.insert(slot, (psn, packet.to_vec())).is_none());
         }
         fits
     }
 
     fn take(&mut self, psn: Psn) -> Option<Vec<u8>> {
-        self.0.remove(&psn.get())
+        let (kept, packet) = self.0.remove(&(psn.get() % MAX_WINDOW))?;
+        assert_eq!(kept, psn);
+        Some(packet)
     }
 }
 

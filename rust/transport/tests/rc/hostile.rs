@@ -68,7 +68,7 @@ fn post(rng: &mut Rng, host: &mut Machine) {
 fn packet(rng: &mut Rng, setup: &Setup, rc: &Rc<Heap>, opcodes: Range<usize>) -> Option<Vec<u8>> {
     let opcode = match rng.below(12) {
         0 => Opcode::NOTIFICATION,
-        1 => Opcode::SELECTIVE_ACK,
+        1 => rng.pick(&[Opcode::SELECTIVE_ACK, Opcode::RANGE_ACK]),
         _ => Opcode::from_code((opcodes.start + rng.below(opcodes.len())) as u8)?,
     };
     let near = if opcode.kind().is_response() {
@@ -87,6 +87,7 @@ fn packet(rng: &mut Rng, setup: &Setup, rc: &Rc<Heap>, opcodes: Range<usize>) ->
         u32::MAX,
         u32::MAX - 1,
         u32::MAX - 126,
+        u32::MAX - 8190,
         1 << 23,
     ]);
     let Sge { addr, len, key } = span(rng, 0);
@@ -114,6 +115,15 @@ fn packet(rng: &mut Rng, setup: &Setup, rc: &Rc<Heap>, opcodes: Range<usize>) ->
             duplicates: rng.next() as u32,
             out_of_order: u128::from(rng.next()) << rng.pick(&[0, 64]),
         })
+        .ranges(RangeAck {
+            duplicates: 0,
+            ranges: [(); 6].map(|()| {
+                (
+                    rng.pick(&[0, 1, 3, u16::MAX]),
+                    rng.pick(&[0, 2, 9, u16::MAX]),
+                )
+            }),
+        })
         .notification()
         .imm([0; 4]);
     let payload = rng.pick(&[0, 0, 8, 256, 256, len.min(600) as usize]);
@@ -122,14 +132,16 @@ fn packet(rng: &mut Rng, setup: &Setup, rc: &Rc<Heap>, opcodes: Range<usize>) ->
         let at = rng.below(bytes.len());
         bytes[at] = rng.next() as u8;
     }
-    Packet::parse(&bytes).is_ok().then_some(bytes)
+    Packet::parse_agreed(&bytes, rc.takes_carried_acks())
+        .is_ok()
+        .then_some(bytes)
 }
 
-/// Returns a node that has accepted both offers.
+/// Returns a node that has accepted every offer.
 fn agreed_node(setup: &mut Setup) -> Node {
     setup.features = Features::ALL;
     let mut node = Node::new(setup);
-    for (index, word) in (0..).zip([0x808, 9]) {
+    for (index, word) in (0..).zip(OFFERS) {
         let mut headers = setup.headers(Opcode::COMPARE_SWAP, index);
         let mut bytes = headers
             .atomic(FeatureOffer::from_word(word).operands())

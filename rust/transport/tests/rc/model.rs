@@ -274,6 +274,12 @@ fn explore<const N: usize>(
             psn: Psn::new(0xff_ffff - rng.below(200) as u32),
             network: Impairments {
                 byte_time: rng.pick(&[0, 8]),
+                batches: rng.pick(&[
+                    Batches::None,
+                    Batches::Merged,
+                    Batches::Whole,
+                    Batches::Whole,
+                ]),
                 ..network
             },
             ..Setup::default()
@@ -349,8 +355,8 @@ fn with_absent_pages_and_everything_else() {
         duplication: 3,
         reordering: 3,
         marking: 5,
-        byte_time: 0,
         queue: Some(20),
+        ..Impairments::default()
     };
     assert_ne!(explore(500..700, network, 5, [Counter::NotResident]), [0]);
 }

@@ -58,13 +58,13 @@ fn one_exchange_serves_a_peer_that_only_receives_and_allows_no_atomics() {
         .collect();
     assert_eq!(
         fields,
-        [0x808, 9].map(|word| (u64::MAX, 0x7272_646d_6146_4e31, word))
+        OFFERS.map(|word| (u64::MAX, 0x7272_646d_6146_4e31, word))
     );
     let answers = sim.captured(Opcode::ATOMIC_ACKNOWLEDGE);
     assert!(answers
         .iter()
         .map(|packet| packet.original())
-        .eq([Some(0x808), Some(9)]));
+        .eq(OFFERS.map(Some)));
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn an_offer_is_not_counted_as_a_send() {
     sim.host(1).post_recv(&[]);
     sim.host(0).post(SEND, &[]);
     sim.run();
-    assert_eq!(sim.host(0).counted(Counter::OfferSent), 2);
+    assert_eq!(sim.host(0).counted(Counter::OfferSent), OFFERS.len());
     assert_eq!(sim.host(0).counted(Counter::SendSent), 1);
     assert_eq!(sim.host(1).counted(Counter::SendReceived), 1);
 }
@@ -112,7 +112,7 @@ fn only_three_different_packets_in_a_row_count() {
     let cases: [(&[(u32, bool)], usize); 3] = [
         (&[(0, true), (0, true), (1, true), (0, true), (1, true)], 0),
         (&[(0, true), (1, true), (2, false), (3, true), (4, true)], 0),
-        (&[(0, true), (1, true), (2, true)], 2),
+        (&[(0, true), (1, true), (2, true)], OFFERS.len()),
     ];
     for (packets, offers) in cases {
         let mut node = Node::new(&setup);
@@ -143,14 +143,17 @@ fn a_feature_that_one_side_knows_is_declined() {
     assert_eq!(agreed(&sim), [Features::ALL; 2]);
     assert_eq!(statuses(&sim.host(0).sent), [Status::Success; 6]);
     assert_eq!(
-        sim.captured(Opcode::COMPARE_SWAP)[2]
+        sim.captured(Opcode::COMPARE_SWAP)[OFFERS.len()]
             .atomic()
             .unwrap()
             .compare,
         13
     );
     let answers = sim.captured(Opcode::ATOMIC_ACKNOWLEDGE);
-    assert_eq!((answers.len(), answers[2].original()), (3, Some(0)));
+    assert_eq!(
+        (answers.len(), answers[OFFERS.len()].original()),
+        (OFFERS.len() + 1, Some(0))
+    );
 }
 
 #[test]
@@ -229,7 +232,7 @@ fn a_peer_that_has_gone_fails_the_programs_send_and_nothing_else() {
     sim.host(0).post(write(0), &[]);
     sim.host(0).post(write(0), &[]);
     sim.run();
-    assert_eq!(sim.host(0).counted(Counter::OfferSent), 2);
+    assert_eq!(sim.host(0).counted(Counter::OfferSent), OFFERS.len());
     assert_eq!(
         statuses(&sim.host(0).sent[3..]),
         [Status::RetryExceeded, Status::Flushed]
@@ -247,7 +250,7 @@ fn a_reset_starts_afresh() {
     assert_eq!(agreed(&sim), [Features::NONE; 2]);
     sim.chat(0);
     assert_eq!(agreed(&sim), [Features::ALL; 2]);
-    assert_eq!(sim.host(0).counted(Counter::OfferSent), 4);
+    assert_eq!(sim.host(0).counted(Counter::OfferSent), 2 * OFFERS.len());
 }
 
 #[test]

@@ -8,19 +8,23 @@ mod host;
 mod link;
 #[path = "../common/rng.rs"]
 mod rng;
+mod trains;
 
 use rrdma_transport::congestion::{Choice, Config};
 use rrdma_transport::*;
 use rrdma_wire::{Bth, Headers, Mtu, Opcode, Packet, Psn, Qpn};
 
-pub(crate) use self::heap::{Heap, QUEUE_ROOM};
+pub(crate) use self::heap::{Heap, HAS_MEMORY, QUEUE_ROOM};
 pub(crate) use self::host::{Machine, BASE, KEY, READ_ONLY_KEY};
 pub(crate) use self::link::{Impairments, Link};
 pub(crate) use self::rng::Rng;
+pub(crate) use self::trains::Batches;
 
 pub(crate) const MICROSECOND: u64 = 1000;
 pub(crate) const MILLISECOND: u64 = 1000 * MICROSECOND;
 pub(crate) const SECOND: u64 = 1000 * MILLISECOND;
+/// The documented words of the offers, in order.
+pub(crate) const OFFERS: [u64; 5] = [0x808, 9, 0x2000a, 11, 12];
 pub(crate) const MAX_SGES: usize = 4;
 
 #[derive(Clone, Copy)]
@@ -87,15 +91,8 @@ impl Setup {
     /// Starts a packet as a peer would send it, `index` PSNs into the connection.
     pub(crate) fn headers(&self, opcode: Opcode, index: u32) -> Headers {
         Headers::new(&Bth {
-            opcode,
-            solicited: false,
-            pad: 0,
-            pkey: 0xffff,
-            becn: false,
-            negotiates: false,
-            dest_qp: Qpn::new(0x11),
             ack_request: true,
-            psn: self.psn.plus(index),
+            ..Bth::new(opcode, 0xffff, Qpn::new(0x11), self.psn.plus(index))
         })
     }
 }
@@ -143,7 +140,7 @@ impl Node {
     }
 
     pub(crate) fn receive_marked(&mut self, now: u64, bytes: &[u8], marked: bool) {
-        let packet = Packet::parse(bytes).unwrap();
+        let packet = Packet::parse_agreed(bytes, self.rc.takes_carried_acks()).unwrap();
         self.rc
             .receive(&mut self.host, Instant(now), &packet, marked);
     }
@@ -226,11 +223,7 @@ impl Sim {
 
     /// Returns the captured packets that have an opcode.
     pub(crate) fn captured(&self, opcode: Opcode) -> Vec<Packet<'_>> {
-        let packets = self
-            .capture
-            .iter()
-            .flatten()
-            .map(|bytes| Packet::parse(bytes).unwrap());
+        let packets = self.capture.iter().flatten().map(|bytes| parse(bytes));
         packets
             .filter(|packet| packet.bth.opcode == opcode)
             .collect()
@@ -265,9 +258,19 @@ impl Sim {
     fn step(&mut self, now: u64) {
         self.now = now;
         for link in &mut self.links {
-            while let Some((to, bytes)) = link.take(now) {
+            let mut arrived = std::iter::from_fn(|| link.take(now))
+                .collect::<Vec<_>>()
+                .into_iter()
+                .peekable();
+            while let Some((to, bytes)) = arrived.next() {
                 let marked = link.marks() && self.nodes[to ^ 1].rc.is_ecn_capable();
-                self.nodes[to].receive_marked(now, &bytes, marked);
+                let batches = link.impairments.batches;
+                let mut batch = vec![bytes];
+                if batches != Batches::None {
+                    let same = std::iter::from_fn(|| arrived.next_if(|(also, _)| *also == to));
+                    batch.extend(same.map(|(_, bytes)| bytes));
+                }
+                self.nodes[to].receive_batch(now, &batch, batches, marked);
                 self.nodes[to].wake = Some(now);
             }
         }
@@ -277,13 +280,21 @@ impl Sim {
                     if let Some(capture) = &mut self.capture {
                         capture.push(bytes.clone());
                     }
-                    if !(self.sieve)(&Packet::parse(&bytes).unwrap()) {
+                    if !(self.sieve)(&parse(&bytes)) {
                         self.links[from % 2].put(now, from ^ 1, bytes);
                     }
                 }
             }
         }
     }
+}
+
+/// Parses what a node has sent. A large segment gives its headers.
+pub(crate) fn parse(bytes: &[u8]) -> Packet<'_> {
+    trains::segment(bytes).map_or_else(
+        || Packet::parse_agreed(bytes, true).unwrap(),
+        |(train, _)| train.head,
+    )
 }
 
 /// Names `len` bytes at `offset` in a machine's memory.

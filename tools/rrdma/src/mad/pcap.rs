@@ -128,6 +128,8 @@ fn transport(record: &Record) -> Vec<u8> {
         negotiates: false,
         dest_qp: Qpn::new(record.destination_qp),
         ack_request: false,
+        carries_ack: false,
+        takes_segments: false,
         psn: Psn::default(),
     });
     [

@@ -9,7 +9,7 @@ use crate::{
     out_of_order::Bounded,
 };
 use rrdma_transport::{Cork, Instant, TransportState};
-use rrdma_wire::{pkey_matches, Kind, Packet};
+use rrdma_wire::{pkey_matches, Kind, Middles, Packet};
 
 /// The transport's input for one run.
 pub(super) struct Input<'a, 'b, L: LinkLayer> {
@@ -21,15 +21,10 @@ pub(super) struct Input<'a, 'b, L: LinkLayer> {
 }
 
 impl<L: LinkLayer> Input<'_, '_, L> {
-    /// Takes packets that came with one header.
+    /// Returns why packets with this header are not for the queue pair, if they are not.
     #[inline]
-    pub(super) fn packets<'p>(
-        &mut self,
-        frame: Option<L::Frame<'_>>,
-        header: &L::Header,
-        packets: impl Iterator<Item = &'p [u8]>,
-    ) {
-        let refusal = match (&self.transport, &self.run.path) {
+    pub(super) fn refusal(&self, header: &L::Header) -> Option<Counter> {
+        match (&self.transport, &self.run.path) {
             // It has no P_Key yet.
             (Transport::Ud(ud), _) if ud.qp_state() == TransportState::Reset => {
                 Some(Counter::WrongState)
@@ -38,29 +33,79 @@ impl<L: LinkLayer> Input<'_, '_, L> {
             (_, None) => Some(Counter::WrongState),
             (_, Some(path)) if L::is_from(header, path) => None,
             (_, Some(_)) => Some(Counter::WrongPeer),
-        };
+        }
+    }
+
+    /// Takes packets that came with one header.
+    #[inline]
+    pub(super) fn packets<'p>(
+        &mut self,
+        frame: Option<L::Frame<'_>>,
+        header: &L::Header,
+        packets: impl Iterator<Item = &'p [u8]>,
+    ) {
+        let refusal = self.refusal(header);
         let (mut count, mut len) = (0usize, 0usize);
-        for bytes in packets {
-            (count, len) = (count.wrapping_add(1), len.wrapping_add(bytes.len()));
-            match (&Packet::parse(bytes), refusal) {
-                (Err(_), _) => self.run.statistics.count(Counter::Malformed),
+        let mut packets = packets
+            .inspect(|bytes| (count, len) = (count.wrapping_add(1), len.wrapping_add(bytes.len())))
+            .peekable();
+        while let Some(bytes) = packets.next() {
+            match (&self.parse(bytes), refusal) {
+                (None, _) => self.run.statistics.count(Counter::Malformed),
                 (_, Some(refusal)) => self.run.statistics.count(refusal),
-                (Ok(packet), None) if pkey_matches(self.pkey, packet.bth.pkey) => {
-                    if !self.deliver(header, packet) {
-                        self.park(header, bytes);
+                (Some(packet), None) if !pkey_matches(self.pkey, packet.bth.pkey) => {
+                    self.run.statistics.count(Counter::BadPkey)
+                }
+                (Some(packet), None) => {
+                    match Middles::new(packet).filter(|_| packets.peek().is_some()) {
+                        Some(middles) => self.middles(header, middles, bytes, &mut packets),
+                        None => self.take(header, packet, bytes),
                     }
                 }
-                (Ok(_), None) => self.run.statistics.count(Counter::BadPkey),
             }
         }
+        drop(packets);
+        if let (Transport::Rc(rc), Some(is_whole), None) =
+            (&mut self.transport, header.is_whole(), refusal)
+        {
+            rc.on_batch(is_whole);
+        }
         L::count_received(&mut self.run.transmitter, frame, header, count, len);
+    }
+
+    #[inline]
+    pub(super) fn parse<'p>(&self, bytes: &'p [u8]) -> Option<Packet<'p>> {
+        let may_carry_acks =
+            matches!(&self.transport, Transport::Rc(rc) if rc.takes_carried_acks());
+        Packet::parse_agreed(bytes, may_carry_acks).ok()
+    }
+
+    /// Takes a packet that has passed the checks, and was parsed from `bytes`.
+    #[inline(always)]
+    pub(super) fn take(&mut self, header: &L::Header, packet: &Packet<'_>, bytes: &[u8]) {
+        if !self.deliver(header, packet) {
+            self.park(header, bytes);
+        }
+    }
+
+    /// Notes what RC is about to be given.
+    #[inline]
+    pub(super) fn expect(&mut self, packet: &Packet<'_>) {
+        let is_response = packet.bth.opcode.kind().is_response();
+        self.run.takes_sends |= is_response || packet.ack.is_some();
+        if !is_response {
+            self.cork.interrupt();
+        }
     }
 
     /// Takes a request that has waited for a page.
     #[inline(never)]
     pub(super) fn replay(&mut self, request: Parked<L::Header>) {
         let Parked { header, bytes } = &request;
-        if Packet::parse(bytes).is_ok_and(|packet| !self.deliver(header, &packet)) {
+        if self
+            .parse(bytes)
+            .is_some_and(|packet| !self.deliver(header, &packet))
+        {
             self.keep(Some(request));
         }
     }
@@ -75,14 +120,11 @@ impl<L: LinkLayer> Input<'_, '_, L> {
         if must_wait(self.run) {
             return false;
         }
+        if let Transport::Rc(_) = self.transport {
+            self.expect(packet);
+        }
         match self.transport {
-            Transport::Rc(rc) => {
-                match kind.is_response() {
-                    true => self.run.takes_sends = true,
-                    false => self.cork.interrupt(),
-                }
-                rc.receive(self.run, self.now, packet, header.is_marked());
-            }
+            Transport::Rc(rc) => rc.receive(self.run, self.now, packet, header.is_marked()),
             Transport::Uc(uc) => uc.receive(self.run, packet),
             Transport::Ud(ud) => {
                 let (source, grh) = header.source(packet.bytes.len());

@@ -13,7 +13,7 @@ use kernel::{
 };
 use rrdma_abstractions::{mm::Pages, sync::SleepableGuard};
 use rrdma_core::verbs::{AccessFlag, Domain, Region};
-use rrdma_transport::{AccessType, Atomic, Fault, Remote, Sge, Spans};
+use rrdma_transport::{AccessType, Atomic, Fault, OutgoingTrain, Remote, Sge, Spans};
 use rrdma_wire::Feth;
 
 #[inline]
@@ -64,6 +64,51 @@ impl<'a, H> Memory<'a, H> {
         Some(outcome.ok_or(Fault::Denied))
     }
 
+    #[inline]
+    fn region(&mut self, domain: &'a Domain, key: u32) -> Option<&Region> {
+        if !matches!(self.last, Some((of, last, _)) if last == key && ptr::eq(of, domain)) {
+            self.last = domain.region(key).map(|region| (domain, key, region));
+        }
+        self.last.as_ref().map(|(.., region)| &**region)
+    }
+
+    /// If all of a train's payload is in one pinned region that allows it to be read, returns the key,
+    /// the region and the offset.
+    #[inline]
+    pub(super) fn pinned(&mut self, train: &OutgoingTrain<'_>) -> Option<(u32, &Region, usize)> {
+        let span = train
+            .spans
+            .clone()
+            .next()
+            .filter(|span| span.len == train.layout.len)?;
+        let region = self.region(self.keys.domain_for(train.access_type), span.key)?;
+        let offset = region.locate(span.addr, span.len.into(), right_for(train.access_type))?;
+        region
+            .pages()
+            .can_be_lent()
+            .then_some((span.key, region, offset))
+    }
+
+    /// Checks a write, and has `copy` make it: of which bytes of `span`, to which pages, and where.
+    /// An absent page is left for the packet that meets it.
+    pub(super) fn write_train(
+        &mut self,
+        span: Sge,
+        access_type: AccessType,
+        copy: &dyn Fn(Range<usize>, &Pages<'_>, usize) -> Result,
+    ) -> Result<(), Fault> {
+        let scattered = self.with_pieces(span, access_type, |pages, at, part| {
+            copy(part, &pages, at).ok()
+        });
+        scattered.unwrap_or_else(|| {
+            let len = span.len as usize;
+            self.locate(span.key, span.addr, len, access_type, |region, at| {
+                copy(0..len, &region.pages(), at)
+            })?
+            .map_err(|_| Fault::Denied)
+        })
+    }
+
     /// Checks an access, and calls `access` with the region and the offset in it.
     #[inline]
     fn locate<R>(
@@ -75,16 +120,13 @@ impl<'a, H> Memory<'a, H> {
         access: impl FnOnce(&Region, usize) -> R,
     ) -> Result<R, Fault> {
         let domain = self.keys.domain_for(access_type);
-        if !matches!(self.last, Some((of, last, _)) if last == key && ptr::eq(of, domain)) {
-            self.last = domain.region(key).map(|region| (domain, key, region));
-        }
-        let (range, right) = ((addr, len as u64), right_for(access_type));
-        match (&self.last, right) {
-            (Some((.., region)), _) => region
+        let (qp, range, right) = (self.keys.qp, (addr, len as u64), right_for(access_type));
+        match (self.region(domain, key), right) {
+            (Some(region), _) => region
                 .locate(addr, range.1, right)
                 .map(|offset| access(region, offset)),
             (None, None | Some(AccessFlag::LocalWrite)) => None,
-            (None, Some(right)) => domain.through_window(self.keys.qp, key, range, right, access),
+            (None, Some(right)) => domain.through_window(qp, key, range, right, access),
         }
         .ok_or(Fault::Denied)
     }

@@ -16,10 +16,10 @@ use crate::{
 use rrdma_core::verbs::QpEvent;
 use rrdma_transport::{
     self as transport, AccessType, Atomic, Bind, Completion, DatagramHost, Destination, Event,
-    Fault, Host, Origin, Outgoing, Payload, RecvRequest, Register, Remote, SendError, SendRequest,
-    Sge,
+    Fault, Host, Origin, Outgoing, OutgoingTrain, Payload, RecvRequest, Register, Remote,
+    SendError, SendRequest, Sge, Status,
 };
-use rrdma_wire::{pad_len, Mtu};
+use rrdma_wire::{pad_len, Mtu, Psn, BTH_LEN};
 
 /// What a run left for the task to see to.
 pub(super) struct Outcome {
@@ -30,8 +30,49 @@ pub(super) struct Outcome {
     pub(super) overflowed: bool,
 }
 
+/// What surrounds the payload of an outgoing packet.
+pub(super) struct Layout<'a> {
+    pub(super) headers: &'a [u8],
+    /// Of the payload.
+    pub(super) len: u32,
+    pub(super) ack: Option<Psn>,
+}
+
+impl Layout<'_> {
+    #[inline]
+    pub(super) fn packet_len(&self) -> usize {
+        let trailer = usize::from(pad_len(self.len)) | (usize::from(self.ack.is_some()) << 2);
+        self.headers
+            .len()
+            .wrapping_add(self.len as usize)
+            .wrapping_add(trailer)
+    }
+
+    /// Writes all of a packet but its payload, and returns the room for that.
+    #[inline]
+    pub(super) fn frame<'p>(&self, packet: &'p mut [u8]) -> Option<&'p mut [u8]> {
+        let (front, rest) = packet.split_at_mut_checked(self.headers.len())?;
+        let (body, trailer) = rest.split_at_mut_checked(self.len as usize)?;
+        // Most packets have only a BTH, which needs no call.
+        match (
+            <&mut [u8; BTH_LEN]>::try_from(&mut *front),
+            self.headers.first_chunk(),
+        ) {
+            (Ok(front), Some(bth)) => *front = *bth,
+            _ => front.copy_from_slice(self.headers),
+        }
+        if !trailer.is_empty() {
+            trailer.fill(0);
+            if let Some((ack, room)) = self.ack.zip(trailer.last_chunk_mut()) {
+                *room = ack.get().to_be_bytes();
+            }
+        }
+        Some(body)
+    }
+}
+
 pub(super) struct Run<'a, L: LinkLayer> {
-    task: &'a Task<L>,
+    pub(super) task: &'a Task<L>,
     pub(super) path: &'a mut Option<L::Path>,
     /// Whether to look for new sends. A run that only answers the peer's requests leaves them to
     /// their doorbell, which may be ringing on another CPU.
@@ -41,9 +82,9 @@ pub(super) struct Run<'a, L: LinkLayer> {
     pub(super) statistics: QpStatistics<'a>,
     pub(super) transmitter: L::Transmitter<'a>,
     queues: &'a mut WorkQueues,
-    memory: Memory<'a, L::Header>,
+    pub(super) memory: Memory<'a, L::Header>,
     /// How many more packets it may send.
-    budget: u32,
+    pub(super) budget: u32,
     overflowed: bool,
 }
 
@@ -113,6 +154,9 @@ impl<L: LinkLayer> Host for Run<'_, L> {
     /// The slot goes first, or a program that posts again at once would find the ring full.
     #[inline]
     fn retire_send(&mut self, completion: Option<&Completion>) {
+        if completion.is_some_and(|completion| completion.status != Status::Success) {
+            self.task.recall_loans();
+        }
         self.queues.sends.slots.release();
         if let Some(completion) = completion {
             self.complete(&self.task.send_cq, completion);
@@ -180,31 +224,36 @@ impl<L: LinkLayer> Host for Run<'_, L> {
         domain.invalidate(*qp, key, origin).ok_or(Fault::Denied)
     }
 
-    fn send(&mut self, Outgoing { headers, payload }: Outgoing<'_>) -> Result<(), SendError> {
+    fn send(
+        &mut self,
+        Outgoing {
+            headers,
+            payload,
+            ack,
+        }: Outgoing<'_>,
+    ) -> Result<(), SendError> {
         // The transport sends only in states that have a path.
         let path = self.path.as_mut().ok_or(Fault::Denied)?;
-        let (len, pad) = (payload.len() as usize, usize::from(pad_len(payload.len())));
         let left = self.budget.checked_sub(1).ok_or(SendError::Busy)?;
+        let layout = Layout {
+            headers,
+            len: payload.len(),
+            ack,
+        };
+        let is_read_response = matches!(
+            payload,
+            Payload::Memory {
+                access_type: AccessType::RemoteRead,
+                ..
+            }
+        );
         L::transmit(
             &mut self.transmitter,
             path,
-            headers.len().wrapping_add(len).wrapping_add(pad),
-            matches!(
-                payload,
-                Payload::Memory {
-                    access_type: AccessType::RemoteRead,
-                    ..
-                }
-            ),
+            layout.packet_len(),
+            is_read_response,
             |packet| {
-                let (front, rest) = packet
-                    .split_at_mut_checked(headers.len())
-                    .ok_or(Fault::Denied)?;
-                let (body, padding) = rest.split_at_mut_checked(len).ok_or(Fault::Denied)?;
-                front.copy_from_slice(headers);
-                if pad != 0 {
-                    padding.fill(0);
-                }
+                let body = layout.frame(packet).ok_or(Fault::Denied)?;
                 match payload.clone() {
                     Payload::None => Ok(()),
                     Payload::Inline { slot, offset, .. } => self
@@ -220,6 +269,11 @@ impl<L: LinkLayer> Host for Run<'_, L> {
         )?;
         self.budget = left;
         Ok(())
+    }
+
+    #[inline]
+    fn send_train(&mut self, train: &OutgoingTrain<'_>) -> Result<u32, SendError> {
+        self.send_segment_or_packets(train)
     }
 
     fn postpone(&mut self) -> bool {

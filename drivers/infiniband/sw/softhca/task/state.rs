@@ -52,6 +52,8 @@ pub(crate) struct State<L: LinkLayer> {
     pub(super) request_cpu: Option<CpuId>,
     pub(super) response_cpu: Option<CpuId>,
     pub(super) cork: Cork,
+    /// Whether it has had packets for another port, and no endpoint.
+    pub(super) misses_endpoint: bool,
 }
 
 impl<L: LinkLayer> Unpin for State<L> {}
@@ -75,6 +77,7 @@ impl<L: LinkLayer> State<L> {
             request_cpu: None,
             response_cpu: None,
             cork: Cork::default(),
+            misses_endpoint: false,
         }
     }
 

@@ -6,7 +6,7 @@ use super::run::Run;
 use crate::{
     destinations::Membership,
     link_layer::{LinkLayer, Path as _},
-    out_of_order::OutOfOrderQueue,
+    out_of_order::{run_flags, OutOfOrderQueue},
 };
 use kernel::prelude::*;
 use rrdma_core::verbs::{AccessFlag, QpAttributes, QpState, QpStatus, QpType, Transition};
@@ -14,18 +14,23 @@ use rrdma_transport::{
     Capacity, ConnectionAttrs, DatagramConfig, Features, Instant, InvalidTransition, Rc,
     RemoteAccess, RequesterConfig, ResponderConfig, Storage, TransportState, Uc, Ud,
 };
-use rrdma_wire::{Feature, Feth, Qpn};
+use rrdma_wire::{Feth, Qpn};
 
 /// Memory for the transport, charged to whoever makes the queue pair.
 pub(crate) struct Heap;
 
 impl Storage for Heap {
     type Slice<T: Send> = KVVec<T>;
+    type Extra<T: Send> = KVec<T>;
     type OutOfOrderQueue = OutOfOrderQueue;
     type Shared = Membership;
 
     fn slice<T: Clone + Send>(value: T, len: usize) -> Option<KVVec<T>> {
         KVVec::from_elem(value, len, GFP_KERNEL_ACCOUNT).ok()
+    }
+
+    fn extra<T: Clone + Send>(value: T, len: usize) -> Option<KVec<T>> {
+        KVec::from_elem(value, len, run_flags()).ok()
     }
 }
 
@@ -47,10 +52,19 @@ macro_rules! each {
 }
 
 impl Transport {
-    pub(crate) fn new(kind: QpType, number: Qpn, capacity: Capacity) -> Result<Self> {
+    pub(crate) fn new(
+        kind: QpType,
+        number: Qpn,
+        capacity: Capacity,
+        is_kernel: bool,
+    ) -> Result<Self> {
         match kind {
             QpType::Rc => {
-                let rc = Rc::new(capacity).ok_or(ENOMEM)?;
+                let mut rc = Rc::new(capacity).ok_or(ENOMEM)?;
+                // Writeback may depend on it.
+                if is_kernel {
+                    rc.reserve().ok_or(ENOMEM)?;
+                }
                 Ok(Self::Rc(KBox::new(rc, GFP_KERNEL_ACCOUNT)?))
             }
             QpType::Uc => Uc::new(capacity).map(Self::Uc).ok_or(ENOMEM),
@@ -100,26 +114,22 @@ impl Transport {
         }
     }
 
-    /// Returns what a connection has agreed with its peer, and how it controls congestion.
-    pub(crate) fn details(&self) -> Option<[(&'static CStr, &'static CStr); 3]> {
-        let Self::Rc(rc) = self else {
-            return None;
-        };
-        let agreed = rc.agreed();
-        let features = match (
-            agreed.has(Feature::SELECTIVE),
-            agreed.has(Feature::FEEDBACK),
-        ) {
-            (false, false) => c"none",
-            (true, false) => c"sack",
-            (false, true) => c"feedback",
-            (true, true) => c"sack,feedback",
-        };
-        Some([
-            (c"features", features),
-            (c"cc", rc.algorithm().name()),
-            (c"ecn", if rc.is_ecn_capable() { c"on" } else { c"off" }),
-        ])
+    /// See [`Rc::release_ack`].
+    #[inline]
+    pub(super) fn release_ack(&mut self) -> bool {
+        match self {
+            Self::Rc(rc) => rc.release_ack(),
+            Self::Uc(_) | Self::Ud(_) => false,
+        }
+    }
+
+    /// Returns what a connection has agreed with its peer, its congestion control, and whether its
+    /// packets are ECN-capable.
+    pub(crate) fn details(&self) -> Option<(Features, &'static CStr, bool)> {
+        match self {
+            Self::Rc(rc) => Some((rc.agreed(), rc.algorithm().name(), rc.is_ecn_capable())),
+            Self::Uc(_) | Self::Ud(_) => None,
+        }
     }
 
     pub(crate) fn status(&self) -> QpStatus {

@@ -8,6 +8,7 @@ use std::ops::Range;
 use rrdma_transport::*;
 use rrdma_wire::{pad_len, Feth, Packet};
 
+use super::trains::SEGMENT;
 use super::Rng;
 
 /// The virtual address of the memory.
@@ -32,6 +33,8 @@ pub(crate) struct Machine {
     pub(crate) shares_receives: bool,
     pub(crate) events: Vec<Event>,
     pub(crate) outbox: Vec<Vec<u8>>,
+    pub(crate) segments_sent: usize,
+    pub(crate) trains_taken: usize,
     /// How many packets one call of `transmit` may send.
     pub(crate) budget: usize,
     /// The chance, in percent, that an access finds its page absent.
@@ -63,6 +66,8 @@ impl Machine {
             shares_receives: false,
             events: Vec::new(),
             outbox: Vec::new(),
+            segments_sent: 0,
+            trains_taken: 0,
             budget: usize::MAX,
             absent: 0,
             faulted: false,
@@ -309,12 +314,30 @@ impl Host for Machine {
             }
         }
         bytes.resize(bytes.len() + usize::from(pad_len(len)), 0);
-        assert_eq!(
-            Packet::parse(&bytes).map(|parsed| parsed.payload_len()),
-            Ok(len)
-        );
+        bytes.extend(packet.ack.iter().flat_map(|psn| psn.get().to_be_bytes()));
+        let parsed = Packet::parse_agreed(&bytes, true).unwrap();
+        assert_eq!((parsed.payload_len(), parsed.ack), (len, packet.ack));
+        // What `Mtu::for_link` leaves room for.
+        assert!(bytes.len() <= 32 + len.next_power_of_two().max(256) as usize);
         self.outbox.push(bytes);
         Ok(())
+    }
+
+    fn send_train(&mut self, train: &OutgoingTrain<'_>) -> Result<u32, SendError> {
+        if !train.may_be_segment {
+            return train.for_each_packet(|packet| self.send(packet));
+        }
+        if self.outbox.len() >= self.budget {
+            return Err(SendError::Busy);
+        }
+        let mut bytes = [&[SEGMENT][..], &train.layout.segment_head(None)].concat();
+        for span in train.spans.clone() {
+            let range = self.resolve(span, train.access_type)?;
+            bytes.extend(&self.memory[range]);
+        }
+        self.outbox.push(bytes);
+        self.segments_sent += 1;
+        Ok(train.layout.packets(train.mtu).unwrap())
     }
 
     fn raise(&mut self, event: Event) {

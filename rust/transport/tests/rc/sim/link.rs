@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::{Rng, MICROSECOND};
+use super::{Batches, Rng, MICROSECOND};
 
 const DELAY: u64 = 50 * MICROSECOND;
 
@@ -19,6 +19,9 @@ pub(crate) struct Impairments {
     pub(crate) byte_time: u64,
     /// How many packets can wait for the link before more are dropped.
     pub(crate) queue: Option<usize>,
+    /// How much longer than usual a packet takes, in nanoseconds.
+    pub(crate) distance: u64,
+    pub(crate) batches: Batches,
 }
 
 pub(crate) struct Link {
@@ -62,6 +65,7 @@ impl Link {
         }
         let departure = self.departures.back().unwrap_or(&now) + byte_time * bytes.len() as u64;
         self.departures.push_back(departure);
+        let departure = departure + self.impairments.distance;
 
         if self.rng.percent(duplication) {
             let late = departure + DELAY + self.detour();

@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Lending registered memory to a large segment, in place of a copy.
+//!
+//! The segment keeps the pages alive, but it may wait in a queue while their owner takes them back
+//! and fills them with something else. Its receiver is in the same kernel. So it asks here whether
+//! the sender could still read them, and holds that up while it copies.
+
+use kernel::{prelude::*, sync::Arc};
+use rrdma_abstractions::{
+    crypto::random,
+    new_spinlock_bh,
+    sync::{Entry, SpinLockBh, Table},
+};
+use rrdma_core::verbs::Domain;
+use rrdma_wire::Loan;
+
+#[pin_data]
+struct Terms {
+    domain: Arc<Domain>,
+    /// Changes whenever the program gets back the buffers of sends that have not succeeded.
+    #[pin]
+    epoch: SpinLockBh<u32>,
+}
+
+/// The queue pairs that lend, of all the ports that can reach each other.
+#[derive(Clone)]
+pub(crate) struct Lenders(Arc<Table<Terms>>);
+
+impl Lenders {
+    pub(crate) fn new() -> Result<Self> {
+        Table::new().map(Self)
+    }
+
+    /// Adds a queue pair. May sleep.
+    pub(crate) fn add(&self, domain: &Arc<Domain>) -> Result<Lender> {
+        let (id, domain) = (random() as u32 | 1, domain.clone());
+        let terms = pin_init!(Terms { domain, epoch <- new_spinlock_bh!(1) });
+        let terms = self.0.insert(id, terms)?;
+        Ok(Lender { id, terms })
+    }
+
+    /// Calls `read` with the means to read what was lent, unless that has been taken back.
+    #[inline]
+    pub(crate) fn borrow<R>(
+        &self,
+        loan: Option<Loan>,
+        read: impl FnOnce(Borrowed<'_>) -> R,
+    ) -> Option<R> {
+        let Some(loan) = loan else {
+            return Some(read(Borrowed(None)));
+        };
+        let terms = self.0.get(loan.lender)?;
+        // Deregistration waits for this.
+        let _region = terms.domain.region(loan.key)?;
+        let borrowed = Borrowed((loan.epoch != 0).then_some((&terms.epoch, loan.epoch)));
+        borrowed.hold(|| ())?;
+        Some(read(borrowed))
+    }
+}
+
+/// The right to read the payload of a segment.
+#[derive(Clone, Copy)]
+pub(crate) struct Borrowed<'a>(Option<(&'a SpinLockBh<u32>, u32)>);
+
+impl Borrowed<'_> {
+    /// Calls `copy` unless the sender has failed, which it cannot do meanwhile. Two queue pairs may
+    /// lend to each other, so `copy` must not fail one.
+    #[inline]
+    pub(crate) fn hold<R>(&self, copy: impl FnOnce() -> R) -> Option<R> {
+        let current = self.0.map(|(current, epoch)| (current.lock(), epoch));
+        (current
+            .as_ref()
+            .is_none_or(|(current, epoch)| **current == *epoch))
+        .then(copy)
+    }
+}
+
+/// A queue pair's side of its loans. Dropping it ends them all, and sleeps.
+pub(crate) struct Lender {
+    id: u32,
+    terms: Entry<Terms>,
+}
+
+impl Lender {
+    /// Lends memory of the region with this key. A response is owed even if the QP then fails.
+    #[inline]
+    pub(crate) fn lend(&self, key: u32, is_response: bool) -> Loan {
+        Loan {
+            lender: self.id,
+            key,
+            epoch: if is_response {
+                0
+            } else {
+                *self.terms.epoch.lock()
+            },
+        }
+    }
+
+    /// Ends the loans of all the requests.
+    pub(crate) fn recall(&self) {
+        let mut epoch = self.terms.epoch.lock();
+        *epoch = epoch.wrapping_add(1).max(1);
+    }
+}

@@ -1,0 +1,258 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The fast path for receiving: many packets of one message, with one look at its memory.
+//!
+//! They are the middle packets in a batch, or a large segment. What the transport does not take as
+//! a train goes to it packet by packet, so every error and every loss has only one way.
+
+use super::{
+    input::Input,
+    run::{Layout, Run},
+    transport::Transport,
+};
+use crate::{
+    counters::Counter,
+    link_layer::{Header, LinkLayer, Segment},
+    loans::Borrowed,
+    out_of_order::Bounded,
+};
+use core::iter::Peekable;
+use kernel::prelude::*;
+use rrdma_transport::{AccessType, Fault, Inbound, Sge};
+use rrdma_wire::{
+    pkey_matches, Middles, Mtu, Packet, Train, BTH_LEN, MAX_HEADERS_LEN, SEGMENT_HEAD_LEN,
+};
+
+/// The most middle packets in a train. GRO puts no more into a batch.
+const MAX_MIDDLES: usize = 64;
+
+/// Middle packets, each with `each` bytes of payload.
+struct MiddlePayloads<'a> {
+    packets: &'a [&'a [u8]],
+    each: usize,
+}
+
+impl<L: LinkLayer> Inbound<Run<'_, L>> for MiddlePayloads<'_> {
+    #[inline]
+    fn size(&self) -> u32 {
+        self.packets.len().wrapping_mul(self.each) as u32
+    }
+
+    fn place(
+        &self,
+        run: &mut Run<'_, L>,
+        span: Sge,
+        access_type: AccessType,
+        offset: u32,
+    ) -> Result<(), Fault> {
+        run.memory
+            .write_train(span, access_type, &|part, pages, mut at| {
+                let (start, mut left) = (part.start.wrapping_add(offset as usize), part.len());
+                let first = start.checked_div(self.each).ok_or(EFAULT)?;
+                let mut skip = BTH_LEN.wrapping_add(start.checked_rem(self.each).ok_or(EFAULT)?);
+                let mut packets = self.packets.iter().skip(first);
+                while left != 0 {
+                    let bytes = packets
+                        .next()
+                        .and_then(|packet| packet.get(skip..))
+                        .ok_or(EFAULT)?;
+                    let bytes = bytes.get(..left).unwrap_or(bytes);
+                    pages.write_unordered(at, bytes)?;
+                    (at, left, skip) = (
+                        at.wrapping_add(bytes.len()),
+                        left.wrapping_sub(bytes.len()),
+                        BTH_LEN,
+                    );
+                }
+                Ok(())
+            })
+    }
+}
+
+struct SegmentPayload<'a, S> {
+    segment: &'a S,
+    borrowed: Borrowed<'a>,
+}
+
+impl<L: LinkLayer, S: Segment> Inbound<Run<'_, L>> for SegmentPayload<'_, S> {
+    #[inline]
+    fn size(&self) -> u32 {
+        self.segment.size() as u32
+    }
+
+    fn place(
+        &self,
+        run: &mut Run<'_, L>,
+        span: Sge,
+        access_type: AccessType,
+        offset: u32,
+    ) -> Result<(), Fault> {
+        let shift = |at: usize| at.wrapping_add(offset as usize);
+        let place = || {
+            run.memory
+                .write_train(span, access_type, &|part, pages, at| {
+                    self.segment
+                        .copy_to(shift(part.start)..shift(part.end), pages, at)
+                })
+        };
+        self.borrowed.hold(place).unwrap_or(Err(Fault::Denied))
+    }
+}
+
+impl<'b, L: LinkLayer> Input<'_, 'b, L> {
+    /// Returns whether the transport has taken a train.
+    #[inline]
+    fn offer(
+        &mut self,
+        header: &L::Header,
+        train: &Train<'_>,
+        payload: &impl Inbound<Run<'b, L>>,
+    ) -> bool {
+        if header.is_marked() || self.run.paging().is_postponing() {
+            return false;
+        }
+        self.expect(&train.head);
+        match self.transport {
+            Transport::Rc(rc) => rc.receive_train(self.run, self.now, train, payload),
+            Transport::Uc(_) | Transport::Ud(_) => false,
+        }
+    }
+
+    /// Takes a middle packet that has passed the checks, and those like it that follow.
+    #[inline(never)]
+    pub(super) fn middles<'p>(
+        &mut self,
+        header: &L::Header,
+        mut middles: Middles,
+        first: &'p [u8],
+        later: &mut Peekable<impl Iterator<Item = &'p [u8]>>,
+    ) {
+        let (mut packets, mut count) = ([first; MAX_MIDDLES], 1usize);
+        for slot in packets.iter_mut().skip(1) {
+            let Some(packet) = later.next_if(|packet| middles.add(packet)) else {
+                break;
+            };
+            (*slot, count) = (packet, count.wrapping_add(1));
+        }
+        let payloads = MiddlePayloads {
+            packets: packets.get(..count).unwrap_or_default(),
+            each: first.len().saturating_sub(BTH_LEN),
+        };
+        let is_full = matches!(&self.transport, Transport::Rc(rc) if rc.mtu().is_some_and(|mtu| mtu.bytes() as usize == payloads.each));
+        let headers = middles.headers();
+        let train = Train::new(
+            headers.as_bytes(),
+            count.wrapping_mul(payloads.each) as u32,
+            None,
+        );
+        if is_full && train.is_some_and(|train| self.offer(header, &train, &payloads)) {
+            return;
+        }
+        for bytes in payloads.packets {
+            self.parse(bytes)
+                .inspect(|packet| self.take_slowly(header, packet, bytes));
+        }
+    }
+
+    /// Takes a large segment.
+    #[inline]
+    pub(super) fn segment(
+        &mut self,
+        frame: L::Frame<'_>,
+        header: &L::Header,
+        head: &[u8; SEGMENT_HEAD_LEN],
+        segment: &impl Segment,
+    ) {
+        if let Err(why) = self.try_segment(frame, header, head, segment) {
+            self.run.statistics.count(why);
+        }
+    }
+
+    fn try_segment(
+        &mut self,
+        frame: L::Frame<'_>,
+        header: &L::Header,
+        head: &[u8; SEGMENT_HEAD_LEN],
+        segment: &impl Segment,
+    ) -> Result<(), Counter> {
+        self.refusal(header).map_or(Ok(()), Err)?;
+        let (train, loan) =
+            Train::parse_segment(head, segment.size() as u32).ok_or(Counter::Malformed)?;
+        let Transport::Rc(rc) = self.transport else {
+            return Err(Counter::InvalidRequest);
+        };
+        let mtu = rc.mtu().ok_or(Counter::WrongState)?;
+        let packets = train
+            .packets(mtu)
+            .filter(|_| rc.takes_segments())
+            .ok_or(Counter::Malformed)?;
+        pkey_matches(self.pkey, train.head.bth.pkey)
+            .then_some(())
+            .ok_or(Counter::BadPkey)?;
+        rc.on_batch(true);
+        let transmitter = &mut self.run.transmitter;
+        L::count_received(
+            transmitter,
+            Some(frame),
+            header,
+            packets as usize,
+            train.packet_bytes(mtu),
+        );
+        self.run.statistics.count(Counter::ReceivedSegments);
+
+        let lenders = &self.run.task.port.workers.lenders;
+        let taken = lenders.borrow(loan, |borrowed| {
+            let payload = SegmentPayload { segment, borrowed };
+            match self.offer(header, &train, &payload) {
+                true => Ok(()),
+                false => self.split(header, &train, mtu, &payload),
+            }
+        });
+        taken.unwrap_or(Err(Counter::RecalledSegments))
+    }
+
+    /// Takes the packets that a segment stands for.
+    #[cold]
+    fn split(
+        &mut self,
+        header: &L::Header,
+        train: &Train<'_>,
+        mtu: Mtu,
+        payload: &SegmentPayload<'_, impl Segment>,
+    ) -> Result<(), Counter> {
+        let room = MAX_HEADERS_LEN.wrapping_add(mtu.bytes() as usize);
+        let mut buffer = Bounded::<u8>::of_defaults(room).ok_or(Counter::NoBuffer)?;
+        // A packet may be kept and parsed again, so its bytes do not tell of the ACK.
+        let (mut train, mut ack) = (*train, train.head.ack);
+        train.head.ack = None;
+        for index in 0..mtu.packets(train.len) {
+            let (headers, len) = train.packet(index, mtu);
+            let layout = Layout {
+                headers: headers.as_bytes(),
+                len,
+                ack: None,
+            };
+            let bytes = buffer
+                .get_mut(..layout.packet_len())
+                .ok_or(Counter::Malformed)?;
+            let body = layout.frame(bytes).ok_or(Counter::Malformed)?;
+            let read = || payload.segment.read(mtu.times(index) as usize, body);
+            (payload.borrowed.hold(read).and_then(Result::ok)).ok_or(Counter::RecalledSegments)?;
+            let packet = Packet::parse(bytes).map_err(|_| Counter::Malformed)?;
+            self.take_slowly(
+                header,
+                &Packet {
+                    ack: ack.take(),
+                    ..packet
+                },
+                bytes,
+            );
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn take_slowly(&mut self, header: &L::Header, packet: &Packet<'_>, bytes: &[u8]) {
+        self.take(header, packet, bytes);
+    }
+}
