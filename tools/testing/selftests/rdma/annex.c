@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * annex [DEVICE ADDRESS DEVICE ADDRESS]: a peer that has not shown that it is rrdma gets the letter
- * of the RoCEv2 annex. va must pass batches on whole, so that the capture would show one.
+ * of the RoCEv2 annex. va must pass joined batches on whole, so that the capture would show one.
+ * Listed ones are cut up, as a NIC would have them.
  */
+#include "lib/fast_path.h"
 #include "lib/packet.h"
-#include "lib/transfer.h"
 
 static int capture;
 
@@ -17,6 +18,7 @@ static uint8_t traffic_class(const struct packet *packet)
 static void start(const char *negotiate)
 {
 	sh("rrdma dev set rb negotiate %s", negotiate);
+	at_both_ends("ethtool -K v$x tx-gso-list off");
 	enter_netns("a");
 	capture = capture_start("va");
 	open_end(&a);
@@ -56,13 +58,6 @@ static void plain_headers(const void *row)
 	CHECK_GE(count, 128);
 }
 
-/* An optional counter is not in sysfs. */
-static long long sent_batches(void)
-{
-	sh("rdma statistic show link ra/1 | grep -o 'sent_batches [0-9]*' >/tmp/sent_batches");
-	return read_number("sent_batches", "/tmp/sent_batches");
-}
-
 static void batches_once_agreed(void)
 {
 	long long packets, batches;
@@ -71,10 +66,10 @@ static void batches_once_agreed(void)
 	connect_pair();
 	transfer_all(64 * KiB);
 	packets = counter(&a, "sent_pkts");
-	batches = sent_batches();
+	batches = optional_counter(&a, "sent_batches");
 	transfer(&a, &b, IBV_WR_RDMA_WRITE, 64 * KiB, 0);
 	packets = counter(&a, "sent_pkts") - packets;
-	batches = sent_batches() - batches;
+	batches = optional_counter(&a, "sent_batches") - batches;
 	/* Nothing says that the IPv4 IDs of a batch count up within a tunnel. */
 	if (getenv("TUNNEL") && !strchr(a.address, ':'))
 		CHECK_EQ(batches, packets);

@@ -83,6 +83,7 @@ churn_for() {
 	wait_until is_idle "$idle"
 	matches "$(tc -n a -s qdisc show dev va)" '([0-9]+) pkt \(dropped ([0-9]+)'
 	echo "# va: ${BASH_REMATCH[2]} batches dropped, ${BASH_REMATCH[1]} packets passed"
+	(($(hw_counter rb rcvd_segments) > 0))
 }
 
 add_case "churn for $stress_seconds s" churn_for "$stress_seconds"

@@ -26,6 +26,7 @@ fresh_stack() {
 	RRDMA_LINK_TYPE=rrdma add_link a own own
 	modprobe rrdma_ibloop
 	traffic
+	(($(hw_counter rb rcvd_segments) > 0))
 }
 
 mutate() {

@@ -9,6 +9,8 @@
 #define MAGIC 0x7272646d61464e31
 #define SELECTIVE (128 << 4 | 8)
 #define FEEDBACK 9
+static const uint64_t features[] = { SELECTIVE, FEEDBACK, 8192 << 4 | 10, 11, 12 };
+#define FEATURES ARRAY_SIZE(features)
 
 enum { NOT_ECT, ECT = 2, CE };
 
@@ -17,7 +19,7 @@ static int capture;
 /* What has been captured since the last look. */
 struct seen {
 	size_t packets, advertising, capable, offers, answers;
-	uint64_t offered[4], answered[4];
+	uint64_t offered[FEATURES], answered[FEATURES];
 };
 
 static void start(void)
@@ -46,10 +48,10 @@ static struct seen look(void)
 		seen.capable += (packet.bytes[1] >> ecn_shift(&packet) & 3) == ECT;
 		if (bth[BTH_OPCODE] == OP_COMPARE_SWAP) {
 			CHECK(get_be(rest, 8) == UINT64_MAX && get_be(rest + 12, 8) == MAGIC);
-			seen.offered[seen.offers++ % 4] = get_be(rest + 20, 8);
+			seen.offered[seen.offers++ % FEATURES] = get_be(rest + 20, 8);
 			pcap_save(&packet);
 		} else if (bth[BTH_OPCODE] == OP_ATOMIC_ACKNOWLEDGE) {
-			seen.answered[seen.answers++ % 4] = get_be(rest + 4, 8);
+			seen.answered[seen.answers++ % FEATURES] = get_be(rest + 4, 8);
 			pcap_save(&packet);
 		}
 	}
@@ -68,8 +70,8 @@ static void expect_exchange(void)
 	struct seen seen = look();
 
 	CHECK_EQ(seen.advertising, seen.packets);
-	CHECK(seen.offers >= 2 && seen.offered[0] == SELECTIVE && seen.offered[1] == FEEDBACK);
-	CHECK(seen.answers >= 2 && seen.answered[0] == SELECTIVE && seen.answered[1] == FEEDBACK);
+	CHECK(seen.offers >= FEATURES && !memcmp(seen.offered, features, sizeof(features)));
+	CHECK(seen.answers >= FEATURES && !memcmp(seen.answered, features, sizeof(features)));
 }
 
 static void expect_shown(const struct end *end, const char *details)
@@ -89,7 +91,7 @@ static void exchange(void)
 	CHECK(seen.packets && !seen.capable && !seen.offers);
 	chat();
 	expect_exchange();
-	expect_shown(&a, "features sack,feedback .*cc ldcp .*ecn on");
+	expect_shown(&a, "features sack,feedback,wide,piggyback,segments .*cc ldcp .*ecn on");
 	expect_shown(&b, "features sack,feedback");
 
 	/* The other direction needs none of its own. */

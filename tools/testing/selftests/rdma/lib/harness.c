@@ -28,6 +28,22 @@ static struct test_case {
 static size_t case_count;
 static char activity[128];
 
+static const char *undo_commands[8];
+static size_t undo_count;
+
+void undo_with(const char *command)
+{
+	CHECK(undo_count < ARRAY_SIZE(undo_commands));
+	undo_commands[undo_count++] = command;
+}
+
+static void undo(void)
+{
+	while (undo_count)
+		if (system(undo_commands[--undo_count]))
+			note("could not undo: %s", undo_commands[undo_count]);
+}
+
 static void add(const struct test_case *test)
 {
 	if (!strstr(test->name, getenv("RRDMA_CASES") ?: ""))
@@ -65,6 +81,7 @@ static bool passes(const struct test_case *test)
 			test->run();
 		else
 			test->run_row(test->row);
+		undo();
 		_exit(0);
 	}
 	CHECK_EQ(waitpid(child, &status, 0), child);
@@ -108,6 +125,7 @@ void fail_at(const char *file, int line, const char *format, ...)
 	note("%s:%d: %s", file, line, text);
 	if (*activity)
 		note("during: %s", activity);
+	undo();
 	_exit(1);
 }
 

@@ -78,6 +78,8 @@ void random_fill(uint64_t *state, void *buffer, size_t length);
 
 /* Runs a shell command, which must succeed. */
 __printf(1, 2) void sh(const char *format, ...);
+/* Has one run when the case ends, whether or not it passes. */
+void undo_with(const char *command);
 /* The number after @key at the start of a line of a file, or -1 if the file has none. */
 __printf(2, 3) long long read_number(const char *key, const char *path, ...);
 void write_file(const char *path, const char *text);
