@@ -106,8 +106,7 @@ fuzz:
 	@tools/vm exec tools/fuzz/run $(FUZZ_SECONDS)
 
 bench:
-	@tools/bench/run
-	@tools/bench/studies
+	@tools/bench/studies --clock instructions table
 
 lint format:
 	@$(in_root) root-$@

@@ -57,10 +57,10 @@ def _latency(verb: str, tcp_figure: str, *, needs_two_cpus: bool = False) -> Cas
 MANY_QPS = RdmaBandwidth("write", 1280, path_mtu=1024, qps=256)
 
 CASES = {
-    "write-bw": _bandwidth("write", 1500, 128),
-    "send-bw": _bandwidth("send", 1500, 128),
-    "read-bw": _bandwidth("read", 1500, 128),
-    "write-bw-9000": _bandwidth("write", 9000, 256),
+    "write-bw": _bandwidth("write", 1500, 512),
+    "send-bw": _bandwidth("send", 1500, 512),
+    "read-bw": _bandwidth("read", 1500, 512),
+    "write-bw-9000": _bandwidth("write", 9000, 512),
     "write-bw-local": replace(
         _bandwidth("write", 1500, 256), title="64 KiB WRITE within a device", local=True
     ),

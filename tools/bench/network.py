@@ -3,6 +3,7 @@
 
 import json
 import sys
+from functools import partial
 from itertools import product
 
 from study import Series, column, compare, interleave, median, show, span
@@ -138,27 +139,29 @@ def loss(_steady: bool) -> None:
     show("The share of the unimpaired goodput that is kept", shares)
 
 
+def share_bottleneck(star: Star, algorithm: str) -> list[float]:
+    """The share of the link that is used, the Jain index, and the drops."""
+    star.switch("c" if algorithm == "C rxe" else "rust")
+    queue = MARKING_QUEUE if algorithm in ("dcqcn", "dip", "ldcp") else PLAIN_QUEUE
+    star.shape("h0", f"tbf rate {BOTTLENECK_BITS:.0f} burst 4k limit 1m", queue)
+    if algorithm == "C rxe":
+        rates = star.rxe_goodput(2, 6)
+    else:
+        for host in star.hosts:
+            run(f"rrdma cc set {host} algorithm {algorithm}")
+        rates = star.goodput("write", 2, 6)
+    if not rates:
+        return []
+    used = sum(rates) * FRAME / 1024 / BOTTLENECK_BITS
+    jain = sum(rates) ** 2 / (len(rates) * sum(rate**2 for rate in rates))
+    return [used, jain, star.dropped("h0")]
+
+
 def incast(_steady: bool) -> None:
     star = Star(senders=4)
 
-    def measure(algorithm: str) -> list[float]:
-        star.switch("c" if algorithm == "C rxe" else "rust")
-        queue = MARKING_QUEUE if algorithm in ("dcqcn", "dip", "ldcp") else PLAIN_QUEUE
-        star.shape("h0", f"tbf rate {BOTTLENECK_BITS:.0f} burst 4k limit 1m", queue)
-        if algorithm == "C rxe":
-            rates = star.rxe_goodput(2, 6)
-        else:
-            for host in star.hosts:
-                run(f"rrdma cc set {host} algorithm {algorithm}")
-            rates = star.goodput("write", 2, 6)
-        if not rates:
-            return []
-        used = sum(rates) * FRAME / 1024 / BOTTLENECK_BITS
-        jain = sum(rates) ** 2 / (len(rates) * sum(rate**2 for rate in rates))
-        return [used, jain, star.dropped("h0")]
-
     algorithms = ("none", "dcqcn", "dip", "ldcp", "delay", "C rxe")
-    results = interleave(INCAST_ROUNDS, algorithms, measure)
+    results = interleave(INCAST_ROUNDS, algorithms, partial(share_bottleneck, star))
     rows = [["Algorithm", "Utilisation", "Jain index", "Drops", "Failed rounds"]]
     for name, rounds in zip(algorithms, results, strict=True):
         ranges = (span(column(rounds, n), form) for n, form in enumerate((".1%", ".3f", ",")))

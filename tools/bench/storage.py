@@ -15,14 +15,15 @@ JOBS = {
 VARIANTS = [("rust", "rdma"), ("c", "rdma"), ("c", "tcp")]
 
 
-def nvme(steady: bool) -> None:
-    def measure(variant: tuple[str, str]) -> list[float]:
-        stack, transport = variant
-        run(f"tools/stack {stack}")
-        jobs = " ".join(JOBS.values())
-        return figures(f"env RRDMA_NVME_TRANSPORT={transport} tools/bench/nvme {jobs}")
+def requests_per_second(variant: tuple[str, str]) -> list[float]:
+    stack, transport = variant
+    run(f"tools/stack {stack}")
+    jobs = " ".join(JOBS.values())
+    return figures(f"env RRDMA_NVME_TRANSPORT={transport} tools/bench/nvme {jobs}")
 
-    results = interleave(1 if steady else 3, VARIANTS, measure)
+
+def nvme(steady: bool) -> None:
+    results = interleave(1 if steady else 3, VARIANTS, requests_per_second)
     rows = [["Job", "rrdma", "C rxe", "nvme-tcp", "rrdma / C rxe", "rrdma / TCP"]]
     for index, title in enumerate(JOBS):
         ours, rxe, tcp = (column(each, index) for each in results)

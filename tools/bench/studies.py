@@ -9,10 +9,12 @@ import many_qps
 import network
 import objects
 import storage
+import table
 from report import TITLES
 from testbed import remove_network
 
 STUDIES = {
+    "table": table.table,
     "snooping": costs.snooping,
     "observing": costs.observing,
     "objects": objects.beside_rxe,

@@ -67,6 +67,8 @@ class RdmaBandwidth:
     messages: int
     path_mtu: int
     qps: int = 1
+    # How many messages one QP keeps posted.
+    depth: int = 16
     # The ACK timeout is 4.096 µs times 2 to this power. The default is perftest's.
     timeout: int = 14
 
@@ -75,7 +77,7 @@ class RdmaBandwidth:
         count = self.messages * setting.scale // (4 if setting.one_cpu else 1)
         # perftest counts for each QP, and takes no count below 5.
         sizes = (
-            f"-n {count} -t 16"
+            f"-n {count} -t {self.depth}"
             if self.qps == 1
             else f"-q {self.qps} -n {max(count // self.qps, 5)} -t 2"
         )
