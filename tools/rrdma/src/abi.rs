@@ -95,6 +95,13 @@ impl Record {
         self.mad.get(..self.length.into()).unwrap_or(&self.mad)
     }
 
+    /// Fails if `mad` is longer than a MAD.
+    pub fn set_mad(&mut self, mad: &[u8]) -> Option<()> {
+        self.mad.get_mut(..mad.len())?.copy_from_slice(mad);
+        self.length = mad.len() as u16;
+        Some(())
+    }
+
     pub fn has(&self, flag: u8) -> bool {
         self.flags & flag != 0
     }

@@ -26,6 +26,12 @@ pub struct Place {
     pub port: Option<u8>,
 }
 
+impl Place {
+    pub fn port_or_first(&self) -> u8 {
+        self.port.unwrap_or(1)
+    }
+}
+
 /// Parses `DEV`.
 pub fn device() -> impl TypedValueParser<Value = OsString> {
     OsStringValueParser::new().try_map(|name| check_name(name.as_bytes()).map(|()| name))

@@ -35,6 +35,15 @@ pub fn files() -> ArgValueCompleter {
     })
 }
 
+/// Offers names that may be typed in any case.
+pub fn names(names: fn() -> Vec<&'static str>) -> ArgValueCompleter {
+    ArgValueCompleter::new(move |start: &OsStr| {
+        let start = start.to_string_lossy().to_lowercase();
+        let fits = |name: &&str| name.to_lowercase().starts_with(&start);
+        offer(names().into_iter().filter(fits), OsStr::new(""))
+    })
+}
+
 /// Offers the values of a setting after its name, and otherwise the names.
 pub fn changes(settings: &'static [(&str, &[&str])]) -> ArgValueCompleter {
     ArgValueCompleter::new(move |start: &OsStr| {

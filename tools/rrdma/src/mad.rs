@@ -3,6 +3,8 @@
 //! `rrdma mad dump`.
 
 mod decode;
+mod filter;
+mod latency;
 mod line;
 mod pcap;
 mod stream;
@@ -14,22 +16,27 @@ use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 
-use clap::{Args, Subcommand, ValueEnum};
+use clap::{Args, Subcommand};
 
 use crate::abi::{self, Record};
 use crate::args::{self, Place};
 use crate::complete;
 use crate::error::{note, print, Error, Result};
 use crate::value::{Escaped, Style};
+use filter::Filter;
+use latency::Requests;
 use stream::{Event, Stream};
 
 /// Watch management datagrams
 ///
-/// This needs CAP_NET_ADMIN. A slow reader loses records, and is told how many.
+/// Watching a port needs CAP_NET_ADMIN. A slow reader loses records, and is told how many. A
+/// response shows the time since its request. A filter takes names as the lines have them, in any
+/// case, or numbers, with commas between them. A MAD must pass every filter that is given.
 #[derive(Args)]
 #[command(
     flatten_help = true,
-    override_usage = "rrdma mad dump DEV[/PORT] [OPTIONS]"
+    override_usage = "rrdma mad dump DEV[/PORT] [OPTIONS]\n       rrdma mad dump -r FILE [OPTIONS]",
+    verbatim_doc_comment
 )]
 pub struct Mad {
     #[command(subcommand)]
@@ -45,14 +52,25 @@ enum Command {
 #[derive(Args)]
 struct Dump {
     /// The device, and its port: 1 by default
-    #[arg(value_name = "DEV[/PORT]", value_parser = args::place(), add = complete::devices())]
-    place: Place,
-    /// Only QP0, or only QP1
-    #[arg(long, value_name = "smi|gsi", hide_possible_values = true)]
-    qp: Option<Qp>,
-    /// Only one direction
-    #[arg(long, value_name = "send|recv", hide_possible_values = true)]
-    dir: Option<Direction>,
+    #[arg(
+        value_name = "DEV[/PORT]",
+        required_unless_present = "read",
+        value_parser = args::place(),
+        add = complete::devices()
+    )]
+    place: Option<Place>,
+    /// Read a pcap that -w has written, in place of a port; - is standard input
+    #[arg(
+        short,
+        long,
+        value_name = "FILE",
+        allow_hyphen_values = true,
+        conflicts_with_all = ["place", "buffer"],
+        add = complete::files()
+    )]
+    read: Option<OsString>,
+    #[command(flatten)]
+    filter: Filter,
     /// Stop after this many MADs
     #[arg(short, long, value_parser = args::bounded(1..=u64::MAX), allow_negative_numbers = true)]
     count: Option<u64>,
@@ -69,24 +87,6 @@ struct Dump {
     buffer: u32,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-#[repr(u8)]
-enum Qp {
-    #[value(aliases = ["s", "sm"])]
-    Smi = abi::SNOOP_SMI,
-    #[value(aliases = ["g", "gs"])]
-    Gsi = abi::SNOOP_GSI,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-#[repr(u8)]
-enum Direction {
-    #[value(aliases = ["s", "se", "sen"])]
-    Send = abi::SNOOP_SEND,
-    #[value(aliases = ["r", "re", "rec"])]
-    Recv = abi::SNOOP_RECV,
-}
-
 impl Mad {
     pub fn run(self, style: Style) -> Result<()> {
         match self.command {
@@ -96,8 +96,8 @@ impl Mad {
 }
 
 impl Dump {
-    fn port(&self) -> u8 {
-        self.place.port.unwrap_or(1)
+    fn pipes_pcap(&self) -> bool {
+        self.write.as_ref().is_some_and(|path| path == "-")
     }
 }
 
@@ -135,63 +135,111 @@ impl Capture {
     }
 }
 
-#[derive(Default)]
-struct Totals {
+/// Where the records go, whichever their source is.
+struct Output<'a> {
+    dump: &'a Dump,
+    capture: Option<Capture>,
+    /// The style of the lines, if there are any.
+    lines: Option<Style>,
+    requests: Requests,
     mads: u64,
     lost: u64,
 }
 
-impl Totals {
-    /// Counts records until there have been `limit` MADs, and drops those that follow.
-    fn admit(&mut self, records: &mut Vec<Record>, limit: Option<u64>) {
+impl<'a> Output<'a> {
+    fn create(dump: &'a Dump, style: Style) -> Result<Self> {
+        let capture = dump.write.as_deref().map(Capture::create).transpose()?;
+        Ok(Self {
+            dump,
+            lines: (capture.is_none() || style != Style::Text).then_some(style),
+            capture,
+            requests: Requests::default(),
+            mads: 0,
+            lost: 0,
+        })
+    }
+
+    fn wants_more(&self) -> bool {
+        Some(self.mads) != self.dump.count
+    }
+
+    /// Puts out losses, and the MADs that `admits`, until the count is reached.
+    fn put(&mut self, mut records: Vec<Record>, admits: impl Fn(&Record) -> bool) -> Result<()> {
+        let mut text = String::new();
         records.retain(|record| {
-            let wanted = Some(self.mads) != limit;
-            if wanted {
-                self.mads += u64::from(record.lost == 0);
+            let is_mad = record.lost == 0;
+            // Before the filter, which may hide a request and show its response.
+            let latency_ns = is_mad.then(|| self.requests.observe(record)).flatten();
+            let is_wanted = self.wants_more() && (!is_mad || admits(record));
+            if is_wanted {
+                self.mads += u64::from(is_mad);
                 self.lost = self.lost.saturating_add(record.lost);
+                text.extend(
+                    self.lines
+                        .map(|style| line::render(record, latency_ns, style)),
+                );
             }
-            wanted
+            is_wanted
         });
+        if let Some(capture) = &mut self.capture {
+            capture.write(&records)?;
+        }
+        print(&text)
     }
 }
 
 fn dump(dump: &Dump, style: Style) -> Result<()> {
-    let pcap = dump.write.as_deref();
-    let piped = pcap.is_some_and(|path| path == "-");
-    if piped && style != Style::Text {
+    if dump.pipes_pcap() && style != Style::Text {
         return Err(Error::usage(
             "--json and -w - cannot share standard output",
             "mad",
         ));
     }
-    // Attaching comes first, so that a mistyped device does not cost an earlier capture.
-    let mut stream = Stream::attach(dump)?;
-    let mut capture = pcap.map(Capture::create).transpose()?;
-    let lines = capture.is_none() || style != Style::Text;
-    let stdout = (lines || piped).then(io::stdout);
-    let device = Escaped(&dump.place.device);
-    note(format_args!("listening on {device}/{}", dump.port()));
+    // Both open their source first, so that a mistyped one does not cost an earlier capture.
+    let output = match (&dump.place, &dump.read) {
+        (Some(place), _) => watch(place, dump, style)?,
+        (None, Some(path)) => read(path, dump, style)?,
+        (None, None) => unreachable!("clap requires one of them"),
+    };
+    note(format_args!("{} MADs, {} lost", output.mads, output.lost));
+    Ok(())
+}
 
-    let mut totals = Totals::default();
-    while Some(totals.mads) != dump.count {
-        let mut records = match stream.next(stdout.as_ref().map(AsFd::as_fd))? {
-            Event::Records(records) => records,
+fn watch<'a>(place: &Place, dump: &'a Dump, style: Style) -> Result<Output<'a>> {
+    let mut stream = Stream::attach(place, dump)?;
+    let mut output = Output::create(dump, style)?;
+    let stdout = (output.lines.is_some() || dump.pipes_pcap()).then(io::stdout);
+    let (device, port) = (Escaped(&place.device), place.port_or_first());
+    note(format_args!("listening on {device}/{port}"));
+
+    while output.wants_more() {
+        match stream.next(stdout.as_ref().map(AsFd::as_fd))? {
+            Event::Records(records) => output.put(records, |mad| dump.filter.admits(mad))?,
             Event::Stopped => break,
             Event::OutputClosed => return Err(Error::OutputClosed),
             Event::Gone => {
                 note(format_args!("{device} has been removed"));
                 break;
             }
-        };
-        totals.admit(&mut records, dump.count);
-        if let Some(capture) = &mut capture {
-            capture.write(&records)?;
-        }
-        if lines {
-            let lines = records.iter().map(|record| line::render(record, style));
-            print(&lines.collect::<String>())?;
         }
     }
-    note(format_args!("{} MADs, {} lost", totals.mads, totals.lost));
-    Ok(())
+    Ok(output)
+}
+
+fn read<'a>(path: &OsStr, dump: &'a Dump, style: Style) -> Result<Output<'a>> {
+    let mut reader = pcap::Reader::open(path)?;
+    if !dump.pipes_pcap() && dump.write.as_ref().is_some_and(|path| reader.is_at(path)) {
+        return Err(Error::usage(
+            "-w would overwrite the file that -r reads",
+            "mad",
+        ));
+    }
+    let (mut output, filter) = (Output::create(dump, style)?, &dump.filter);
+    while output.wants_more() {
+        let Some(records) = reader.next()? else { break };
+        output.put(records, |mad| {
+            filter.admits_queue(mad) && filter.admits(mad)
+        })?;
+    }
+    Ok(output)
 }

@@ -47,6 +47,12 @@ impl Value {
         Self::Word(word.into())
     }
 
+    /// Two hexadecimal digits for each byte.
+    pub fn bytes(bytes: &[u8]) -> Self {
+        let digits = bytes.iter().map(|byte| format!("{byte:02x}"));
+        Self::word(digits.collect::<Vec<_>>().concat())
+    }
+
     pub fn code(code: impl Into<u64>, bits: usize, names: Names) -> Self {
         let code = code.into();
         Self::Code(code, bits, name_of(names, code))

@@ -6,6 +6,7 @@
 mod cm;
 mod field;
 mod pma;
+mod reject;
 mod rmpp;
 mod sa;
 mod smp;
@@ -99,7 +100,7 @@ fn carries_attribute(header: &Header) -> bool {
 }
 
 impl Common {
-    fn new(header: Header) -> Self {
+    pub fn new(header: Header) -> Self {
         let status = status(&header).0.into();
         let status_name = match header.class {
             Class::SUBNET_ADMIN => name_of(STATUSES, status).or(name_of(sa::STATUSES, status)),
@@ -117,11 +118,47 @@ impl Common {
         Self {
             header,
             class: Value::Code(header.class.0.into(), 8, class_name(header.class)),
-            method: Value::Code(header.method.0.into(), 8, method_name(&header)),
+            method: Value::Code(
+                header.method.0.into(),
+                8,
+                method_name(header.class, header.method),
+            ),
             attribute: Value::Code(attr_id, 16, attribute),
             status: Value::Code(status, 16, status_name),
         }
     }
+
+    /// Returns whether the status says anything. In a request it is normally unused.
+    pub fn has_status(&self) -> bool {
+        self.header.is_response() || status(&self.header) != Status::OK
+    }
+}
+
+pub fn class_names() -> Vec<&'static str> {
+    (0..=u8::MAX).map(Class).filter_map(class_name).collect()
+}
+
+pub fn method_names() -> Vec<&'static str> {
+    let name = |method| method_name(Class::SUBNET_ADMIN, Method(method));
+    (0..=u8::MAX).filter_map(name).collect()
+}
+
+pub fn attribute_names() -> Vec<&'static str> {
+    names_in(&[
+        COMMON_ATTRIBUTES,
+        smp::ATTRIBUTES,
+        sa::ATTRIBUTES,
+        pma::ATTRIBUTES,
+        cm::ATTRIBUTES,
+    ])
+}
+
+pub fn status_names() -> Vec<&'static str> {
+    names_in(&[STATUSES, sa::STATUSES])
+}
+
+fn names_in(tables: &[Names]) -> Vec<&'static str> {
+    tables.concat().into_iter().map(|(_, name)| name).collect()
 }
 
 fn class_name(class: Class) -> Option<&'static str> {
@@ -141,8 +178,8 @@ fn class_name(class: Class) -> Option<&'static str> {
     })
 }
 
-fn method_name(header: &Header) -> Option<&'static str> {
-    Some(match header.method {
+fn method_name(class: Class, method: Method) -> Option<&'static str> {
+    Some(match method {
         Method::GET => "Get",
         Method::SET => "Set",
         Method::SEND => "Send",
@@ -152,7 +189,7 @@ fn method_name(header: &Header) -> Option<&'static str> {
         Method::GET_RESP => "GetResp",
         Method::REPORT_RESP => "ReportResp",
         // Each class gives the rest its own meaning.
-        _ if header.class != Class::SUBNET_ADMIN => return None,
+        _ if class != Class::SUBNET_ADMIN => return None,
         Method::GET_TABLE => "GetTable",
         Method::GET_TRACE_TABLE => "GetTraceTable",
         Method::GET_MULTI => "GetMulti",

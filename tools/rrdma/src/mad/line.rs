@@ -6,14 +6,13 @@ use std::fmt;
 use std::time::{Duration, UNIX_EPOCH};
 
 use chrono::{DateTime, Local};
-use rrdma_wire::mad::Status;
 
 use super::decode::{self, Common, Decoded};
 use crate::abi::{self, Record};
 use crate::value::{Names, Pairs, Style, Value};
 
 /// The values of `enum ibv_wc_status` that a datagram can end with.
-const COMPLETIONS: Names = &[
+pub const COMPLETIONS: Names = &[
     (0, "success"),
     (1, "local-length-error"),
     (2, "local-qp-error"),
@@ -30,17 +29,19 @@ const MARKS: [(u8, &str); 3] = [
     (abi::SNOOP_RMPP, "rmpp"),
 ];
 
-pub fn render(record: &Record, style: Style) -> String {
+/// `latency_ns` is the time since the request that the MAD answers.
+pub fn render(record: &Record, latency_ns: Option<u64>, style: Style) -> String {
     let time_ns = record.time_ns;
+    let line = || Line::new(record, latency_ns);
     match (style, record.lost) {
-        (Style::Text, 0) => format!("{} {}\n", local_time(time_ns), Line::new(record)),
+        (Style::Text, 0) => format!("{} {}\n", local_time(time_ns), line()),
         (Style::Text, lost) => {
             format!("{} {lost} lost: the buffer was full\n", local_time(time_ns))
         }
         (Style::Json { pretty }, lost) => {
             let mut fields = vec![("time_ns", Value::Number(time_ns))];
             match lost {
-                0 => fields.extend(Line::new(record).json()),
+                0 => fields.extend(line().json()),
                 _ => fields.push(("lost", Value::Number(lost))),
             }
             let fields = fields.into_iter().map(|(key, value)| (key.into(), value));
@@ -55,6 +56,7 @@ fn local_time(time_ns: u64) -> impl fmt::Display {
 
 struct Line<'a> {
     record: &'a Record,
+    latency_ns: Option<u64>,
     direction: &'static str,
     qp: &'static str,
     /// The source's and the destination's.
@@ -64,12 +66,13 @@ struct Line<'a> {
 }
 
 impl<'a> Line<'a> {
-    fn new(record: &'a Record) -> Self {
+    fn new(record: &'a Record, latency_ns: Option<u64>) -> Self {
         let smi = record.qp == abi::SNOOP_SMI;
         let send = record.direction == abi::SNOOP_SEND;
         let gids = [record.source_gid, record.destination_gid];
         Self {
             record,
+            latency_ns,
             direction: if send { "send" } else { "recv" },
             qp: if smi { "smi" } else { "gsi" },
             gids: record.has(abi::SNOOP_GLOBAL).then(|| gids.map(decode::gid)),
@@ -121,6 +124,10 @@ impl<'a> Line<'a> {
             ("tid", common(|c| Value::Hex(c.header.tid, 64))),
             ("mad_status", common(|c| c.status.clone())),
             (
+                "latency_ns",
+                self.latency_ns.map_or(Value::Null, Value::Number),
+            ),
+            (
                 "rmpp_header",
                 decoded.rmpp.map_or(Value::Null, Value::Object),
             ),
@@ -147,6 +154,9 @@ impl fmt::Display for Line<'_> {
         if let Some(problem) = decoded.malformed {
             write!(f, " [malformed: {problem}, {} bytes]", record.mad().len())?;
         }
+        if let Some(micros) = self.latency_ns.map(|ns| ns / 1000) {
+            write!(f, " [after {}.{:03} ms]", micros / 1000, micros % 1000)?;
+        }
         let Some(common) = &decoded.common else {
             return Ok(());
         };
@@ -164,7 +174,7 @@ impl fmt::Display for Line<'_> {
             write!(f, " mod {:#x}", header.attr_mod)?;
         }
         write!(f, " tid {:#018x}", header.tid)?;
-        if header.is_response() || decode::status(header) != Status::OK {
+        if common.has_status() {
             write!(f, " status {}", common.status)?;
         }
         if let Some(rmpp) = &decoded.rmpp {

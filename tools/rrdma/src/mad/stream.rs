@@ -14,7 +14,8 @@ use nix::poll::{poll, PollFd, PollFlags, PollTimeout};
 use nix::sys::signal::Signal;
 
 use super::Dump;
-use crate::abi::{self, Attach, Record, NAME_LEN, SNOOP_PATH};
+use crate::abi::{Attach, Record, NAME_LEN, SNOOP_PATH};
+use crate::args::Place;
 use crate::error::{note, Error, Result};
 use crate::sys;
 use crate::value::Escaped;
@@ -47,23 +48,19 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub fn attach(dump: &Dump) -> Result<Self> {
+    pub fn attach(place: &Place, dump: &Dump) -> Result<Self> {
         let node = open()?;
         let mut request = Attach {
             device: [0; NAME_LEN],
-            port: dump.port(),
-            qps: dump
-                .qp
-                .map_or(abi::SNOOP_SMI | abi::SNOOP_GSI, |qp| qp as u8),
-            directions: dump
-                .dir
-                .map_or(abi::SNOOP_SEND | abi::SNOOP_RECV, |dir| dir as u8),
+            port: place.port_or_first(),
+            qps: dump.filter.qps(),
+            directions: dump.filter.directions(),
             reserved: 0,
             records: dump.buffer,
         };
-        let device = &dump.place.device;
+        let device = &place.device;
         request.device[..device.len()].copy_from_slice(device);
-        sys::attach(&node, &request).map_err(|error| refused(dump, &error))?;
+        sys::attach(&node, &request).map_err(|error| refused(place, dump, &error))?;
         Ok(Self {
             node,
             buffer: vec![0; RECORDS_PER_READ * Record::LEN],
@@ -144,8 +141,8 @@ fn open() -> Result<File> {
         })
 }
 
-fn refused(dump: &Dump, error: &io::Error) -> Error {
-    let (device, port) = (Escaped(&dump.place.device), dump.port());
+fn refused(place: &Place, dump: &Dump, error: &io::Error) -> Error {
+    let (device, port) = (Escaped(&place.device), place.port_or_first());
     Error::Failed(match error.raw_os_error() {
         Some(libc::ENODEV) => return Error::no_device(device),
         // The rest of the request was checked with the command line.

@@ -9,15 +9,7 @@ use std::process::{Command, Stdio};
 use serde_json::{json, Value};
 
 use crate::record::{Record, LOCAL, RETRANSMISSION};
-use crate::{replay, rrdma, vectors, Outcome, Random};
-
-fn dump(options: &str, records: &[Record]) -> Outcome {
-    replay(&mut rrdma(&format!("mad dump mock0 {options}")), records)
-}
-
-fn vector_records() -> Vec<Record> {
-    vectors::all().into_iter().map(|v| v.record).collect()
-}
+use crate::{dump, vectors, Outcome, Random};
 
 /// Returns a row for each packet, with the first of each of `fields` as stock tshark reads it.
 fn tshark(records: &[Record], fields: &[String]) -> Vec<Vec<String>> {
@@ -44,7 +36,7 @@ fn canonical(text: &str) -> String {
 
 #[test]
 fn each_class_is_decoded() {
-    let outcome = dump("", &vector_records());
+    let outcome = dump("", &vectors::records());
     let lines: Vec<_> = outcome.text().lines().collect();
     assert_eq!(lines.len(), vectors::all().len());
     for (line, vector) in lines.iter().zip(vectors::all()) {
@@ -73,8 +65,8 @@ fn tshark_agrees_with_the_json() {
     let names: BTreeSet<_> = all_pairs.map(|(_, theirs)| theirs).collect();
     let names: Vec<_> = ["_ws.malformed".into()].into_iter().chain(names).collect();
 
-    let rows = tshark(&vector_records(), &names);
-    let objects = dump("--json", &vector_records()).json_lines();
+    let rows = tshark(&vectors::records(), &names);
+    let objects = dump("--json", &vectors::records()).json_lines();
     assert_eq!((rows.len(), objects.len()), (vectors.len(), vectors.len()));
     let mut differences = Vec::new();
     for ((vector, row), object) in vectors.iter().zip(rows).zip(objects) {
@@ -93,7 +85,7 @@ fn tshark_agrees_with_the_json() {
 #[test]
 fn the_pcap_has_times_directions_addresses_and_losses() {
     let records = [
-        Record::new(1, 0x01, 0x11),
+        Record::new(1, 0x01, 0x11).flags(LOCAL).status(5),
         Record::loss(3),
         Record::loss(4),
         Record::new(1, 0x81, 0x11).length(9),
@@ -141,7 +133,8 @@ fn the_record_is_shown_around_the_mad() {
         "length": 256, "malformed": null, "mgmt_class": 1, "mgmt_class_name": "SMP",
         "class_version": 1, "method": 1, "method_name": "Get",
         "attr_id": 17, "attr_id_name": "NodeInfo", "attr_mod": 0, "tid": "0xfedcba9876543210",
-        "mad_status": 0, "mad_status_name": "ok", "rmpp_header": null, "fields": {}
+        "mad_status": 0, "mad_status_name": "ok", "latency_ns": null,
+        "rmpp_header": null, "fields": {}
     }"#;
     assert_eq!(objects[0], whole.parse::<Value>().unwrap());
     assert_eq!(objects[1], json!({"time_ns": Record::TIME_NS, "lost": 12}));
@@ -181,6 +174,10 @@ fn malformed_mads_say_why() {
             Record::new(7, 3, 0x10).hex(32, "0000000001061c06"),
             "bad IP CM header",
         ),
+        (
+            Record::new(7, 3, 0x12).hex(33, "92"),
+            "bad reject info length",
+        ),
     ]
     .into_iter()
     .unzip();
@@ -204,10 +201,42 @@ fn hostile_text_stays_text() {
 }
 
 #[test]
+fn private_data_is_where_tshark_finds_it() {
+    let messages = [
+        (0x10, "req.ip_cm.private"),
+        (0x12, "rej.private"),
+        (0x13, "rep.private"),
+        (0x14, "rtu.private"),
+        (0x15, "dreq.private"),
+        (0x16, "drsp.private"),
+    ];
+    // Each byte is its own offset, apart from those that announce an IP CM header.
+    let offsets: Vec<u8> = (24..=255).collect();
+    let records =
+        messages.map(
+            |(attr_id, _)| match Record::new(7, 3, attr_id).bytes(24, &offsets) {
+                req if attr_id == 0x10 => req.hex(32, "0000000001061c06").hex(164, "00 40"),
+                other => other,
+            },
+        );
+    let rows = tshark(
+        &records,
+        &messages.map(|(_, name)| format!("infiniband.cm.{name}")),
+    );
+    let objects = dump("-j", &records).json_lines();
+    for (at, (_, name)) in messages.iter().enumerate() {
+        assert_eq!(
+            objects[at]["fields"]["private_data"], rows[at][at],
+            "{name}"
+        );
+    }
+}
+
+#[test]
 fn random_bytes_give_one_clean_line_each() {
     // Damage to a valid MAD reaches deep into a decoder; much damage gives pure noise.
     let mut random = Random(0x5eed);
-    let originals = vector_records();
+    let originals = vectors::records();
     let damage = |_| {
         let mut record = originals[random.below(originals.len())].clone();
         for _ in 0..1 << random.below(11) {

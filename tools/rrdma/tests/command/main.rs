@@ -6,6 +6,9 @@ mod cli;
 mod decode;
 mod dev;
 mod dump;
+mod filter;
+mod latency;
+mod read;
 mod record;
 mod vectors;
 
@@ -104,6 +107,20 @@ fn replay(command: &mut Command, records: &[Record]) -> Outcome {
                 .iter()
                 .try_for_each(|record| stream.write_all(&record.0))
         });
+        Outcome::of(child)
+    })
+}
+
+fn dump(options: &str, records: &[Record]) -> Outcome {
+    replay(&mut rrdma(&format!("mad dump mock0 {options}")), records)
+}
+
+/// Runs a command with `input` on its standard input, which it need not read to the end.
+fn feed(command: &mut Command, input: &[u8]) -> Outcome {
+    let mut child = command.spawn().unwrap();
+    let mut stdin = child.stdin.take().unwrap();
+    thread::scope(|scope| {
+        scope.spawn(move || stdin.write_all(input));
         Outcome::of(child)
     })
 }

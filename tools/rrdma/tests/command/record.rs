@@ -59,6 +59,29 @@ impl Record {
         self.bytes(offset, &bytes)
     }
 
+    pub fn after(self, nanoseconds: u64) -> Self {
+        self.set(0, &(Self::TIME_NS + nanoseconds).to_ne_bytes())
+    }
+
+    pub fn tid(self, tid: u64) -> Self {
+        self.bytes(8, &tid.to_be_bytes())
+    }
+
+    pub fn lids(self, source: u16, destination: u16) -> Self {
+        self.set(
+            32,
+            [source, destination].map(u16::to_ne_bytes).as_flattened(),
+        )
+    }
+
+    pub fn sent(self) -> Self {
+        self.set(41, &[1])
+    }
+
+    pub fn received(self) -> Self {
+        self.set(41, &[2])
+    }
+
     pub fn status(self, status: u32) -> Self {
         self.set(16, &status.to_ne_bytes())
     }

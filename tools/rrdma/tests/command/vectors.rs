@@ -6,7 +6,7 @@ use crate::record::{Record, RMPP};
 
 pub struct Vector {
     pub record: Record,
-    /// The readable line from the class on, without the TID.
+    /// The end of the readable line, without the TID.
     pub line: &'static str,
     /// Pairs of a pointer into the JSON and the field of tshark's that must agree with it.
     pub same: &'static str,
@@ -29,6 +29,10 @@ pub fn all() -> Vec<Vector> {
         .into_iter()
         .flatten()
         .collect()
+}
+
+pub fn records() -> Vec<Record> {
+    all().into_iter().map(|vector| vector.record).collect()
 }
 
 fn smp() -> Vec<Vector> {
@@ -215,9 +219,46 @@ fn cm() -> Vec<Vector> {
         vector(
             send(0x12).hex(24, IDS).hex(32, "80 00 001c"),
             "CM Send(REJ) local_comm_id 0x55667788 remote_comm_id 0x11223344 message other \
-             reason consumer",
+             reason consumer meaning \"the program rejected it, or destroyed its ID\"",
             "fields/local_comm_id=cm.rej.localcommid fields/message=cm.rej.msgrej
              fields/reason=cm.rej.reason",
+        ),
+        vector(
+            send(0x12).hex(32, "80 10 0004 0002c90300a1b2c0"),
+            "reason timeout meaning \"the sender has stopped waiting\" node_guid 0x0002c90300a1b2c0",
+            "fields/reason=cm.rej.reason",
+        ),
+        vector(
+            send(0x12).hex(32, "00 20 0012 20010db8000000000000000000000001"),
+            "message REQ reason invalid-alternate-gid acceptable_gid 2001:db8::1",
+            "",
+        ),
+        vector(
+            send(0x12).hex(32, "00 04 000d 0007"),
+            "reason invalid-lid acceptable_lid 7",
+            "",
+        ),
+        vector(
+            send(0x12).hex(32, "00 04 000c 1200 ff").bytes(108, b"no \"room\""),
+            "port\" info 1200 private_data 6e6f2022726f6f6d22 private_text \"no \\\"room\\\"\"",
+            "",
+        ),
+        vector(
+            send(0x11).bytes(34, b"\x1b[2J\0!"),
+            "service_timeout 0 private_data 1b5b324a0021",
+            "",
+        ),
+        // Another service's request has no IP header.
+        vector(
+            send(0x17).hex(32, "1000000000000001").bytes(40, b"hello"),
+            "pkey 0x0000 private_data 68656c6c6f private_text hello",
+            "",
+        ),
+        vector(send(0x18).hex(120, "00 41"), "qkey 0x00000000 private_data 0041", ""),
+        vector(
+            send(0x19).hex(24, IDS).hex(40, "ff"),
+            "CM Send(LAP) local_comm_id 0x55667788 remote_comm_id 0x11223344",
+            "",
         ),
         vector(
             send(0x13)

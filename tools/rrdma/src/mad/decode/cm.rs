@@ -4,11 +4,11 @@
 
 use std::net::SocketAddr;
 
-use rrdma_wire::mad::cm::{IpHeader, Message, PortSpace, Rtu, ServiceId};
-use rrdma_wire::mad::{Mad, MAD_LEN};
+use rrdma_wire::mad::cm::{IpHeader, Message, PortSpace, Rtu, ServiceId, IP_HEADER_LEN};
+use rrdma_wire::mad::{Mad, HEADER_LEN, MAD_LEN};
 use rrdma_wire::{Mtu, Psn, Qpn};
 
-use super::Decoded;
+use super::{reject, Decoded};
 use crate::value::{Names, Value};
 
 /// LAP and APR, which start with the same two IDs as an RTU.
@@ -18,8 +18,9 @@ pub fn decode(mad: &[u8], attr_id: u16, out: &mut Decoded) {
     let Some(mad): Option<&Mad> = mad.first_chunk::<MAD_LEN>() else {
         return;
     };
-    let only_ids = || Message::Rtu(Rtu::parse(mad));
-    match Message::parse(attr_id, mad).or(ALTERNATE_PATH.contains(&attr_id).then(only_ids)) {
+    // Private data runs to the end of the MAD, also in the messages whose structs leave it out.
+    let private_from = |offset: usize, out: &mut Decoded| private(&mad[HEADER_LEN + offset..], out);
+    match Message::parse(attr_id, mad) {
         Some(Message::Req(req)) => {
             out.push("local_comm_id", Value::Hex(req.local_id.into(), 32));
             out.push("service_id", Value::Hex(req.service.0, 64));
@@ -28,34 +29,44 @@ pub fn decode(mad: &[u8], attr_id: u16, out: &mut Decoded) {
             let mtu = Mtu::from_code(req.mtu).map(|mtu| Value::Number(mtu.bytes().into()));
             out.push("mtu", mtu.unwrap_or(Value::Null));
             depths(req.responder_resources, req.initiator_depth, out);
-            ip_header(req.service, &req.private, out);
+            request_private(req.service, &req.private, out);
         }
         Some(Message::Mra(mra)) => {
             ids(mra.local_id, mra.remote_id, out);
             out.push("message", Value::code(mra.subject.0, 2, MRA_SUBJECTS));
             out.push("service_timeout", Value::Number(mra.service_timeout.into()));
+            private_from(10, out);
         }
         Some(Message::Rej(rej)) => {
             ids(rej.local_id, rej.remote_id, out);
             out.push("message", Value::code(rej.subject.0, 2, REJ_SUBJECTS));
-            out.push("reason", Value::code(rej.reason.0, 16, REJECT_REASONS));
+            reject::decode(&rej, out);
+            private(&rej.private, out);
         }
         Some(Message::Rep(rep)) => {
             ids(rep.local_id, rep.remote_id, out);
             queue_pair(rep.qpn, rep.psn, out);
             depths(rep.responder_resources, rep.initiator_depth, out);
+            private(&rep.private, out);
         }
-        Some(Message::Rtu(rtu)) => ids(rtu.local_id, rtu.remote_id, out),
+        Some(Message::Rtu(rtu)) => {
+            ids(rtu.local_id, rtu.remote_id, out);
+            private_from(8, out);
+        }
         Some(Message::Dreq(dreq)) => {
             ids(dreq.local_id, dreq.remote_id, out);
             out.push("remote_qpn", Value::Number(dreq.remote_qpn.get().into()));
+            private_from(12, out);
         }
-        Some(Message::Drep(drep)) => ids(drep.local_id, drep.remote_id, out),
+        Some(Message::Drep(drep)) => {
+            ids(drep.local_id, drep.remote_id, out);
+            private_from(8, out);
+        }
         Some(Message::SidrReq(req)) => {
             out.push("request_id", Value::Hex(req.request_id.into(), 32));
             out.push("service_id", Value::Hex(req.service.0, 64));
             out.push("pkey", Value::Hex(req.pkey.into(), 16));
-            ip_header(req.service, &req.private, out);
+            request_private(req.service, &req.private, out);
         }
         Some(Message::SidrRep(rep)) => {
             out.push("request_id", Value::Hex(rep.request_id.into(), 32));
@@ -63,6 +74,11 @@ pub fn decode(mad: &[u8], attr_id: u16, out: &mut Decoded) {
             out.push("result", Value::code(rep.status.0, 8, SIDR_RESULTS));
             out.push("qpn", Value::Number(rep.qpn.get().into()));
             out.push("qkey", Value::Hex(rep.qkey.into(), 32));
+            private(&rep.private, out);
+        }
+        None if ALTERNATE_PATH.contains(&attr_id) => {
+            let start = Rtu::parse(mad);
+            ids(start.local_id, start.remote_id, out);
         }
         None => {}
     }
@@ -81,6 +97,24 @@ fn queue_pair(qpn: Qpn, psn: Psn, out: &mut Decoded) {
 fn depths(responder: u8, initiator: u8, out: &mut Decoded) {
     out.push("responder_resources", Value::Number(responder.into()));
     out.push("initiator_depth", Value::Number(initiator.into()));
+}
+
+/// Shows what a program has put into a message. That has no length, so trailing zeros are left out.
+fn private(field: &[u8], out: &mut Decoded) {
+    let Some(last) = field.iter().rposition(|&byte| byte != 0) else {
+        return;
+    };
+    let data = &field[..=last];
+    out.push("private_data", Value::bytes(data));
+    // A small number is often a letter or two by chance.
+    if data.len() >= 4 && data.iter().all(|byte| (b' '..=b'~').contains(byte)) {
+        out.push("private_text", Value::Text(data.to_vec()));
+    }
+}
+
+fn request_private(service: ServiceId, field: &[u8], out: &mut Decoded) {
+    let start = ip_header(service, field, out).map_or(0, |()| IP_HEADER_LEN);
+    private(&field[start..], out);
 }
 
 /// Reads the addresses that the RDMA CM puts first in the private data, if the service is its own.
@@ -130,41 +164,4 @@ const SIDR_RESULTS: Names = &[
     (3, "no-qp"),
     (4, "redirect"),
     (5, "unsupported-version"),
-];
-
-const REJECT_REASONS: Names = &[
-    (1, "no-qp"),
-    (2, "no-eec"),
-    (3, "no-resources"),
-    (4, "timeout"),
-    (5, "unsupported"),
-    (6, "invalid-comm-id"),
-    (7, "invalid-comm-instance"),
-    (8, "invalid-service-id"),
-    (9, "invalid-transport"),
-    (10, "stale-connection"),
-    (11, "no-rdc"),
-    (12, "invalid-gid"),
-    (13, "invalid-lid"),
-    (14, "invalid-sl"),
-    (15, "invalid-traffic-class"),
-    (16, "invalid-hop-limit"),
-    (17, "invalid-packet-rate"),
-    (18, "invalid-alternate-gid"),
-    (19, "invalid-alternate-lid"),
-    (20, "invalid-alternate-sl"),
-    (21, "invalid-alternate-traffic-class"),
-    (22, "invalid-alternate-hop-limit"),
-    (23, "invalid-alternate-packet-rate"),
-    (24, "port-and-cm-redirect"),
-    (25, "port-redirect"),
-    (26, "invalid-mtu"),
-    (27, "insufficient-responder-resources"),
-    (28, "consumer"),
-    (29, "invalid-rnr-retry"),
-    (30, "duplicate-local-comm-id"),
-    (31, "invalid-class-version"),
-    (32, "invalid-flow-label"),
-    (33, "invalid-alternate-flow-label"),
-    (35, "unsupported-vendor-option"),
 ];
