@@ -49,6 +49,9 @@ pub const SNOOP_RETRANSMISSION: u8 = 2;
 pub const SNOOP_RMPP: u8 = 4;
 pub const SNOOP_GLOBAL: u8 = 8;
 
+/// That of a `type rrdma` link.
+pub const DRIVER_ABI_VERSION: u32 = 3;
+
 /// The room for a device's name and its NUL.
 pub const NAME_LEN: usize = 64;
 

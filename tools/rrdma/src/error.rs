@@ -37,6 +37,10 @@ impl Error {
         Self::Failed(format!("there is no device {name}; `rrdma dev` lists them"))
     }
 
+    pub fn reading(name: impl Display, error: &io::Error) -> Self {
+        Self::Failed(format!("cannot read {name}: {error}"))
+    }
+
     pub fn writing(name: impl Display, error: &io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::BrokenPipe => Self::OutputClosed,

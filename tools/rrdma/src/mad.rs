@@ -45,7 +45,7 @@ pub struct Mad {
 
 #[derive(Subcommand)]
 enum Command {
-    Dump(Dump),
+    Dump(Box<Dump>),
 }
 
 /// Print a line for each MAD that a port sends or receives

@@ -10,6 +10,7 @@ mod cc;
 mod cli;
 mod complete;
 mod dev;
+mod doctor;
 mod error;
 mod mad;
 mod man;
@@ -27,7 +28,10 @@ use error::{note, print, Error, Result};
 #[derive(clap::Subcommand)]
 enum Object {
     Cc(cc::Cc),
+    // As in iproute2, a prefix keeps its meaning when a later object shares it.
+    #[command(alias = "d")]
     Dev(dev::Dev),
+    Doctor(doctor::Doctor),
     Mad(mad::Mad),
 }
 
@@ -36,6 +40,7 @@ fn run() -> Result<()> {
         Request::Print(text) => print(&text),
         Request::Run(Object::Cc(cc), style) => cc.run(style),
         Request::Run(Object::Dev(dev), style) => dev.run(style),
+        Request::Run(Object::Doctor(doctor), style) => doctor.run(style),
         Request::Run(Object::Mad(mad), style) => mad.run(style),
     }
 }

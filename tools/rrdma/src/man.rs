@@ -12,8 +12,9 @@ const MODULES: &str = "Holds rrdma's modules. Those named ib_core, rdma_rxe and 
     and hide the C modules of the same names. Drivers for RDMA hardware therefore fail to load. \
     Removing the modules' package undoes this.";
 
-const EXAMPLES: [&str; 4] = [
+const EXAMPLES: [&str; 5] = [
     "rdma link add rxe0 type rxe netdev eth0",
+    "rrdma doctor rxe0 --peer 192.0.2.2",
     "rrdma cc set rxe0 algorithm dcqcn",
     "rrdma mad dump rxe0 -w handshake.pcap",
     "rrdma mad dump -r handshake.pcap --class CM --attr REQ,REJ",
@@ -46,7 +47,9 @@ fn write(root: &Command, out: &mut dyn Write) -> io::Result<()> {
 
     let mut end = Roff::new();
     end.control("SH", ["EXIT STATUS"])
-        .text([roman("0; 1 after an error; 2 after a wrong command line.")])
+        .text([roman(
+            "0; 1 after an error, or if doctor finds a problem; 2 after a wrong command line.",
+        )])
         .control("SH", ["FILES"])
         .control("TP", [])
         .text([italic("/usr/lib/modules/*/updates/")])

@@ -75,7 +75,7 @@ impl Stream {
     /// notice that `| head` has left.
     pub fn next(&mut self, stdout: Option<BorrowedFd<'_>>) -> Result<Event> {
         self.read(stdout)
-            .map_err(|error| Error::Failed(format!("cannot read {SNOOP_PATH}: {error}")))
+            .map_err(|error| Error::reading(SNOOP_PATH, &error))
     }
 
     fn read(&mut self, stdout: Option<BorrowedFd<'_>>) -> io::Result<Event> {

@@ -27,6 +27,7 @@ fn show_is_the_default_and_prefixes_expand() {
     for line in [
         "dev",
         "d",
+        "d show",
         "dev show",
         "de sh",
         "-p dev -j show",
@@ -98,6 +99,11 @@ fn each_level_has_help() {
             "dev [show]",
             ["dev help", "dev -h", "dev a help", "help dev"],
         ),
+        ("dev [show]", ["d help", "d -h", "help d", "d h"]),
+        (
+            "doctor [DEV",
+            ["doctor help", "do -h", "help do", "doc --help"],
+        ),
         ("dev set", ["d set help", "d se -h", "help d se", "d h set"]),
         (
             "mad dump",
@@ -150,6 +156,12 @@ fn mistakes_are_named_in_one_line() {
         ("dev --qp smi", "'--qp'"),
         ("cc --qp 1", "--qp needs a device"),
         ("cc a --qp 0x1000000", "from 0 to 16777215"),
+        ("doctor a b", "'b' found; see `rrdma doctor help`"),
+        ("doctor --peer host", "must be an IP address or a GID"),
+        ("doctor --peer ::ffff:224.0.0.1", "the address of one host"),
+        ("--peer 0.0.0.0 doctor", "the address of one host"),
+        ("doctor -g 1", "DEV[/PORT]"),
+        ("doctor a --gid-index 256", "from 0 to 255"),
         ("mad", "requires a subcommand"),
         ("mad watch a", "no command watch"),
         ("mad dump", "DEV[/PORT]"),
@@ -189,6 +201,8 @@ fn the_man_page_has_every_level_and_the_closing_sections() {
         "the narrowest applies",
         "--buffer",
         "--status",
+        "--gid-index",
+        "if doctor finds a problem",
         "mad dump -r FILE",
         "65536",
         "2 after a wrong command line",
@@ -211,6 +225,8 @@ fn bash_completes_words_and_quotes_names() {
     let path = Path::new(env!("CARGO_BIN_EXE_rrdma")).parent().unwrap();
     for (line, offered) in [
         ("-j mad d", "dump"),
+        ("d", "dev doctor"),
+        ("doctor a --pe", "--peer"),
         ("mad dump a --qp g", "gsi"),
         ("mad dump a --b", "--buffer"),
         ("mad dump a --class smp", "SMP SMP-DR"),

@@ -48,7 +48,7 @@ impl Reader {
         } else {
             (Escaped(path.as_bytes()).to_string(), File::open(path))
         };
-        let unreadable = |error| Error::Failed(format!("cannot read {name}: {error}"));
+        let unreadable = |error| Error::reading(&name, &error);
         let foreign = |what: &str| Error::Failed(format!("{name} {what}; {ONLY_OURS}"));
 
         let file = file.map_err(unreadable)?;
