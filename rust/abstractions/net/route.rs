@@ -209,12 +209,11 @@ impl Route {
 /// `hooks` must be null, or have been read in the current RCU section.
 unsafe fn has_firewall(hooks: *mut sys::nf_hook_entries) -> bool {
     const SECURITY: [c_int; 2] = [sys::NF_IP_PRI_SELINUX_FIRST, sys::NF_IP_PRI_SELINUX_LAST];
-    // SAFETY: RCU keeps the chain and its hooks alive.
-    !hooks.is_null()
-        && unsafe {
-            (0..sys::nf_hook_count(hooks))
-                .any(|index| !SECURITY.contains(&(*sys::nf_hook_ops_at(hooks, index)).priority))
-        }
+    // SAFETY: RCU keeps the chain and its hooks alive, and the indices are within it.
+    let priority = |index| unsafe { (*sys::nf_hook_ops_at(hooks, index)).priority };
+    // SAFETY: As above.
+    let count = NonNull::new(hooks).map_or(0, |_| unsafe { sys::nf_hook_count(hooks) });
+    (0..count).any(|index| !SECURITY.contains(&priority(index)))
 }
 
 impl Drop for Route {

@@ -167,9 +167,9 @@ impl Segment<'_> {
     pub(super) unsafe fn new(skb: *mut sys::sk_buff, skip: usize) -> Option<Self> {
         // SAFETY: By the caller's guarantee.
         let (piece, len) = unsafe { ((*sys::skb_shinfo(skb)).gso_size, (*skb).len as usize) };
+        (piece % 2 == 1).then_some(())?;
         // SAFETY: As above.
-        let is_segment =
-            piece % 2 == 1 && unsafe { is_whole(skb)? && sys::skb_frags_readable(skb) };
+        let is_segment = unsafe { is_whole(skb)? && sys::skb_frags_readable(skb) };
         (is_segment && skip <= len).then_some(Self {
             skb,
             bytes: skip..len,
