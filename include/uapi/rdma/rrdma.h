@@ -168,6 +168,20 @@ struct rrdma_create_cq_resp {
 	__u32 reserved;
 };
 
+/*
+ * A CQ can be armed without a system call, in the padding of its ring's struct rxe_queue_buf. These
+ * are the offsets of two 32-bit words. The kernel sets the first to 1 when it starts to read the
+ * second, which is once a command has armed that ring. User space then adds a bit to the second
+ * with an atomic OR that is a full barrier, and the kernel takes the bits off.
+ */
+#define RRDMA_CQ_TAKES_ARMING 8
+#define RRDMA_CQ_ARMING 192
+
+enum rrdma_cq_arming {
+	RRDMA_CQ_ARM_SOLICITED = 1,
+	RRDMA_CQ_ARM_ALL = 2,
+};
+
 /* Methods for RDMA_VERBS_IOCTL, numbered in the drivers' namespace. */
 
 enum rrdma_device_method {

@@ -154,6 +154,13 @@ impl Route {
         index.unsigned_abs()
     }
 
+    /// The longest IP packet that it takes.
+    #[inline]
+    pub fn mtu(&self) -> u32 {
+        // SAFETY: The route is alive.
+        unsafe { sys::dst_mtu(self.dst.as_ptr()) }
+    }
+
     /// Whether its packets may be put into a tunnel.
     #[inline]
     pub fn may_encapsulate(&self) -> bool {

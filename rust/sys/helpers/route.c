@@ -43,6 +43,7 @@ int rrdma_helper_l3mdev_master_ifindex_by_index(struct net *net, int ifindex) { 
 u32 rrdma_helper_rt6_get_cookie(struct dst_entry *dst) { return rt6_get_cookie(dst_rt6_info(dst)); }
 struct dst_entry *rrdma_helper_dst_check(struct dst_entry *dst, u32 cookie) { return dst_check(dst, cookie); }
 struct net_device *rrdma_helper_dst_dev_rcu(struct dst_entry *dst) { return dst_dev_rcu(dst); }
+u32 rrdma_helper_dst_mtu(const struct dst_entry *dst) { return dst_mtu(dst); }
 bool rrdma_helper_rt_is_local(struct dst_entry *dst) { return dst_rtable(dst)->rt_type == RTN_LOCAL; }
 bool rrdma_helper_rt6_is_local(struct dst_entry *dst) { return dst_rt6_info(dst)->rt6i_flags & RTF_LOCAL; }
 int rrdma_helper_rt_iif(struct dst_entry *dst) { return dst_rtable(dst)->rt_iif; }

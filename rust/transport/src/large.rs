@@ -1,13 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Deciding when a train may travel as a large segment: one packet, with no ICRC.
+//! Deciding when a train may travel as a large segment, and in which form.
 //!
-//! Such a packet is of use only if it arrives whole, and without having left the kernel. Whether it
-//! would is learnt from ordinary batches, which lose nothing by being cut up. Their receiver says in
-//! its own packets whether they arrive so. A segment has the PSNs of the packets that it stands for,
-//! so one that is lost is sent again as those.
+//! A whole one is of use only if it arrives so, and without having left the kernel. Slices are of
+//! most use if they arrive together. Both are learnt from ordinary batches, which lose nothing by
+//! being cut up. Their receiver says in its own packets how they arrive. A segment has the PSNs of
+//! the packets that it stands for, so one that is lost is sent again as those.
 
-use rrdma_wire::{Mtu, Train};
+use rrdma_wire::{Mtu, SegmentForm, Train};
+
+use crate::Features;
 
 /// After a batch was cut up, this many must arrive whole. A shaper cuts only the larger ones.
 const DOUBT: u16 = 1024;
@@ -21,12 +23,24 @@ const SOUND: u32 = 1 << 16;
 /// The least retry count at which a QP can afford to lose a segment.
 pub(crate) const MIN_RETRIES: u8 = 2;
 
+/// How packets that were sent as a batch have arrived.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum BatchArrival {
+    /// Together, without having left this kernel.
+    Whole,
+    /// One by one.
+    Cut,
+    /// Cut up, and put together again.
+    Merged,
+}
+
 #[derive(Default)]
 pub(crate) struct LargeSegments {
+    arrive_merged: bool,
     arrive_whole: bool,
     doubt: u16,
     /// What the peer last said.
-    are_taken: bool,
+    are_taken: Option<SegmentForm>,
     pause: u32,
     doublings: u32,
     /// How many packets have gone in segments since the last loss.
@@ -36,36 +50,42 @@ pub(crate) struct LargeSegments {
 impl LargeSegments {
     /// Records how a batch from the peer has arrived.
     #[inline]
-    pub(crate) fn on_batch(&mut self, is_whole: bool) {
-        self.doubt = match is_whole {
-            true => self.doubt.saturating_sub(1),
-            false => DOUBT,
+    pub(crate) fn on_batch(&mut self, arrival: BatchArrival) {
+        self.doubt = match arrival {
+            BatchArrival::Whole => self.doubt.saturating_sub(1),
+            BatchArrival::Cut | BatchArrival::Merged => DOUBT,
         };
+        self.arrive_merged |= arrival == BatchArrival::Merged;
         self.arrive_whole = self.doubt == 0;
     }
 
-    /// Returns whether the peer's segments would arrive whole.
+    /// Returns the form in which the peer should send segments, if any.
     #[inline]
-    pub(crate) fn arrive_whole(&self) -> bool {
-        self.arrive_whole
+    pub(crate) fn report(&self, agreed: Features) -> Option<SegmentForm> {
+        let form = match (self.arrive_whole, self.arrive_merged) {
+            (true, _) => SegmentForm::Whole,
+            (false, true) => SegmentForm::Sliced,
+            (false, false) => return None,
+        };
+        agreed.has(form.feature()).then_some(form)
     }
 
     /// Records what the peer says of ours.
     #[inline]
-    pub(crate) fn on_report(&mut self, are_taken: bool) {
-        self.are_taken = are_taken;
+    pub(crate) fn on_report(&mut self, report: Option<SegmentForm>, agreed: Features) {
+        self.are_taken = report.filter(|form| agreed.has(form.feature()));
     }
 
-    /// Returns whether the next train may be a segment.
+    /// Returns the form of the next train, if that may be a segment.
     #[inline]
-    pub(crate) fn are_allowed(&self) -> bool {
-        self.are_taken && self.pause == 0
+    pub(crate) fn allowed(&self) -> Option<SegmentForm> {
+        self.are_taken.filter(|_| self.pause == 0)
     }
 
-    /// Records that packets have left, in whichever form [`Self::are_allowed`] gave.
+    /// Records that packets have left, in whichever form [`Self::allowed`] gave.
     #[inline]
     pub(crate) fn on_sent(&mut self, packets: u32) {
-        match self.are_allowed() {
+        match self.allowed().is_some() {
             true => self.sent = self.sent.saturating_add(packets),
             false => self.pause = self.pause.saturating_sub(packets),
         }

@@ -77,6 +77,7 @@ pub use cork::{Cork, Doorbell};
 pub use counter::Counter;
 pub use event::Event;
 pub use host::{Host, Inbound};
+pub use large::BatchArrival;
 pub use limits::{MAX_MESSAGE, MAX_RD_ATOMIC, MAX_WINDOW};
 pub use memory::{AccessType, Atomic, Fault, Origin, Remote, Sge, Spans};
 pub use negotiation::Features;

@@ -3,7 +3,7 @@
 //! Cutting a SEND or a WRITE into packets, which both connected services do alike (IBTA 9.7.3.3,
 //! 9.7.3.4).
 
-use rrdma_wire::{Bth, Headers, Opcode, Position, Psn, Reth, Train};
+use rrdma_wire::{Bth, Headers, Opcode, Position, Psn, Reth, SegmentForm, Train};
 
 use crate::send_queue::Work;
 use crate::{
@@ -16,7 +16,7 @@ use crate::{
 pub(crate) struct Feedback {
     /// The PSN of an ACK.
     pub(crate) ack: Option<Psn>,
-    pub(crate) takes_segments: bool,
+    pub(crate) takes_segments: Option<SegmentForm>,
 }
 
 /// Some PSNs of a send: one packet of a SEND or a WRITE, a train of them, or another request.
@@ -93,7 +93,7 @@ impl Piece<'_> {
         &self,
         host: &mut impl Host,
         ack_request: bool,
-        may_be_segment: bool,
+        may_be_segment: Option<SegmentForm>,
     ) -> Result<u32, SendError> {
         let (opcode, (offset, len)) = (self.opcode().ok_or(Fault::Denied)?, self.extent());
         if opcode.position().starts() {

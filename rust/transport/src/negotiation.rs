@@ -29,7 +29,8 @@ impl Features {
         .with(Feature::FEEDBACK)
         .with(Feature::WIDE)
         .with(Feature::PIGGYBACK)
-        .with(Feature::SEGMENTS);
+        .with(Feature::SEGMENTS)
+        .with(Feature::SLICES);
 
     /// Returns the set with one more.
     pub const fn with(self, feature: Feature) -> Self {
@@ -50,6 +51,7 @@ impl Features {
             (Feature::WIDE, "wide"),
             (Feature::PIGGYBACK, "piggyback"),
             (Feature::SEGMENTS, "segments"),
+            (Feature::SLICES, "slices"),
         ];
         (names.into_iter()).filter_map(move |(feature, name)| self.has(feature).then_some(name))
     }

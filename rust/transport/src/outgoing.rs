@@ -2,7 +2,7 @@
 
 //! A packet, or a train of them, that the host is asked to send.
 
-use rrdma_wire::{Headers, Mtu, Psn, Train};
+use rrdma_wire::{Headers, Mtu, Psn, SegmentForm, Train};
 
 use crate::{AccessType, Fault, Sge, Spans, Status};
 
@@ -40,8 +40,8 @@ pub struct OutgoingTrain<'a> {
     pub access_type: AccessType,
     /// The path MTU.
     pub mtu: Mtu,
-    /// Whether they may travel as one large segment.
-    pub may_be_segment: bool,
+    /// How they may travel as one large segment, if they may.
+    pub may_be_segment: Option<SegmentForm>,
 }
 
 impl OutgoingTrain<'_> {

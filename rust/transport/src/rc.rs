@@ -5,7 +5,7 @@
 mod receive;
 mod transmit;
 
-use rrdma_wire::{Feature, Mtu, Psn};
+use rrdma_wire::{Feature, Mtu, Psn, SegmentForm};
 
 use crate::congestion::{Choice, Config, Congestion};
 use crate::delayed_ack::DelayedAck;
@@ -145,12 +145,12 @@ impl<S: Storage> Rc<S> {
             .may_be_used(Feature::PIGGYBACK)
     }
 
-    /// Returns whether the peer may send large segments.
+    /// Returns whether the peer may send large segments in this form.
     #[inline]
-    pub fn takes_segments(&self) -> bool {
+    pub fn takes_segments(&self, form: SegmentForm) -> bool {
         self.requester_resources
             .negotiation
-            .may_be_used(Feature::SEGMENTS)
+            .may_be_used(form.feature())
     }
 
     /// Returns the path MTU, if the QP can receive.

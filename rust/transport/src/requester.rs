@@ -37,6 +37,9 @@ use crate::{
     ConnectionAttrs, Event, Host, Instant, RequesterConfig, Status, Storage, TransportState,
 };
 
+/// Nanoseconds. A program that refills its send queue only once that is empty keeps its window.
+const KEEP_WIDE: u64 = 1_000_000;
+
 /// The parts of a QP that the requester works with, and that exist in every state.
 pub(crate) struct RequesterResources<S: Storage> {
     pub(crate) queue: SendQueue<S>,
@@ -118,6 +121,7 @@ pub(crate) struct Requester {
     stream: Stream,
     /// When a packet that has been overtaken will be taken for lost.
     reorder_timer: Option<Instant>,
+    narrow_timer: Option<Instant>,
     /// The responder's count of duplicates, as last heard.
     duplicates: u32,
 }
@@ -151,6 +155,7 @@ impl Requester {
             loss_timers: LossTimers::default(),
             stream: Stream::default(),
             reorder_timer: None,
+            narrow_timer: None,
             duplicates: 0,
         }
     }
@@ -187,7 +192,7 @@ impl Requester {
     pub(crate) fn deadline<S: Storage>(&self, res: &RequesterResources<S>) -> Option<Instant> {
         let recovery = Instant::first(self.probe_at(res), self.reorder_timer);
         let pace = res.congestion.requests.pacer.deadline();
-        let timer = self.timer_expires().or(self.ack_probe_at());
+        let timer = (self.timer_expires().or(self.ack_probe_at())).or(self.narrow_timer);
         Instant::first(Instant::first(timer, recovery), pace)
     }
 
@@ -251,9 +256,7 @@ impl Requester {
             && (self.send_requests(host, res, now)
                 || (self.widen(res) && self.send_requests(host, res, now))
                 || self.send_ack_probe(host, res, now));
-        if res.queue.is_empty() {
-            res.scoreboard.narrow();
-        }
+        self.narrow(res, now);
 
         let oldest = res.queue.oldest().map(|(work, _)| work);
         // A local error waits until its send is the oldest, so that completions stay in order.
@@ -313,6 +316,17 @@ impl Requester {
         }
         self.reach = res.scoreboard.reach();
         true
+    }
+
+    /// Gives that room up once the send queue has been empty for [`KEEP_WIDE`].
+    #[inline]
+    fn narrow<S: Storage>(&mut self, res: &mut RequesterResources<S>, now: Instant) {
+        if self.reach == BASE_WINDOW || !res.queue.is_empty() {
+            self.narrow_timer = None;
+        } else if *self.narrow_timer.get_or_insert(now.after(KEEP_WIDE)) <= now {
+            res.scoreboard.narrow();
+            (self.reach, self.narrow_timer) = (BASE_WINDOW, None);
+        }
     }
 
     /// Records that a response has been asked for, which will cover the PSNs before `end`.

@@ -17,7 +17,7 @@ mod retransmits;
 mod train;
 mod unreliable;
 
-use rrdma_wire::{Bth, Feature, Kind, Msn, Nak, Packet, Psn, Syndrome};
+use rrdma_wire::{Bth, Feature, Kind, Msn, Nak, Packet, Psn, SegmentForm, Syndrome};
 
 use self::error::ResponderError;
 use self::execute::Message;
@@ -94,7 +94,7 @@ pub(crate) struct Responder {
     /// Whether the next ACK is to say that a request was marked.
     echo: bool,
     /// What its ACKs say of large segments.
-    pub(crate) takes_segments: bool,
+    pub(crate) takes_segments: Option<SegmentForm>,
 }
 
 impl Responder {
@@ -110,7 +110,7 @@ impl Responder {
             sack_pending: false,
             duplicates: 0,
             echo: false,
-            takes_segments: false,
+            takes_segments: None,
         }
     }
 

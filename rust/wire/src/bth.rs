@@ -3,7 +3,7 @@
 //! The base transport header, which starts every packet (IBTA 9.2).
 
 use crate::reader::Reader;
-use crate::{Opcode, ParseError, Psn, Qpn};
+use crate::{Opcode, ParseError, Psn, Qpn, SegmentForm};
 
 // The second byte.
 const SOLICITED: u8 = 1 << 7;
@@ -17,6 +17,7 @@ const NEGOTIATES: u32 = 1 << 24;
 
 // The third word.
 pub(crate) const ACK_REQUEST: u32 = 1 << 31;
+const TAKES_SLICES: u32 = 1 << 26;
 const CARRIES_ACK: u32 = 1 << 25;
 const TAKES_SEGMENTS: u32 = 1 << 24;
 
@@ -45,9 +46,8 @@ pub struct Bth {
     /// Whether the PSN of an ACK follows the pad. This is a reserved bit, which means that only
     /// after [`Feature::PIGGYBACK`](crate::Feature::PIGGYBACK) has been offered.
     pub carries_ack: bool,
-    /// Whether the sender can be sent large segments. Likewise, with
-    /// [`Feature::SEGMENTS`](crate::Feature::SEGMENTS).
-    pub takes_segments: bool,
+    /// How the sender can be sent large segments. Likewise, with the feature of that form.
+    pub takes_segments: Option<SegmentForm>,
     /// The packet sequence number.
     pub psn: Psn,
 }
@@ -66,7 +66,7 @@ impl Bth {
             dest_qp,
             ack_request: false,
             carries_ack: false,
-            takes_segments: false,
+            takes_segments: None,
             psn,
         }
     }
@@ -97,7 +97,11 @@ impl Bth {
             dest_qp: Qpn::new(destination),
             ack_request: sequence & ACK_REQUEST != 0,
             carries_ack: sequence & CARRIES_ACK != 0,
-            takes_segments: sequence & TAKES_SEGMENTS != 0,
+            takes_segments: match sequence & (TAKES_SEGMENTS | TAKES_SLICES) {
+                TAKES_SEGMENTS => Some(SegmentForm::Whole),
+                TAKES_SLICES => Some(SegmentForm::Sliced),
+                _ => None,
+            },
             psn: Psn::new(sequence),
         })
     }
@@ -113,7 +117,11 @@ impl Bth {
         let bit = |is_set, bit| if is_set { bit } else { 0 };
         let bits = bit(self.ack_request, ACK_REQUEST)
             | bit(self.carries_ack, CARRIES_ACK)
-            | bit(self.takes_segments, TAKES_SEGMENTS);
+            | match self.takes_segments {
+                Some(SegmentForm::Whole) => TAKES_SEGMENTS,
+                Some(SegmentForm::Sliced) => TAKES_SLICES,
+                None => 0,
+            };
         [
             u32::from_be_bytes([self.opcode.code(), flags, pkey_high, pkey_low]),
             becn | negotiates | self.dest_qp.get(),

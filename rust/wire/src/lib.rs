@@ -13,7 +13,7 @@
 //!
 //! | Layer | Modules |
 //! |---|---|
-//! | Several packets | `segment`, `train` |
+//! | Several packets | `segment`, `slice`, `train` |
 //! | Whole packets and MADs | `packet`, `headers`, `icrc`, [`mad`] |
 //! | Single headers | `bth`, `extension`, `feth`, `offer`, `ip_udp`, `grh` |
 //! | Field values | `opcode`, `part`, `number`, `gid`, `mtu` |
@@ -51,6 +51,7 @@ mod packet;
 mod part;
 mod reader;
 mod segment;
+mod slice;
 mod train;
 
 pub use bth::{pad_len, pkey_matches, Bth};
@@ -68,5 +69,6 @@ pub use offer::{Feature, FeatureOffer};
 pub use opcode::{Kind, Opcode, Position, Service};
 pub use packet::{Packet, MAX_PACKET_LEN};
 pub use part::BTH_LEN;
-pub use segment::{Loan, SEGMENT_HEAD_LEN};
+pub use segment::{Loan, SegmentForm, SEGMENT_HEAD_LEN};
+pub use slice::{Slice, Slicer, MAX_SLICES};
 pub use train::{Middles, Train};

@@ -24,6 +24,8 @@ impl Feature {
     pub const PIGGYBACK: Self = Self(11);
     /// A [`Train`](crate::Train) may travel as one packet, where it never leaves the kernel.
     pub const SEGMENTS: Self = Self(12);
+    /// It may travel as [`Slice`](crate::Slice)s, which fill the link's MTU.
+    pub const SLICES: Self = Self(13);
 
     /// Takes the low four bits of `code`.
     #[inline]

@@ -91,7 +91,7 @@ fn agree(name: &str, opcode: Opcode, syndrome: Syndrome, len: u32) {
         dest_qp: Qpn::new(0xabcdef),
         ack_request: flagged,
         carries_ack: false,
-        takes_segments: false,
+        takes_segments: None,
         psn: Psn::new(0xfedcba),
     };
     let aeth = Aeth {
@@ -216,7 +216,7 @@ fn of_the_bits_that_hardware_sets_none_changes_the_payload() {
     let bth = Bth {
         becn: true,
         negotiates: true,
-        takes_segments: true,
+        takes_segments: Some(SegmentForm::Whole),
         ..plain.bth
     };
     assert_eq!(
@@ -446,4 +446,50 @@ fn source_ports_fold_the_flow() {
         (source_port(0, a, b), source_port(0, b, a)),
         (0xc011, 0xc011)
     );
+}
+
+#[test]
+fn slices_have_the_documented_layout() {
+    let bth = Bth::new(
+        Opcode::READ_RESPONSE_ONLY,
+        0xffff,
+        Qpn::new(0xabcdef),
+        Psn::new(0x123456),
+    );
+    let mut headers = Headers::new(&bth);
+    headers.aeth(Aeth {
+        syndrome: Syndrome::Ack,
+        msn: Msn::default(),
+    });
+    let train = Train::new(headers.as_bytes(), 2049, None).unwrap();
+    assert!(Slicer::new(&train, Mtu::Bytes2048, 1468).is_none());
+    let slicer = Slicer::new(&train, Mtu::Bytes1024, 1468).unwrap();
+    assert_eq!(
+        [slicer.count(), slicer.packet_len(0), slicer.packet_len(1)],
+        [2, 1468, 664]
+    );
+
+    let mut last = [0xee; 664];
+    let (offset, body) = slicer.frame(1, &mut last).unwrap();
+    assert_eq!((offset, body.len()), (1404, 645));
+    assert_eq!(
+        last[..16],
+        *b"\xc2\x30\xff\xff\0\xab\xcd\xef\0\x12\x34\x56\x01\x02\0\0"
+    );
+    assert_eq!(last[661..], [0; 3]);
+    assert_eq!(
+        Slice::parse(&last),
+        Some(Slice {
+            psn: bth.psn,
+            index: 1,
+            count: 2,
+            body: &[0xee; 645]
+        })
+    );
+    for (at, byte) in [(0, 0xc3), (1, 0x31), (12, 2), (13, 65)] {
+        let mut bad = last;
+        bad[at] = byte;
+        assert_eq!(Slice::parse(&bad), None);
+    }
+    assert_eq!(Slice::parse(&last[..18]), None);
 }

@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 
 use rrdma_transport::congestion::Choice;
 use rrdma_transport::{Features, Operation, Remote, Sge};
-use rrdma_wire::{Grh, IpUdpHeaders, Mtu, Packet};
+use rrdma_wire::{Grh, IpUdpHeaders, Mtu, Packet, Slice, Train};
 
 use crate::script::Script;
 use crate::sims::rc::sim::*;
@@ -44,7 +44,10 @@ pub fn run(input: &[u8]) {
     if let Some(ip_udp) = IpUdpHeaders::parse(input) {
         Grh::of(&ip_udp);
     }
-    let _ = Packet::parse(input);
+    let _ = (Packet::parse_agreed(input, true), Slice::parse(input));
+    if let Some((head, payload)) = input.split_first_chunk() {
+        Train::parse_segment(head, payload.len() as u32);
+    }
 
     let script = &mut Script(input);
     let mut setup = Setup {

@@ -33,7 +33,7 @@ fn verbs() -> sys::verbs_context_ops {
         create_cq: Some(cq::create_cq),
         create_cq_ex: Some(cq::create_cq_ex),
         poll_cq: Some(cq::poll_cq),
-        req_notify_cq: Some(sys::ibv_cmd_req_notify_cq),
+        req_notify_cq: Some(cq::req_notify_cq),
         resize_cq: Some(cq::resize_cq),
         destroy_cq: Some(cq::destroy_cq),
 

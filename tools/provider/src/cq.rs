@@ -132,6 +132,22 @@ pub(crate) unsafe extern "C" fn poll_cq(
     polled as c_int
 }
 
+pub(crate) unsafe extern "C" fn req_notify_cq(
+    cq: *mut sys::ibv_cq,
+    solicited_only: c_int,
+) -> c_int {
+    let bit = match solicited_only {
+        0 => sys::RRDMA_CQ_ARM_ALL,
+        _ => sys::RRDMA_CQ_ARM_SOLICITED,
+    };
+    // SAFETY: By the verb's contract.
+    if unsafe { Cq::state(cq) }.lock().ring.arm(bit) {
+        return 0;
+    }
+    // SAFETY: As above.
+    unsafe { sys::ibv_cmd_req_notify_cq(cq, solicited_only) }
+}
+
 pub(crate) unsafe extern "C" fn resize_cq(cq: *mut sys::ibv_cq, entries: c_int) -> c_int {
     let (mut command, mut response) = (
         Default::default(),

@@ -13,8 +13,8 @@ use std::{
     mem::offset_of,
     ptr, slice,
     sync::atomic::{
-        AtomicU32,
-        Ordering::{Acquire, Relaxed, Release},
+        fence, AtomicU32,
+        Ordering::{Acquire, Relaxed, Release, SeqCst},
     },
 };
 
@@ -94,6 +94,19 @@ impl<T: Entry> Ring<T> {
     #[inline]
     fn after(&self, index: u32) -> u32 {
         index.wrapping_add(1) & self.mask
+    }
+
+    /// Arms a CQ, unless that takes a command. Returns whether it has.
+    #[inline]
+    pub(crate) fn arm(&self, bit: u32) -> bool {
+        let is_offered = self.word(sys::RRDMA_CQ_TAKES_ARMING as usize).load(Relaxed) != 0;
+        if is_offered {
+            self.word(sys::RRDMA_CQ_ARMING as usize)
+                .fetch_or(bit, Relaxed);
+            // The next poll must not come before the kernel can see the bit.
+            fence(SeqCst);
+        }
+        is_offered
     }
 
     /// Takes the oldest entry that the kernel has added.

@@ -11,7 +11,7 @@ use rrdma_abstractions::{
 };
 use rrdma_core::verbs::Address;
 use rrdma_softhca::Path;
-use rrdma_wire::{source_port, Flow, Gid, IpUdpHeaders, Qpn, UDP_PORT};
+use rrdma_wire::{source_port, Flow, Gid, IpUdpHeaders, Qpn, ICRC_LEN, UDP_PORT};
 
 /// Programs written for InfiniBand ask for a hop limit of 0 or 1, meaning that they expect no
 /// router. An IP router is a different thing, so they get the usual limit.
@@ -149,6 +149,13 @@ impl Path for RocePath {
     #[inline]
     fn is_loopback(&self) -> bool {
         self.wire.is_none()
+    }
+
+    #[inline]
+    fn room(&self) -> Option<usize> {
+        let mtu = self.wire.as_ref()?.route.as_ref()?.mtu() as usize;
+        mtu.checked_sub(self.ip_udp.as_bytes().len())?
+            .checked_sub(ICRC_LEN)
     }
 
     /// Unless they are ours to use, the ECN bits are those that the program has asked for.

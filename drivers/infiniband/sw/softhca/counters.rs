@@ -73,6 +73,9 @@ counters! {
     SentSegments = c"sent_segments",
     ReceivedSegments = c"rcvd_segments",
     RecalledSegments = c"rcvd_recalled_segments",
+    SentSlices = c"sent_slices",
+    ReceivedSlices = c"rcvd_slices",
+    StraySlices = c"rcvd_stray_slices",
     // These are optional.
     SentBatches = c"sent_batches",
     ReceivedBatches = c"rcvd_batches",

@@ -56,6 +56,13 @@ impl<E> Inner<E> {
     }
 }
 
+impl Inner<Producer> {
+    #[inline]
+    fn take_arming(&mut self) {
+        self.armed = self.armed.max(self.entries.take_arming());
+    }
+}
+
 enum Entries {
     User(Pin<KBox<SpinLockBh<Inner<Producer>>>>, Format),
     /// The kernel polls with interrupts off, too.
@@ -137,6 +144,7 @@ impl Cq {
             Entries::User(inner, format) => {
                 let mut inner = inner.lock();
                 let is_lost = format.push(&mut inner.entries, qp, completion).is_err();
+                inner.take_arming();
                 (is_lost, inner.event(completion, is_lost))
             }
             Entries::Kernel { inner, stamped, .. } => {
@@ -165,7 +173,11 @@ impl CompletionQueue for Cq {
 
     fn arm(&self, notify: Notify) {
         match &self.0.entries {
-            Entries::User(inner, _) => inner.lock().arm(notify),
+            Entries::User(inner, _) => {
+                let mut inner = inner.lock();
+                inner.arm(notify);
+                inner.entries.offer_arming();
+            }
             Entries::Kernel { inner, .. } => inner.lock().arm(notify),
         }
     }
@@ -194,6 +206,7 @@ impl CompletionQueue for Cq {
         let mi = ring.share(user)?;
         user.reply(&uapi::rxe_resize_cq_resp { mi })?;
         let mut inner = inner.lock();
+        inner.take_arming();
         inner.entries.move_to(&backlog, &ring)
     }
 }

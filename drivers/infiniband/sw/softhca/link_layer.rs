@@ -126,6 +126,9 @@ pub trait Path: Send + Unpin {
     /// Whether it leads back to the port itself, by [`Sender::loopback`].
     fn is_loopback(&self) -> bool;
 
+    /// The longest packet that the link toward the peer took when it was last used.
+    fn room(&self) -> Option<usize>;
+
     /// Says whether the peer has shown that it is rrdma, and whether the sender heeds ECN marks.
     fn set_peer(&mut self, is_rrdma: bool, is_ecn_capable: bool);
 }
@@ -167,7 +170,7 @@ pub enum SegmentPayload<'a> {
     Copied(&'a mut Fill<'a>),
 }
 
-type Fill<'a> = dyn FnMut(usize, &mut [u8]) -> Result<(), Fault> + 'a;
+pub(crate) type Fill<'a> = dyn FnMut(usize, &mut [u8]) -> Result<(), Fault> + 'a;
 
 /// The payload of a large segment that has arrived.
 pub trait Segment {

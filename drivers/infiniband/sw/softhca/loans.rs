@@ -48,7 +48,7 @@ impl Lenders {
         read: impl FnOnce(Borrowed<'_>) -> R,
     ) -> Option<R> {
         let Some(loan) = loan else {
-            return Some(read(Borrowed(None)));
+            return Some(read(Borrowed::COPY));
         };
         let terms = self.0.get(loan.lender)?;
         // Deregistration waits for this.
@@ -64,6 +64,9 @@ impl Lenders {
 pub(crate) struct Borrowed<'a>(Option<(&'a SpinLockBh<u32>, u32)>);
 
 impl Borrowed<'_> {
+    /// For a payload that was not lent.
+    pub(crate) const COPY: Self = Self(None);
+
     /// Calls `copy` unless the sender has failed, which it cannot do meanwhile. Two queue pairs may
     /// lend to each other, so `copy` must not fail one.
     #[inline]

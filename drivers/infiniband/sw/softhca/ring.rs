@@ -2,13 +2,14 @@
 
 //! The rings that user space maps, laid out as `struct rxe_queue_buf`.
 //!
-//! User space can write to all of a ring. Only the other side's index is ever read back, and it
-//! is masked; the geometry and our own index are kept here. One slot always stays empty.
+//! User space can write to all of a ring. Only the other side's index and a CQ's arming are
+//! ever read back, and they are masked; the geometry and our own index are kept here. One slot always stays empty.
 
 use kernel::{
     prelude::*,
     sync::{
         atomic::{Acquire, Relaxed, Release},
+        barrier::{smp_mb, Full},
         Arc,
     },
 };
@@ -18,12 +19,14 @@ use rrdma_abstractions::{
     process::cond_resched,
     uapi,
 };
-use rrdma_core::provider::UserData;
+use rrdma_core::{provider::UserData, verbs::Notify};
 use zerocopy::Immutable;
 
 const LOG2_SLOT_SIZE: usize = 0;
 const INDEX_MASK: usize = 4;
+const TAKES_ARMING: usize = uapi::RRDMA_CQ_TAKES_ARMING as usize;
 const PRODUCER: usize = 128;
+const ARMING: usize = uapi::RRDMA_CQ_ARMING as usize;
 const CONSUMER: usize = 256;
 const SLOTS: usize = 384;
 
@@ -176,11 +179,39 @@ impl Backlog {
 pub(crate) struct Producer {
     pub(crate) ring: Ring,
     next: u32,
+    takes_arming: bool,
 }
 
 impl Producer {
     pub(crate) fn new(ring: Ring) -> Self {
-        Self { ring, next: 0 }
+        Self {
+            ring,
+            next: 0,
+            takes_arming: false,
+        }
+    }
+
+    /// Lets user space arm a CQ in this ring. That costs each completion a barrier, which a CQ that
+    /// is only polled is spared.
+    pub(crate) fn offer_arming(&mut self) {
+        self.takes_arming = true;
+        self.ring.memory.word::<TAKES_ARMING>().store(1, Relaxed);
+    }
+
+    /// Takes what user space has armed the CQ for since the last call.
+    #[inline]
+    pub(crate) fn take_arming(&self) -> Option<Notify> {
+        let word = self
+            .takes_arming
+            .then(|| self.ring.memory.word::<ARMING>())?;
+        // Pairs with the barrier between arming and polling: either the program finds the entry
+        // that has just been added, or this finds its bit.
+        smp_mb(Full);
+        let bits = (word.load(Relaxed) != 0).then(|| word.xchg(0, Relaxed))?;
+        Some(match bits & uapi::RRDMA_CQ_ARM_ALL {
+            0 => Notify::Solicited,
+            _ => Notify::All,
+        })
     }
 
     /// `ENOSPC` if the ring is full.
@@ -231,6 +262,7 @@ impl Producer {
         *self = Self {
             ring: ring.clone(),
             next: len,
+            takes_arming: false,
         };
         Ok(())
     }

@@ -19,6 +19,7 @@
 //! another CPU meanwhile it could overtake, which the peer would take for a loss. So for as long as
 //! [`LinkLayer::can_overtake`] says so, the runs that send are made on that CPU, in a softirq.
 
+mod chain;
 mod endpoint;
 mod input;
 mod loopback;
@@ -28,6 +29,7 @@ mod posting;
 mod receive_train;
 mod run;
 mod send_train;
+mod slices;
 mod state;
 mod transport;
 mod waker;
@@ -349,6 +351,7 @@ impl<L: LinkLayer> Task<L> {
                 transport,
                 run: &mut run,
                 cork: &mut state.cork,
+                reassembly: &mut state.reassembly,
                 pkey: state.pkey,
                 now,
             });

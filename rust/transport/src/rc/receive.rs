@@ -2,11 +2,11 @@
 
 //! Passing an incoming packet to the requester, the responder or the congestion control.
 
-use rrdma_wire::{Bth, Feature, Kind, Packet, Service, Train};
+use rrdma_wire::{Bth, Kind, Packet, Service, Train};
 
 use super::{Rc, State};
 use crate::requester::RequesterResources;
-use crate::{Counter, Event, Host, Inbound, Instant, Storage};
+use crate::{BatchArrival, Counter, Event, Host, Inbound, Instant, Storage};
 
 impl<S: Storage> Rc<S> {
     /// Takes a packet whose ICRC, P_Key and addresses the host has checked. It is `marked` if its
@@ -135,11 +135,10 @@ impl<S: Storage> Rc<S> {
         taken.map(|()| self.on_request(now, bth)).is_some()
     }
 
-    /// Says how a batch of the peer's packets has arrived: whether it `is_whole`, and has never
-    /// left this kernel. Only then would a large segment have arrived too.
+    /// Says how a batch of the peer's packets has arrived, and so how a large segment would.
     #[inline]
-    pub fn on_batch(&mut self, is_whole: bool) {
-        self.requester_resources.segments.on_batch(is_whole);
+    pub fn on_batch(&mut self, arrival: BatchArrival) {
+        self.requester_resources.segments.on_batch(arrival);
     }
 
     /// Takes what an rrdma peer says in a packet besides its own business.
@@ -148,10 +147,9 @@ impl<S: Storage> Rc<S> {
         let res = &mut self.requester_resources;
         res.negotiation.observe(&packet.bth);
         let kind = packet.bth.opcode.kind();
-        if res.negotiation.agreed().has(Feature::SEGMENTS)
-            && !matches!(kind, Kind::ReadResponse | Kind::AtomicAcknowledge)
-        {
-            res.segments.on_report(packet.bth.takes_segments);
+        if !matches!(kind, Kind::ReadResponse | Kind::AtomicAcknowledge) {
+            res.segments
+                .on_report(packet.bth.takes_segments, res.negotiation.agreed());
         }
         if let (Some(psn), State::Connected { requester, .. }) = (packet.ack, &mut self.state) {
             if let Err(status) = requester.receive_carried_ack(host, res, now, psn) {

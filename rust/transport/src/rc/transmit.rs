@@ -55,7 +55,7 @@ impl<S: Storage> Rc<S> {
     fn prepare_feedback(&mut self, now: Instant) -> Option<Psn> {
         let res = &self.requester_resources;
         let agreed = res.negotiation.agreed();
-        let takes_segments = agreed.has(Feature::SEGMENTS) && res.segments.arrive_whole();
+        let takes_segments = res.segments.report(agreed);
         match &mut self.state {
             State::Receiving { responder, .. } => responder.takes_segments = takes_segments,
             State::Connected {
@@ -66,7 +66,7 @@ impl<S: Storage> Rc<S> {
             } => {
                 // A READ whose responses are lost costs this end a retry.
                 responder.takes_segments =
-                    takes_segments && requester.config.retry_count >= MIN_RETRIES;
+                    takes_segments.filter(|_| requester.config.retry_count >= MIN_RETRIES);
                 requester.feedback.takes_segments = responder.takes_segments;
                 delayed_ack.on_run(now);
                 let ack = responder.plain_ack(&self.responder_queues);

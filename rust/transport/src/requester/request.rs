@@ -4,7 +4,7 @@
 
 use core::ops::Range;
 
-use rrdma_wire::{AtomicEth, Feature, FeatureOffer, Headers, Opcode, Psn, Reth};
+use rrdma_wire::{AtomicEth, Feature, FeatureOffer, Headers, Opcode, Psn, Reth, SegmentForm};
 
 use super::scoreboard::Scoreboard;
 use super::{Mode, Requester, RequesterResources, Timer};
@@ -34,7 +34,7 @@ pub(super) struct Request {
 #[derive(Clone, Copy)]
 pub(super) struct Conditions {
     pub(super) may_be_train: bool,
-    pub(super) may_be_segment: bool,
+    pub(super) may_be_segment: Option<SegmentForm>,
     /// Whether another message is about to follow this one, which is unsignaled.
     is_followed: bool,
     /// How many entries the send queue has.
@@ -96,9 +96,9 @@ impl Requester {
             }
             let conditions = Conditions {
                 may_be_train: pacer.admits_trains(),
-                may_be_segment: segments.are_allowed()
-                    && self.next == self.unsent
-                    && self.config.retry_count >= MIN_RETRIES,
+                may_be_segment: segments
+                    .allowed()
+                    .filter(|_| self.next == self.unsent && self.config.retry_count >= MIN_RETRIES),
                 is_followed: negotiation.agreed().has(Feature::PIGGYBACK)
                     && self.mode == Mode::Running
                     && !self.stream.is_running(now)
@@ -242,7 +242,7 @@ impl Requester {
         let end = self.next.plus(packets);
         let (uncovered, left) = (end.since(self.ack_req_end), work.end.since(end));
         // The segment that ends the message is about to ask.
-        let ends_soon = conditions.may_be_segment && (1..=interval).contains(&left);
+        let ends_soon = conditions.may_be_segment.is_some() && (1..=interval).contains(&left);
         let can_wait = || {
             !work.request.signaled
                 && uncovered < conditions.slots / 4

@@ -20,7 +20,7 @@ impl Requester {
         {
             return 1;
         }
-        if conditions.may_be_segment {
+        if conditions.may_be_segment.is_some() {
             return large::share(packets, self.path.mtu);
         }
         // Only the last packet of a train can ask for an ACK.

@@ -4,7 +4,7 @@
 
 use core::slice;
 
-use rrdma_wire::{Aeth, Bth, Headers, Nak, Opcode, Syndrome, Train};
+use rrdma_wire::{Aeth, Bth, Headers, Nak, Opcode, SegmentForm, Syndrome, Train};
 
 use super::out_of_order::OutOfOrder;
 use super::resources::{Response, ResponseData};
@@ -35,11 +35,11 @@ impl Responder {
     ) -> Result<bool, Failed> {
         let (mtu, mut left) = (self.path.mtu, BURST);
         while left != 0 {
-            let may_be_segment = segments.are_allowed();
+            let may_be_segment = segments.allowed();
             let share = |packets: u32| match (pacer.admits_trains(), may_be_segment) {
                 (false, _) => 1,
-                (true, true) => large::share(packets, mtu),
-                (true, false) => packets.min(left),
+                (true, Some(_)) => large::share(packets, mtu),
+                (true, None) => packets.min(left),
             };
             let Some(response) = resources.next_response(mtu, share) else {
                 return Ok(self.send_ack(host, out_of_order).is_err());
@@ -120,7 +120,7 @@ impl Responder {
         &self,
         host: &mut impl Host,
         response: &Response,
-        may_be_segment: bool,
+        may_be_segment: Option<SegmentForm>,
     ) -> Result<(u32, u32), SendError> {
         let aeth = Aeth {
             syndrome: Syndrome::Ack,

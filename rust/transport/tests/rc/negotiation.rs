@@ -135,7 +135,7 @@ fn only_three_different_packets_in_a_row_count() {
 #[test]
 fn a_feature_that_one_side_knows_is_declined() {
     let newer = Setup {
-        features: Features::ALL.with(Feature::new(13)),
+        features: Features::ALL.with(Feature::new(14)),
         ..negotiating()
     };
     let mut sim = unequal(&newer, &negotiating());
@@ -147,7 +147,7 @@ fn a_feature_that_one_side_knows_is_declined() {
             .atomic()
             .unwrap()
             .compare,
-        13
+        14
     );
     let answers = sim.captured(Opcode::ATOMIC_ACKNOWLEDGE);
     assert_eq!(

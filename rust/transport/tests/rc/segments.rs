@@ -134,3 +134,26 @@ fn a_segment_that_runs_past_its_region_changes_nothing() {
     assert_eq!(statuses(&sim.host(0).sent), [Status::RemoteAccess]);
     assert!(sim.host(1).memory == memory);
 }
+
+#[test]
+fn slices_take_fewer_packets_once_batches_have_arrived_merged() {
+    for (mtu, slices) in [
+        (Mtu::Bytes256, 138..150),
+        (Mtu::Bytes1024, 138..150),
+        (Mtu::Bytes4096, 0..1),
+    ] {
+        for operation in [write(0), read(0), SEND] {
+            let mut sim = Sim::agreed(&Setup {
+                mtu,
+                ..setup(Batches::Merged)
+            });
+            let from = usize::from(operation == read(0));
+            (0..3).for_each(|_| transfer(&mut sim, operation));
+            sim.host(from).slices_sent = 0;
+            transfer(&mut sim, operation);
+            let sent = sim.host(from).slices_sent;
+            assert!(slices.contains(&sent), "{sent}");
+            assert_eq!(sim.host(0).counted(Counter::Probe), 0);
+        }
+    }
+}

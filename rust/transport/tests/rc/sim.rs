@@ -12,7 +12,7 @@ mod trains;
 
 use rrdma_transport::congestion::{Choice, Config};
 use rrdma_transport::*;
-use rrdma_wire::{Bth, Headers, Mtu, Opcode, Packet, Psn, Qpn};
+use rrdma_wire::{Bth, Headers, Mtu, Opcode, Packet, Psn, Qpn, Slice};
 
 pub(crate) use self::heap::{Heap, HAS_MEMORY, QUEUE_ROOM};
 pub(crate) use self::host::{Machine, BASE, KEY, READ_ONLY_KEY};
@@ -24,7 +24,7 @@ pub(crate) const MICROSECOND: u64 = 1000;
 pub(crate) const MILLISECOND: u64 = 1000 * MICROSECOND;
 pub(crate) const SECOND: u64 = 1000 * MILLISECOND;
 /// The documented words of the offers, in order.
-pub(crate) const OFFERS: [u64; 5] = [0x808, 9, 0x2000a, 11, 12];
+pub(crate) const OFFERS: [u64; 6] = [0x808, 9, 0x2000a, 11, 12, 13];
 pub(crate) const MAX_SGES: usize = 4;
 
 #[derive(Clone, Copy)]
@@ -280,7 +280,7 @@ impl Sim {
                     if let Some(capture) = &mut self.capture {
                         capture.push(bytes.clone());
                     }
-                    if !(self.sieve)(&parse(&bytes)) {
+                    if Slice::parse(&bytes).is_some() || !(self.sieve)(&parse(&bytes)) {
                         self.links[from % 2].put(now, from ^ 1, bytes);
                     }
                 }

@@ -15,6 +15,8 @@ ipv6() { RRDMA_CASES=anywhere "$1" "${over_ipv6[@]}"; }
 
 add_suite "large segments" segments
 add_suite "large segments over IPv6" ipv6 segments
+add_suite "slices" slices
+add_suite "slices over IPv6" ipv6 slices
 add_suite "carried ACKs and wide windows" round_trips
 add_suite "firewalls, IPsec policy, qdiscs and captures" filters
 run_cases set_up

@@ -18,13 +18,6 @@ static void connect_for_batches(const struct end *end, const char *batches)
 	CHECK_LE(optional_counter(end, batches) - before, 32);
 }
 
-static void connect_for_gro(void)
-{
-	undo_with("for x in a b; do ip netns exec $x ethtool -K v$x tso on tx-udp-segmentation on gro off; done >/dev/null");
-	at_both_ends("ethtool -K v$x tso off tx-udp-segmentation off gro on");
-	connect_for_batches(&b, "rcvd_batches");
-}
-
 static void connect_for_lists(void)
 {
 	undo_with("rrdma dev set rb negotiate on");
@@ -37,7 +30,7 @@ static const struct path {
 	void (*connect)(void);
 } paths[] = {
 	{ "large segments", connect_for_segments },
-	{ "batches from GRO", connect_for_gro },
+	{ "slices", connect_for_slices },
 	{ "listed batches", connect_for_lists },
 };
 

@@ -9,7 +9,7 @@
 #define MAGIC 0x7272646d61464e31
 #define SELECTIVE (128 << 4 | 8)
 #define FEEDBACK 9
-static const uint64_t features[] = { SELECTIVE, FEEDBACK, 8192 << 4 | 10, 11, 12 };
+static const uint64_t features[] = { SELECTIVE, FEEDBACK, 8192 << 4 | 10, 11, 12, 13 };
 #define FEATURES ARRAY_SIZE(features)
 
 enum { NOT_ECT, ECT = 2, CE };
@@ -91,7 +91,7 @@ static void exchange(void)
 	CHECK(seen.packets && !seen.capable && !seen.offers);
 	chat();
 	expect_exchange();
-	expect_shown(&a, "features sack,feedback,wide,piggyback,segments .*cc ldcp .*ecn on");
+	expect_shown(&a, "features sack,feedback,wide,piggyback,segments,slices .*cc ldcp .*ecn on");
 	expect_shown(&b, "features sack,feedback");
 
 	/* The other direction needs none of its own. */

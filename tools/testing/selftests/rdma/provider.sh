@@ -7,6 +7,7 @@
 RRDMA_LINK_TYPE=rrdma
 
 add_suite "posting" posting
+add_suite "completion events" completions
 add_suite "SRQ" srq
 add_suite "resizing a CQ" resize_cq
 add_suite "memory windows" windows

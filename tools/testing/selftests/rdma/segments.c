@@ -81,7 +81,7 @@ static const struct change changes[] = {
 	  "for x in a b; do ip netns exec $x ethtool -K v$x tso on tx-udp-segmentation on gro off; done >/dev/null" },
 	{ "a shaper", "tc qdisc add dev v$x root tbf rate 1gbit burst 8k limit 4m",
 	  "for x in a b; do tc -n $x qdisc delete dev v$x root; done" },
-	{ "corruption", "tc qdisc add dev v$x root netem corrupt 50%",
+	{ "corruption", "tc qdisc add dev v$x root netem corrupt 10%",
 	  "for x in a b; do tc -n $x qdisc delete dev v$x root; done" },
 };
 

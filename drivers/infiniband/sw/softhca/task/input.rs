@@ -2,20 +2,21 @@
 
 //! Checking a queue pair's packets, and handing them to its transport.
 
-use super::{paging::Parked, run::Run, transport::Transport};
+use super::{paging::Parked, run::Run, slices::Reassembly, transport::Transport};
 use crate::{
     counters::Counter,
     link_layer::{Header, LinkLayer},
     out_of_order::Bounded,
 };
-use rrdma_transport::{Cork, Instant, TransportState};
-use rrdma_wire::{pkey_matches, Kind, Middles, Packet};
+use rrdma_transport::{BatchArrival, Cork, Instant, TransportState};
+use rrdma_wire::{pkey_matches, Kind, Middles, Packet, Slice};
 
 /// The transport's input for one run.
 pub(super) struct Input<'a, 'b, L: LinkLayer> {
     pub(super) transport: &'a mut Transport,
     pub(super) run: &'a mut Run<'b, L>,
     pub(super) cork: &'a mut Cork,
+    pub(super) reassembly: &'a mut Option<Reassembly<L::Header>>,
     pub(super) pkey: u16,
     pub(super) now: Instant,
 }
@@ -51,12 +52,16 @@ impl<L: LinkLayer> Input<'_, '_, L> {
             .peekable();
         while let Some(bytes) = packets.next() {
             match (&self.parse(bytes), refusal) {
-                (None, _) => self.run.statistics.count(Counter::Malformed),
+                (None, _) => match Slice::parse(bytes).filter(|_| refusal.is_none()) {
+                    Some(slice) => self.slices(header, slice, &mut packets),
+                    None => self.run.statistics.count(Counter::Malformed),
+                },
                 (_, Some(refusal)) => self.run.statistics.count(refusal),
                 (Some(packet), None) if !pkey_matches(self.pkey, packet.bth.pkey) => {
                     self.run.statistics.count(Counter::BadPkey)
                 }
                 (Some(packet), None) => {
+                    self.abandon_slices();
                     match Middles::new(packet).filter(|_| packets.peek().is_some()) {
                         Some(middles) => self.middles(header, middles, bytes, &mut packets),
                         None => self.take(header, packet, bytes),
@@ -68,7 +73,11 @@ impl<L: LinkLayer> Input<'_, '_, L> {
         if let (Transport::Rc(rc), Some(is_whole), None) =
             (&mut self.transport, header.is_whole(), refusal)
         {
-            rc.on_batch(is_whole);
+            rc.on_batch(match (is_whole, count) {
+                (true, _) => BatchArrival::Whole,
+                (false, ..=1) => BatchArrival::Cut,
+                (false, _) => BatchArrival::Merged,
+            });
         }
         L::count_received(&mut self.run.transmitter, frame, header, count, len);
     }

@@ -6,6 +6,7 @@
 //! a train goes to it packet by packet, so every error and every loss has only one way.
 
 use super::{
+    chain::Chain,
     input::Input,
     run::{Layout, Run},
     transport::Transport,
@@ -17,57 +18,14 @@ use crate::{
     out_of_order::Bounded,
 };
 use core::iter::Peekable;
-use kernel::prelude::*;
-use rrdma_transport::{AccessType, Fault, Inbound, Sge};
+use rrdma_transport::{AccessType, BatchArrival, Fault, Inbound, Sge};
 use rrdma_wire::{
-    pkey_matches, Middles, Mtu, Packet, Train, BTH_LEN, MAX_HEADERS_LEN, SEGMENT_HEAD_LEN,
+    pkey_matches, Loan, Middles, Mtu, Packet, SegmentForm, Train, BTH_LEN, MAX_HEADERS_LEN,
+    SEGMENT_HEAD_LEN,
 };
 
 /// The most middle packets in a train. GRO puts no more into a batch.
 const MAX_MIDDLES: usize = 64;
-
-/// Middle packets, each with `each` bytes of payload.
-struct MiddlePayloads<'a> {
-    packets: &'a [&'a [u8]],
-    each: usize,
-}
-
-impl<L: LinkLayer> Inbound<Run<'_, L>> for MiddlePayloads<'_> {
-    #[inline]
-    fn size(&self) -> u32 {
-        self.packets.len().wrapping_mul(self.each) as u32
-    }
-
-    fn place(
-        &self,
-        run: &mut Run<'_, L>,
-        span: Sge,
-        access_type: AccessType,
-        offset: u32,
-    ) -> Result<(), Fault> {
-        run.memory
-            .write_train(span, access_type, &|part, pages, mut at| {
-                let (start, mut left) = (part.start.wrapping_add(offset as usize), part.len());
-                let first = start.checked_div(self.each).ok_or(EFAULT)?;
-                let mut skip = BTH_LEN.wrapping_add(start.checked_rem(self.each).ok_or(EFAULT)?);
-                let mut packets = self.packets.iter().skip(first);
-                while left != 0 {
-                    let bytes = packets
-                        .next()
-                        .and_then(|packet| packet.get(skip..))
-                        .ok_or(EFAULT)?;
-                    let bytes = bytes.get(..left).unwrap_or(bytes);
-                    pages.write_unordered(at, bytes)?;
-                    (at, left, skip) = (
-                        at.wrapping_add(bytes.len()),
-                        left.wrapping_sub(bytes.len()),
-                        BTH_LEN,
-                    );
-                }
-                Ok(())
-            })
-    }
-}
 
 struct SegmentPayload<'a, S> {
     segment: &'a S,
@@ -127,28 +85,27 @@ impl<'b, L: LinkLayer> Input<'_, 'b, L> {
         first: &'p [u8],
         later: &mut Peekable<impl Iterator<Item = &'p [u8]>>,
     ) {
-        let (mut packets, mut count) = ([first; MAX_MIDDLES], 1usize);
-        for slot in packets.iter_mut().skip(1) {
+        let body = |packet: &'p [u8]| packet.get(BTH_LEN..).unwrap_or_default();
+        let (mut packets, mut bodies) = ([first; MAX_MIDDLES], [body(first); MAX_MIDDLES]);
+        let mut count = 1usize;
+        for slots in packets.iter_mut().zip(&mut bodies).skip(1) {
             let Some(packet) = later.next_if(|packet| middles.add(packet)) else {
                 break;
             };
-            (*slot, count) = (packet, count.wrapping_add(1));
+            (*slots.0, *slots.1, count) = (packet, body(packet), count.wrapping_add(1));
         }
-        let payloads = MiddlePayloads {
-            packets: packets.get(..count).unwrap_or_default(),
-            each: first.len().saturating_sub(BTH_LEN),
+        let each = first.len().saturating_sub(BTH_LEN);
+        let payload = SegmentPayload {
+            segment: &Chain::new(bodies.get(..count).unwrap_or_default()),
+            borrowed: Borrowed::COPY,
         };
-        let is_full = matches!(&self.transport, Transport::Rc(rc) if rc.mtu().is_some_and(|mtu| mtu.bytes() as usize == payloads.each));
+        let is_full = matches!(&self.transport, Transport::Rc(rc) if rc.mtu().is_some_and(|mtu| mtu.bytes() as usize == each));
         let headers = middles.headers();
-        let train = Train::new(
-            headers.as_bytes(),
-            count.wrapping_mul(payloads.each) as u32,
-            None,
-        );
-        if is_full && train.is_some_and(|train| self.offer(header, &train, &payloads)) {
+        let train = Train::new(headers.as_bytes(), payload.segment.size() as u32, None);
+        if is_full && train.is_some_and(|train| self.offer(header, &train, &payload)) {
             return;
         }
-        for bytes in payloads.packets {
+        for bytes in packets.iter().take(count) {
             self.parse(bytes)
                 .inspect(|packet| self.take_slowly(header, packet, bytes));
         }
@@ -176,20 +133,12 @@ impl<'b, L: LinkLayer> Input<'_, 'b, L> {
         segment: &impl Segment,
     ) -> Result<(), Counter> {
         self.refusal(header).map_or(Ok(()), Err)?;
-        let (train, loan) =
-            Train::parse_segment(head, segment.size() as u32).ok_or(Counter::Malformed)?;
-        let Transport::Rc(rc) = self.transport else {
-            return Err(Counter::InvalidRequest);
-        };
-        let mtu = rc.mtu().ok_or(Counter::WrongState)?;
-        let packets = train
-            .packets(mtu)
-            .filter(|_| rc.takes_segments())
-            .ok_or(Counter::Malformed)?;
-        pkey_matches(self.pkey, train.head.bth.pkey)
-            .then_some(())
-            .ok_or(Counter::BadPkey)?;
-        rc.on_batch(true);
+        let mtu = self.segment_mtu(SegmentForm::Whole)?;
+        let (train, loan) = self.check_segment(head, segment, mtu)?;
+        let packets = mtu.packets(train.len);
+        if let Transport::Rc(rc) = self.transport {
+            rc.on_batch(BatchArrival::Whole);
+        }
         let transmitter = &mut self.run.transmitter;
         L::count_received(
             transmitter,
@@ -202,13 +151,68 @@ impl<'b, L: LinkLayer> Input<'_, 'b, L> {
 
         let lenders = &self.run.task.port.workers.lenders;
         let taken = lenders.borrow(loan, |borrowed| {
-            let payload = SegmentPayload { segment, borrowed };
-            match self.offer(header, &train, &payload) {
-                true => Ok(()),
-                false => self.split(header, &train, mtu, &payload),
-            }
+            self.take_segment(header, &train, mtu, &SegmentPayload { segment, borrowed })
         });
         taken.unwrap_or(Err(Counter::RecalledSegments))
+    }
+
+    /// Takes a large segment whose slices have all arrived. Those have been counted.
+    pub(super) fn sliced_segment(
+        &mut self,
+        header: &L::Header,
+        head: &[u8; SEGMENT_HEAD_LEN],
+        segment: &Chain<'_>,
+    ) -> Result<(), Counter> {
+        let mtu = self.segment_mtu(SegmentForm::Sliced)?;
+        let (train, None) = self.check_segment(head, segment, mtu)? else {
+            return Err(Counter::Malformed);
+        };
+        self.take_segment(
+            header,
+            &train,
+            mtu,
+            &SegmentPayload {
+                segment,
+                borrowed: Borrowed::COPY,
+            },
+        )
+    }
+
+    /// Returns the path MTU, if the peer may send segments in this form.
+    #[inline]
+    pub(super) fn segment_mtu(&self, form: SegmentForm) -> Result<Mtu, Counter> {
+        match &self.transport {
+            Transport::Rc(rc) if rc.takes_segments(form) => rc.mtu().ok_or(Counter::WrongState),
+            _ => Err(Counter::Malformed),
+        }
+    }
+
+    #[inline]
+    fn check_segment<'h>(
+        &self,
+        head: &'h [u8; SEGMENT_HEAD_LEN],
+        segment: &impl Segment,
+        mtu: Mtu,
+    ) -> Result<(Train<'h>, Option<Loan>), Counter> {
+        let (train, loan) = Train::parse_segment(head, segment.size() as u32)
+            .filter(|(train, _)| train.packets(mtu).is_some())
+            .ok_or(Counter::Malformed)?;
+        let is_member = pkey_matches(self.pkey, train.head.bth.pkey);
+        is_member.then_some((train, loan)).ok_or(Counter::BadPkey)
+    }
+
+    #[inline]
+    fn take_segment(
+        &mut self,
+        header: &L::Header,
+        train: &Train<'_>,
+        mtu: Mtu,
+        payload: &SegmentPayload<'_, impl Segment>,
+    ) -> Result<(), Counter> {
+        match self.offer(header, train, payload) {
+            true => Ok(()),
+            false => self.split(header, train, mtu, payload),
+        }
     }
 
     /// Takes the packets that a segment stands for.

@@ -5,9 +5,10 @@
 use super::run::{Layout, Run};
 use crate::{
     counters::Counter,
-    link_layer::{LinkLayer, OutgoingSegment, SegmentPayload},
+    link_layer::{Fill, LinkLayer, OutgoingSegment, Path, SegmentPayload},
 };
 use rrdma_transport::{AccessType, Fault, Host, OutgoingTrain, SendError};
+use rrdma_wire::{SegmentForm, Slicer};
 
 /// How much of the budget a large segment takes. It costs as much as a few packets at this end, and
 /// its receiver's softirq has a budget of its own.
@@ -21,10 +22,58 @@ impl<L: LinkLayer> Run<'_, L> {
         train: &OutgoingTrain<'_>,
     ) -> Result<u32, SendError> {
         let path = self.path.as_ref().ok_or(Fault::Denied)?;
-        match train.may_be_segment && self.task.port.link.carries_segments(path) {
-            true => self.send_segment(train),
-            false => self.send_packets(train),
+        let slicer = || Slicer::new(&train.layout, train.mtu, path.room()?);
+        match train.may_be_segment {
+            Some(SegmentForm::Whole) if self.task.port.link.carries_segments(path) => {
+                self.send_segment(train)
+            }
+            Some(SegmentForm::Sliced) => match slicer() {
+                Some(slicer) => self.send_slices(train, &slicer),
+                None => self.send_packets(train),
+            },
+            _ => self.send_packets(train),
         }
+    }
+
+    /// If this fails half way, the peer drops those that have left.
+    fn send_slices(
+        &mut self,
+        train: &OutgoingTrain<'_>,
+        slicer: &Slicer,
+    ) -> Result<u32, SendError> {
+        let path = self.path.as_mut().ok_or(Fault::Denied)?;
+        self.budget.checked_sub(1).ok_or(SendError::Busy)?;
+        let is_read_response = train.access_type == AccessType::RemoteRead;
+        let mut send = |read: &mut Fill<'_>| {
+            (0..slicer.count()).try_for_each(|index| {
+                let len = slicer.packet_len(index);
+                L::transmit(
+                    &mut self.transmitter,
+                    path,
+                    len,
+                    is_read_response,
+                    |packet| {
+                        let (offset, body) = slicer.frame(index, packet).ok_or(Fault::Denied)?;
+                        read(offset, body)
+                    },
+                )
+            })
+        };
+        let from_pinned = self.memory.pinned(train).map(|(_, region, start)| {
+            let pages = region.pages();
+            send(&mut |offset, to| {
+                (pages.read(start.wrapping_add(offset), to)).map_err(|_| Fault::Denied)
+            })
+        });
+        from_pinned.unwrap_or_else(|| {
+            send(&mut |offset, to| {
+                let spans = train.spans.part(offset as u32, to.len() as u32);
+                self.memory.gather(spans, train.access_type, to)
+            })
+        })?;
+        self.statistics.add(Counter::SentSlices, slicer.count());
+        self.budget = self.budget.saturating_sub(slicer.count() as u32);
+        Ok(train.mtu.packets(train.layout.len))
     }
 
     fn send_segment(&mut self, train: &OutgoingTrain<'_>) -> Result<u32, SendError> {

@@ -2,7 +2,7 @@
 
 //! What a queue pair keeps under its lock.
 
-use super::{paging::Paging, Transport};
+use super::{paging::Paging, slices::Reassembly, Transport};
 use crate::{
     link_layer::{Flow, LinkLayer},
     srq::Srq,
@@ -52,6 +52,7 @@ pub(crate) struct State<L: LinkLayer> {
     pub(super) request_cpu: Option<CpuId>,
     pub(super) response_cpu: Option<CpuId>,
     pub(super) cork: Cork,
+    pub(super) reassembly: Option<Reassembly<L::Header>>,
     /// Whether it has had packets for another port, and no endpoint.
     pub(super) misses_endpoint: bool,
 }
@@ -77,6 +78,7 @@ impl<L: LinkLayer> State<L> {
             request_cpu: None,
             response_cpu: None,
             cork: Cork::default(),
+            reassembly: None,
             misses_endpoint: false,
         }
     }
@@ -89,6 +91,7 @@ impl<L: LinkLayer> State<L> {
         }
         self.path = None;
         self.paging.clear();
+        self.reassembly = None;
         self.backpressure = Backpressure::default();
     }
 

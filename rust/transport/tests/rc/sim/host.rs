@@ -6,9 +6,9 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use rrdma_transport::*;
-use rrdma_wire::{pad_len, Feth, Packet};
+use rrdma_wire::{pad_len, Feth, Packet, SegmentForm, Slicer};
 
-use super::trains::SEGMENT;
+use super::trains::{SEGMENT, SLICE_LEN};
 use super::Rng;
 
 /// The virtual address of the memory.
@@ -34,6 +34,10 @@ pub(crate) struct Machine {
     pub(crate) events: Vec<Event>,
     pub(crate) outbox: Vec<Vec<u8>>,
     pub(crate) segments_sent: usize,
+    pub(crate) slices_sent: usize,
+    /// The bodies of the slices that have arrived in order.
+    pub(super) slices: Vec<Vec<u8>>,
+    pub(super) slices_psn: Option<rrdma_wire::Psn>,
     pub(crate) trains_taken: usize,
     /// How many packets one call of `transmit` may send.
     pub(crate) budget: usize,
@@ -67,6 +71,9 @@ impl Machine {
             events: Vec::new(),
             outbox: Vec::new(),
             segments_sent: 0,
+            slices_sent: 0,
+            slices: Vec::new(),
+            slices_psn: None,
             trains_taken: 0,
             budget: usize::MAX,
             absent: 0,
@@ -324,18 +331,32 @@ impl Host for Machine {
     }
 
     fn send_train(&mut self, train: &OutgoingTrain<'_>) -> Result<u32, SendError> {
-        if !train.may_be_segment {
-            return train.for_each_packet(|packet| self.send(packet));
-        }
+        let slicer = Slicer::new(&train.layout, train.mtu, SLICE_LEN);
+        let slicer = match (train.may_be_segment, slicer) {
+            (Some(SegmentForm::Whole), _) => None,
+            (Some(SegmentForm::Sliced), Some(slicer)) => Some(slicer),
+            _ => return train.for_each_packet(|packet| self.send(packet)),
+        };
         if self.outbox.len() >= self.budget {
             return Err(SendError::Busy);
         }
-        let mut bytes = [&[SEGMENT][..], &train.layout.segment_head(None)].concat();
+        let mut payload = Vec::new();
         for span in train.spans.clone() {
             let range = self.resolve(span, train.access_type)?;
-            bytes.extend(&self.memory[range]);
+            payload.extend(&self.memory[range]);
         }
-        self.outbox.push(bytes);
+        if let Some(slicer) = slicer {
+            for index in 0..slicer.count() {
+                let mut bytes = vec![0; slicer.packet_len(index)];
+                let (offset, body) = slicer.frame(index, &mut bytes).unwrap();
+                body.copy_from_slice(&payload[offset..][..body.len()]);
+                self.outbox.push(bytes);
+            }
+            self.slices_sent += slicer.count();
+            return Ok(train.layout.packets(train.mtu).unwrap());
+        }
+        self.outbox
+            .push([&[SEGMENT][..], &train.layout.segment_head(None), &payload].concat());
         self.segments_sent += 1;
         Ok(train.layout.packets(train.mtu).unwrap())
     }

@@ -2,14 +2,17 @@
 
 //! What the kernel does with batches and large segments.
 
-use rrdma_transport::Instant;
-use rrdma_wire::{pad_len, Middles, Packet, Train, BTH_LEN, SEGMENT_HEAD_LEN};
+use rrdma_transport::{BatchArrival, Instant};
+use rrdma_wire::{pad_len, Middles, Packet, SegmentForm, Slice, Train, BTH_LEN, SEGMENT_HEAD_LEN};
 
 use super::{Machine, Node};
 use rrdma_transport::{AccessType, Fault, Inbound, Sge};
 
 /// The first byte of a large segment on a link. No opcode has this value.
 pub(super) const SEGMENT: u8 = 0xff;
+
+/// What an Ethernet frame has room for over IPv4.
+pub(super) const SLICE_LEN: usize = 1468;
 
 /// How packets that are due at the same time arrive.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -60,14 +63,24 @@ impl Node {
         marked: bool,
     ) {
         if batch.len() > 1 {
-            self.rc.on_batch(how == Batches::Whole);
+            self.rc.on_batch(match how {
+                Batches::Whole => BatchArrival::Whole,
+                Batches::Merged => BatchArrival::Merged,
+                Batches::None => BatchArrival::Cut,
+            });
         }
         let mut rest = batch;
         while let [first, later @ ..] = rest {
             if let Some((train, payload)) = segment(first) {
                 if how == Batches::Whole {
-                    self.receive_segment(now, &train, payload, marked);
+                    self.rc.on_batch(BatchArrival::Whole);
+                    self.receive_segment(now, SegmentForm::Whole, &train, payload, marked);
                 }
+                rest = later;
+                continue;
+            }
+            if let Some(slice) = Slice::parse(first) {
+                self.receive_slice(now, &slice, marked);
                 rest = later;
                 continue;
             }
@@ -107,12 +120,34 @@ impl Node {
         is_taken
     }
 
-    fn receive_segment(&mut self, now: u64, train: &Train<'_>, payload: &[u8], marked: bool) {
+    fn receive_slice(&mut self, now: u64, slice: &Slice<'_>, marked: bool) {
+        let host = &mut self.host;
+        if (host.slices_psn.replace(slice.psn), host.slices.len()) != (Some(slice.psn), slice.index)
+        {
+            host.slices.clear();
+        }
+        if host.slices.len() == slice.index {
+            host.slices.push(slice.body.to_vec());
+        }
+        if host.slices.len() == slice.count {
+            let bytes = [vec![SEGMENT], std::mem::take(&mut host.slices).concat()].concat();
+            let (train, payload) = segment(&bytes).unwrap();
+            self.receive_segment(now, SegmentForm::Sliced, &train, payload, marked);
+        }
+    }
+
+    fn receive_segment(
+        &mut self,
+        now: u64,
+        form: SegmentForm,
+        train: &Train<'_>,
+        payload: &[u8],
+        marked: bool,
+    ) {
         let Some(mtu) = self.rc.mtu() else {
             return;
         };
-        assert!(self.rc.takes_segments());
-        self.rc.on_batch(true);
+        assert!(self.rc.takes_segments(form));
         if !marked && self.receive_train(now, train, payload) {
             return;
         }

@@ -125,7 +125,7 @@ fn transport(record: &Record) -> Vec<u8> {
         dest_qp: Qpn::new(record.destination_qp),
         ack_request: false,
         carries_ack: false,
-        takes_segments: false,
+        takes_segments: None,
         psn: Psn::default(),
     });
     [

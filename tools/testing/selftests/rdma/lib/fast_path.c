@@ -17,7 +17,7 @@ void add_qdisc(const char *qdisc, bool both)
 	}
 }
 
-void connect_for_segments(void)
+static void connect_until(const char *sent)
 {
 	double deadline = now() + wait_seconds();
 	long long from_a, from_b;
@@ -27,11 +27,28 @@ void connect_for_segments(void)
 	/* A stall of the guest looks like a loss, after which there are none for a while. */
 	do {
 		CHECK(now() < deadline);
-		from_a = counter(&a, "sent_segments");
-		from_b = counter(&b, "sent_segments");
+		from_a = counter(&a, sent);
+		from_b = counter(&b, sent);
 		transfer(&a, &b, IBV_WR_RDMA_WRITE, LARGE, 0);
 		transfer(&a, &b, IBV_WR_RDMA_READ, LARGE, 0);
-	} while (counter(&a, "sent_segments") < from_a + 2 || counter(&b, "sent_segments") < from_b + 2);
+	} while (counter(&a, sent) < from_a + 2 || counter(&b, sent) < from_b + 2);
+}
+
+void connect_for_segments(void)
+{
+	connect_until("sent_segments");
+}
+
+void merge_batches(void)
+{
+	undo_with("for x in a b; do ip netns exec $x ethtool -K v$x tso on tx-udp-segmentation on gro off; done >/dev/null");
+	at_both_ends("ethtool -K v$x tso off tx-udp-segmentation off gro on");
+}
+
+void connect_for_slices(void)
+{
+	merge_batches();
+	connect_until("sent_slices");
 }
 
 long long optional_counter(const struct end *end, const char *name)

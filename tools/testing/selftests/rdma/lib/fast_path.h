@@ -13,6 +13,12 @@ void at_both_ends(const char *command);
 void add_qdisc(const char *qdisc, bool both);
 /* Connects a and b, and moves data until both send large segments. */
 void connect_for_segments(void);
+
+/* Until the case ends, batches are cut up as on a wire, and GRO joins them again. */
+void merge_batches(void);
+
+/* Does that, and connects until both ends send slices. */
+void connect_for_slices(void);
 /* An optional counter, which is not in sysfs. */
 long long optional_counter(const struct end *end, const char *name);
 
