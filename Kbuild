@@ -56,6 +56,8 @@ endef
 no_panic := $(addprefix -Dclippy::,unwrap_used expect_used panic unreachable todo unimplemented \
 	indexing_slicing arithmetic_side_effects undocumented_unsafe_blocks)
 safe := $(no_panic) -Dunsafe_code
+# For the crates in which the code that handles each packet is instantiated.
+data_path := -Copt-level=3
 
 $(eval $(call crate,sys,rust/sys/lib))
 $(eval $(call crate,abstractions,rust/abstractions/lib,sys,$(no_panic)))
@@ -64,8 +66,8 @@ $(eval $(call crate,transport,rust/transport/src/lib,wire,$(safe)))
 $(eval $(call crate,mgmt,rust/mgmt/src/lib,wire,$(safe)))
 $(eval $(call crate,clock,rust/clock/src/lib,,$(safe)))
 $(eval $(call crate,core,drivers/infiniband/core/lib,abstractions wire transport mgmt clock,$(safe)))
-$(eval $(call crate,softhca,drivers/infiniband/sw/softhca/lib,abstractions wire transport core,$(safe)))
-$(eval $(call crate,roce,drivers/infiniband/sw/roce/lib,abstractions wire transport core softhca,$(safe)))
+$(eval $(call crate,softhca,drivers/infiniband/sw/softhca/lib,abstractions wire transport core,$(safe) $(data_path)))
+$(eval $(call crate,roce,drivers/infiniband/sw/roce/lib,abstractions wire transport core softhca,$(safe) $(data_path)))
 $(eval $(call crate,ibloop,drivers/infiniband/sw/ibloop/lib,abstractions wire mgmt core,$(safe)))
 $(eval $(call crate,ib_core,$(capi)/lib,abstractions wire core,$(no_panic)))
 $(eval $(call crate,ib_uverbs,$(compat)/ib_uverbs,ib_core,$(safe)))

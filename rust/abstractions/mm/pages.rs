@@ -144,7 +144,7 @@ impl<'a> Pages<'a> {
     }
 
     /// Calls `visit` with the page, the offset in it and the part of the range, for each page.
-    #[inline]
+    #[inline(always)]
     fn for_each_page(
         &self,
         offset: usize,

@@ -10,7 +10,7 @@
 use crate::Instant;
 
 /// The most sends that leave together.
-const BATCH: u32 = 16;
+const BATCH: u32 = 32;
 
 /// A doorbell sends a batch that is as old as this many lone sends.
 const DOORBELL_AGE: u64 = 4;

@@ -62,7 +62,7 @@ impl Piece<'_> {
     }
 
     /// Sends it as one packet.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn send(
         &self,
         host: &mut impl Host,
@@ -115,7 +115,7 @@ impl Piece<'_> {
         Spans::new(self.sges, 0, self.work.len).check(host, AccessType::LocalRead)
     }
 
-    #[inline]
+    #[inline(always)]
     fn headers(&self, bth: Bth) -> Headers {
         let work = self.work;
         let uses_receive = !matches!(work.request.operation, Operation::Write { imm: None, .. });

@@ -66,8 +66,8 @@ impl Sender {
 #[test]
 fn a_quick_stream_leaves_in_full_batches() {
     let mut sender = Sender::default();
-    sender.stream(QUICK, 8 + 16 * 3);
-    assert_eq!(sender.batches, [1, 1, 1, 1, 1, 1, 1, 1, 16, 16, 16]);
+    sender.stream(QUICK, 8 + 32 * 3);
+    assert_eq!(sender.batches, [1, 1, 1, 1, 1, 1, 1, 1, 32, 32, 32]);
 }
 
 #[test]
@@ -94,8 +94,8 @@ fn a_send_that_cannot_wait_takes_the_others_along() {
     let mut sender = Sender::default();
     sender.stream(QUICK, 8 + 5);
     sender.post_list(QUICK, 1, false);
-    sender.stream(QUICK, 16);
-    assert_eq!(sender.batches[8..], [6, 16]);
+    sender.stream(QUICK, 32);
+    assert_eq!(sender.batches[8..], [6, 32]);
 }
 
 #[test]
@@ -134,8 +134,8 @@ fn batches_come_back_after_a_timeout() {
     sender.stream(QUICK, 8 + 1);
     sender.drain();
     sender.batches.clear();
-    sender.stream(QUICK, 16 + 16);
-    assert_eq!(sender.batches[15..], [1, 16]);
+    sender.stream(QUICK, 16 + 32);
+    assert_eq!(sender.batches[15..], [1, 32]);
 }
 
 #[test]

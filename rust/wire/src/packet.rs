@@ -35,7 +35,7 @@ impl Packet<'_> {
     }
 
     /// Likewise, and if the peer `may_carry_acks`, the word after the pad that the BTH tells of.
-    #[inline]
+    #[inline(always)]
     pub fn parse_agreed(bytes: &[u8], may_carry_acks: bool) -> Result<Packet<'_>, ParseError> {
         let bth = Bth::read(&mut Reader(bytes))?;
         let (bytes, ack) = match bytes.split_last_chunk() {

@@ -138,7 +138,7 @@ impl<'a> Transmitter<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn can_join(&mut self, path: &RocePath, len: usize) -> bool {
         if !self.batch.as_ref().is_some_and(|batch| batch.accepts(len)) {
             return false;
@@ -259,7 +259,7 @@ impl<'a> Transmitter<'a> {
     }
 
     /// Returns `false` if there is no memory.
-    #[inline]
+    #[inline(always)]
     fn append(
         &mut self,
         len: usize,

@@ -339,15 +339,18 @@ impl SendQueue {
     #[inline]
     pub(crate) fn peek(&self) -> (u32, bool) {
         let (posted, slot) = self.slots.peek();
-        let field = |offset| self.slots.ring.load::<u32>(slot, offset).ok();
+        let ring = &self.slots.ring;
         // The kernel says by a chain what belongs together.
         let can_wait = !(self.signal_all | self.is_kernel)
-            && posted <= self.slots.ring.capacity() / 2
-            && field(offset_of!(SendWqe, request.flags))
-                .is_some_and(|flags| flags & (SIGNALED | SOLICITED) == 0)
-            && field(offset_of!(SendWqe, request.opcode))
-                .is_some_and(|opcode| opcode <= uapi::IB_UVERBS_WR_SEND_WITH_IMM)
-            && field(offset_of!(SendWqe, buffers.len)).is_some_and(|len| len <= SMALL_SEND);
+            && posted <= ring.capacity() / 2
+            && (ring.load::<[u32; 2]>(slot, offset_of!(SendWqe, request.opcode))).is_ok_and(
+                |[opcode, flags]| {
+                    opcode <= uapi::IB_UVERBS_WR_SEND_WITH_IMM
+                        && flags & (SIGNALED | SOLICITED) == 0
+                },
+            )
+            && (ring.load::<u32>(slot, offset_of!(SendWqe, buffers.len)))
+                .is_ok_and(|len| len <= SMALL_SEND);
         (posted, can_wait)
     }
 

@@ -142,7 +142,7 @@ impl<S: Storage> Rc<S> {
     }
 
     /// Takes what an rrdma peer says in a packet besides its own business.
-    #[inline]
+    #[inline(always)]
     fn take_feedback(&mut self, host: &mut impl Host, now: Instant, packet: &Packet<'_>) {
         let res = &mut self.requester_resources;
         res.negotiation.observe(&packet.bth);

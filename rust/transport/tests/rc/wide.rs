@@ -109,6 +109,24 @@ fn it_stays_narrow_without_agreement_or_memory() {
 }
 
 #[test]
+fn its_memory_is_kept_between_bursts_and_given_up_at_rest() {
+    for (pause, is_kept) in [(0, true), (2 * MILLISECOND, false)] {
+        let mut sim = Sim::agreed(&long_path(1));
+        stream(&mut sim, write, 2);
+        sim.host(0).sent.clear();
+        (0..128).for_each(|_| _ = sim.host(0).post(write(0), &[sge(0, MESSAGE)]));
+        while sim.host(0).sent.len() < 128 {
+            sim.run_for(100 * MICROSECOND);
+        }
+        sim.run_for(pause);
+        HAS_MEMORY.set(false);
+        let used = stream(&mut sim, write, 1);
+        HAS_MEMORY.set(true);
+        assert_eq!(used > 0.5, is_kept, "{used}");
+    }
+}
+
+#[test]
 fn a_read_that_finds_no_memory_at_the_responder_is_asked_for_again() {
     let mut sim = Sim::new(&Setup::default());
     HAS_MEMORY.set(false);

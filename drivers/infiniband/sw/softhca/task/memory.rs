@@ -64,7 +64,7 @@ impl<'a, H> Memory<'a, H> {
         Some(outcome.ok_or(Fault::Denied))
     }
 
-    #[inline]
+    #[inline(always)]
     fn region(&mut self, domain: &'a Domain, key: u32) -> Option<&Region> {
         if !matches!(self.last, Some((of, last, _)) if last == key && ptr::eq(of, domain)) {
             self.last = domain.region(key).map(|region| (domain, key, region));
@@ -201,7 +201,7 @@ impl<'a, H> Memory<'a, H> {
     }
 
     /// Fills all of `to`, or fails: what is left there would be another sender's data.
-    #[inline]
+    #[inline(always)]
     pub(super) fn gather(
         &mut self,
         spans: Spans<'_>,
