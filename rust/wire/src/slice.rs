@@ -19,6 +19,7 @@ const HEADER_LEN: usize = BTH_LEN + 4;
 
 /// A slice carries at least this much, so that [`MAX_SLICES`] are enough.
 const MIN_BODY: usize = 1024;
+const MAX_BODY: usize = 4096;
 
 /// One packet of a sliced segment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,7 +44,8 @@ impl<'a> Slice<'a> {
         };
         let (pad, version) = (usize::from((flags >> 4) & 3), flags & 0xf);
         let body = rest.get(..rest.len().checked_sub(pad)?)?;
-        (version == 0 && index < count && usize::from(count) <= MAX_SLICES).then_some(Self {
+        let is_bounded = usize::from(count) <= MAX_SLICES && body.len() <= MAX_BODY;
+        (version == 0 && index < count && is_bounded).then_some(Self {
             psn: Psn::new(u32::from_be_bytes([0, high, middle, low])),
             index: index.into(),
             count: count.into(),
@@ -66,8 +68,7 @@ impl Slicer {
     /// Slices a train for a link that takes `room` bytes from BTH to pad, if that saves packets.
     #[inline]
     pub fn new(train: &Train<'_>, mtu: Mtu, room: usize) -> Option<Self> {
-        let most = Mtu::Bytes4096.bytes() as usize;
-        let each = room.checked_sub(HEADER_LEN)?.min(most) & !3;
+        let each = room.checked_sub(HEADER_LEN)?.min(MAX_BODY) & !3;
         let len = (train.len as usize).checked_add(SEGMENT_HEAD_LEN)?;
         let count = (each >= MIN_BODY).then(|| len.div_ceil(each))?;
         (count < mtu.packets(train.len) as usize && count <= MAX_SLICES).then(|| Self {

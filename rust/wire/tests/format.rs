@@ -492,4 +492,5 @@ fn slices_have_the_documented_layout() {
         assert_eq!(Slice::parse(&bad), None);
     }
     assert_eq!(Slice::parse(&last[..18]), None);
+    assert_eq!(Slice::parse(&[&last[..16], &[0; 4100]].concat()), None);
 }
