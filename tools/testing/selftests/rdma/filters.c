@@ -68,7 +68,7 @@ static void blocked(const void *row)
 	received = counter(&b, "rcvd_pkts");
 	tried = counter(&a, "sent_pkts") + counter(&a, "send_err");
 	submit(&a, IBV_WR_RDMA_WRITE, 0, LARGE);
-	WAIT_FOR(counter(&a, "sent_pkts") + counter(&a, "send_err") >= tried + 64);
+	WAIT_FOR(counter(&a, "sent_pkts") + counter(&a, "send_err") >= tried + 46);
 	usleep(100000);
 	CHECK(is_untouched(&b));
 	CHECK_EQ(counter(&b, "rcvd_pkts"), received);

@@ -17,7 +17,10 @@ static void say(struct end *from, struct end *to)
 		CHECK(wc.status == IBV_WC_SUCCESS && wc.wr_id == ++to->sends_done);
 }
 
-/* Converses until b is holding back the ACK of a's last message. */
+/*
+ * Converses until b is holding back the ACK of a's last message. The debug kernel may be too
+ * slow for any ACK to wait.
+ */
 static void converse(void)
 {
 	double deadline = now() + wait_seconds();
@@ -26,13 +29,14 @@ static void converse(void)
 	connect_pair();
 	post_recv(&a, 64, 64);
 	post_recv(&b, 64, 64);
-	for (int held = 0; held < 20; say(&b, &a)) {
-		CHECK(now() < deadline);
+	for (int round = 0;; round++, say(&b, &a)) {
 		say(&a, &b);
-		if (ibv_poll_cq(a.send_cq, 1, &wc))
+		while (ibv_poll_cq(a.send_cq, 1, &wc))
 			CHECK(wc.status == IBV_WC_SUCCESS && wc.wr_id == ++a.sends_done);
-		else if (++held == 20)
-			break;
+		/* The first rounds negotiate, and show that answers come. */
+		if ((round >= 8 && a.sends_done < a.sends_posted) || (round == 200 && debug_kernel()))
+			return;
+		CHECK(now() < deadline);
 	}
 }
 

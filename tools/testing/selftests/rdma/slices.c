@@ -44,7 +44,7 @@ static const struct change {
 	{ "loss", "tc -n a qdisc add dev va root netem loss 5%", "tc -n a qdisc delete dev va root" },
 	{ "corruption", "tc -n a qdisc add dev va root netem corrupt 20%",
 	  "tc -n a qdisc delete dev va root" },
-	{ "a hop that silently drops long packets", "ip -n b link set vb mtu 1200",
+	{ "a hop that silently drops long packets", "ip -n b link set vb mtu 1300",
 	  "ip -n b link set vb mtu 1500" },
 };
 
