@@ -82,7 +82,7 @@ static const struct change changes[] = {
 	{ "a shaper", "tc qdisc add dev v$x root tbf rate 1gbit burst 8k limit 4m",
 	  "for x in a b; do tc -n $x qdisc delete dev v$x root; done" },
 	{ "corruption", "tc qdisc add dev v$x root netem corrupt 10%",
-	  "for x in a b; do tc -n $x qdisc delete dev v$x root; done" },
+	  "for x in a b; do tc -n $x qdisc delete dev v$x root; ip -n $x neigh flush all; done" },
 };
 
 /* The payload of a segment has no ICRC, so no byte of one that was cut may be taken. */

@@ -38,12 +38,13 @@ static void one_by_one(void)
 	CHECK_GE(counter(&b, "rcvd_slices") - before, 138);
 }
 
+/* Corruption reaches ARP too. */
 static const struct change {
 	const char *name, *command, *undo;
 } changes[] = {
-	{ "loss", "tc -n a qdisc add dev va root netem loss 5%", "tc -n a qdisc delete dev va root" },
+	{ "loss", "tc -n a qdisc add dev va root netem loss 5%", "tc -n a qdisc delete dev va root; ip -n b neigh flush all" },
 	{ "corruption", "tc -n a qdisc add dev va root netem corrupt 20%",
-	  "tc -n a qdisc delete dev va root" },
+	  "tc -n a qdisc delete dev va root; ip -n b neigh flush all" },
 	{ "a hop that silently drops long packets", "ip -n b link set vb mtu 1300",
 	  "ip -n b link set vb mtu 1500" },
 };
