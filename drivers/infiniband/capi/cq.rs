@@ -13,6 +13,7 @@ use kernel::{
     prelude::*,
     sync::Arc,
 };
+use rrdma_abstractions::sync::SleepableGuard;
 use rrdma_core::verbs::{
     self, CompletionHandler, CqEvent, Listener, Notify, PollContext, PolledCq, WorkCompletion,
 };
@@ -49,10 +50,14 @@ impl Cq {
 }
 
 /// Gives `None` if the QP has been destroyed: its user may have freed what the request points to.
-fn translate(device: &Device, polled: &WorkCompletion) -> Option<c::ib_wc> {
-    let completion = &polled.completion;
+/// Otherwise the QP's destruction waits for the guard.
+fn translate<'a>(
+    device: &'a Device,
+    polled: &WorkCompletion,
+) -> Option<(c::ib_wc, SleepableGuard<'a, Ptr<c::ib_qp>>)> {
+    let (completion, qp) = (&polled.completion, device.qps.get(polled.qp.get())?);
     let mut wc = c::ib_wc {
-        qp: device.qps.get(polled.qp.get())?.0,
+        qp: qp.0,
         status: completion.status.code(),
         opcode: completion.kind.code(),
         byte_len: completion.len,
@@ -66,7 +71,7 @@ fn translate(device: &Device, polled: &WorkCompletion) -> Option<c::ib_wc> {
     if let Some(key) = completion.invalidated {
         (wc.ex.invalidate_rkey, wc.wc_flags) = (key, c::IB_WC_WITH_INVALIDATE as c_int);
     }
-    Some(wc)
+    Some((wc, qp))
 }
 
 /// # Invariants
@@ -79,7 +84,8 @@ struct Callbacks {
 
 impl CompletionHandler for Callbacks {
     fn complete(&self, completion: &WorkCompletion) {
-        let Some(mut wc) = translate(&self.device, completion) else {
+        // The target of SRP destroys a QP without draining it, on a CQ that others go on using.
+        let Some((mut wc, _qp)) = translate(&self.device, completion) else {
             return;
         };
         // SAFETY: By the contract, the ID of a request to such a CQ is null or an `ib_cqe`.
@@ -304,7 +310,7 @@ pub(crate) unsafe extern "C" fn poll_cq(
     let polled = core::iter::from_fn(|| cq.core().poll().ok().flatten());
     let completions = polled.filter_map(|polled| translate(&cq.device, &polled));
     let mut filled = 0;
-    for (count, wc) in (1..=room).zip(completions) {
+    for (count, (wc, _qp)) in (1..=room).zip(completions) {
         // SAFETY: By the contract, the array has that room.
         unsafe { to.add(filled as usize).write(wc) };
         filled = count;

@@ -82,14 +82,17 @@ unsafe fn init(
     })
 }
 
+/// It can be done twice, as it can in C to a context of one request.
+///
 /// # Safety
 ///
 /// `init` must have succeeded on it, and its requests have completed. Any context will do.
 unsafe fn free(context: *mut c::rdma_rw_ctx) {
     // SAFETY: By the caller's guarantee. Neither array is empty, so both are from `kmalloc`.
     unsafe {
-        c::kfree((*context).__bindgen_anon_1.map.sges.cast());
-        c::kfree((*context).__bindgen_anon_1.map.wrs.cast());
+        let map = &raw mut (*context).__bindgen_anon_1.map;
+        c::kfree((&raw mut (*map).sges).replace(ptr::null_mut()).cast());
+        c::kfree((&raw mut (*map).wrs).replace(ptr::null_mut()).cast());
     }
 }
 

@@ -45,6 +45,9 @@ impl Service {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Phase {
     Live,
+    /// Its connection has failed, and it hears only of its device's removal. NFS takes a later
+    /// `DISCONNECTED` for the end of a connection that was established, and drops that one's reference.
+    Failed,
     /// It has been told that its device is going, and hears nothing more.
     Removed,
     Destroyed,
@@ -202,12 +205,17 @@ impl Id {
 
     /// Calls the handler, unless the ID is past that. A handler that returns an error destroys it.
     fn deliver(&self, mut phase: MutexGuard<'_, Phase>, mut event: c::rdma_cm_event) {
-        if *phase != Phase::Live {
-            return;
-        }
-        if event.event == c::RDMA_CM_EVENT_DEVICE_REMOVAL {
-            *phase = Phase::Removed;
-        }
+        *phase = match (*phase, event.event) {
+            (Phase::Live | Phase::Failed, c::RDMA_CM_EVENT_DEVICE_REMOVAL) => Phase::Removed,
+            (
+                Phase::Live,
+                c::RDMA_CM_EVENT_CONNECT_ERROR
+                | c::RDMA_CM_EVENT_REJECTED
+                | c::RDMA_CM_EVENT_UNREACHABLE,
+            ) => Phase::Failed,
+            (Phase::Live, _) => Phase::Live,
+            _ => return,
+        };
         let raw = self.raw.get();
         // SAFETY: By the contract. Users replace the handler, so it is read each time.
         if unsafe {
