@@ -6,7 +6,8 @@
 //! link when that device or the driver goes.
 //!
 //! Only following happens under the RTNL. Making and deleting a link wait for its users' objects,
-//! which nothing that configures the network must have to do.
+//! which nothing that configures the network must have to do. So a link lets go of a network
+//! device as soon as that goes, also while the link itself is being deleted.
 
 mod follow;
 
@@ -32,7 +33,8 @@ static LINKS: Published<Links> = Published::new();
 pub struct NewLink<'a> {
     /// The name to register it under.
     pub name: DeviceName,
-    /// The network device, to which no reference may outlive the link.
+    /// The network device. No reference to it may outlive the link, or a call of
+    /// [`set_interfaces`](crate::provider::Adapter::set_interfaces) with an empty list.
     pub netdev: &'a NetDevice,
     /// The namespace that that is in.
     pub namespace: &'a Namespace,
@@ -54,13 +56,14 @@ struct Driver {
 }
 
 struct Link {
-    /// Goes first: the provider may use the network device until it is gone.
-    registration: Registration,
-    netdev: ARef<NetDevice>,
+    /// `None` while it is being deleted.
+    registration: Option<Registration>,
+    device: Arc<Device>,
+    /// `None` once that has been deleted or has left the namespace. The link is then an orphan,
+    /// and due for deletion.
+    netdev: Option<ARef<NetDevice>>,
     port: Arc<Port>,
     kind: &'static CStr,
-    /// Its network device has been deleted or has left the namespace, so it is due for deletion.
-    is_orphaned: bool,
 }
 
 #[pin_data]
@@ -100,12 +103,18 @@ impl Links {
     /// Deletes the links that are `wanted`, and the orphans. Returns whether any was wanted. The
     /// caller shows that it has locked the drivers.
     fn delete(&self, _: &[Driver], wanted: impl Fn(&Link) -> bool) -> bool {
-        let take = || {
+        let delete_one = || {
+            let mut links = self.links.lock();
+            let index = (links.iter()).position(|link| link.netdev.is_none() || wanted(link))?;
+            let registration = links.get_mut(index)?.registration.take();
+            drop(links);
+            // This waits for the device's users. The link stays on the list, and is followed
+            // meanwhile. The lock on the drivers keeps it in its place.
+            drop(registration);
             let (_rtnl, mut links) = (Rtnl::lock(), self.links.lock());
-            let index = (links.iter()).position(|link| link.is_orphaned || wanted(link))?;
             links.remove(index).ok()
         };
-        core::iter::from_fn(take).fold(false, |found, link| found | wanted(&link))
+        core::iter::from_fn(delete_one).fold(false, |found, link| found | wanted(&link))
     }
 
     fn delete_orphans(&self) {
@@ -192,21 +201,26 @@ pub(crate) fn add(
         port: port.clone(),
         node_guid,
     })?;
-    let mut link = Link {
-        registration,
-        netdev,
-        port: port.clone(),
-        kind: driver.name,
-        is_orphaned: false,
-    };
 
     // What has happened to the network device meanwhile has passed the link by.
     let rtnl = Rtnl::lock();
-    link.is_orphaned = !link.netdev.is_in(namespace) || link.netdev.index() != index;
-    let is_there = (!link.is_orphaned).then_some(()).ok_or(ENODEV);
+    let is_there = netdev.is_in(namespace) && netdev.index() == index;
+    let mut link = Link {
+        device: registration.device().clone(),
+        registration: Some(registration),
+        netdev: Some(netdev),
+        port: port.clone(),
+        kind: driver.name,
+    };
+    if !is_there {
+        link.orphan(&rtnl);
+    }
     // There is room. If there were not, the link would still be dropped only after the RTNL.
     let added = all.links.lock().push_within_capacity(link);
-    let outcome = is_there.and_then(|()| follow::refresh(&rtnl, all));
+    let outcome = match is_there {
+        true => follow::refresh(&rtnl, all),
+        false => Err(ENODEV),
+    };
     drop(rtnl);
     added.map_err(Error::from)?;
     if outcome.is_err() {
@@ -218,7 +232,7 @@ pub(crate) fn add(
 /// Deletes the link that is `device`.
 pub(crate) fn delete(device: &Arc<Device>) -> Result<(), Refusal> {
     let links = &Links::get()?;
-    let is_it = |link: &Link| Arc::ptr_eq(link.registration.device(), device);
+    let is_it = |link: &Link| Arc::ptr_eq(&link.device, device);
     if links.delete(&links.drivers.lock(), is_it) {
         // Its interface may now belong to a link below. The next change makes up for a failure.
         let _ = follow::refresh(&Rtnl::lock(), links);
@@ -233,7 +247,7 @@ pub(crate) fn delete(device: &Arc<Device>) -> Result<(), Refusal> {
 /// Deletes the links, in every namespace, that user space knows by this `RDMA_DRIVER_*` number.
 pub fn delete_all_of(driver_id: u32) {
     let is_wanted = |link: &Link| {
-        let abi = link.registration.device().attributes().user_abi;
+        let abi = link.device.attributes().user_abi;
         abi.is_some_and(|abi| abi.driver_id == driver_id)
     };
     if let Ok(links) = Links::get() {

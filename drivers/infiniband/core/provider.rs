@@ -80,7 +80,8 @@ pub trait Adapter: Send + Sync + 'static {
 
     /// Tells a link which network devices its GIDs are from: its own, then those stacked on it,
     /// each after the one below. It comes again after any change to them or to their addresses,
-    /// and if it fails. A reference to one must go when that is no longer listed.
+    /// and if it fails. A reference to one must go when that is no longer listed. The list is empty
+    /// once the link's own has gone, which can be long before the link does.
     fn set_interfaces(&self, _rtnl: &Rtnl, _interfaces: &[ARef<NetDevice>]) -> Result {
         Ok(())
     }

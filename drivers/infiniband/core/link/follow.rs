@@ -95,20 +95,33 @@ fn addresses(rtnl: &Rtnl, interfaces: &[ARef<NetDevice>]) -> Result<KVVec<GidEnt
 
 impl Link {
     pub(super) fn is_on(&self, netdev: &NetDevice) -> bool {
-        !self.is_orphaned && core::ptr::eq(&*self.netdev, netdev)
+        (self.netdev.as_deref()).is_some_and(|own| core::ptr::eq(own, netdev))
+    }
+
+    /// Lets go of its network device, and has the driver do so. Whoever deletes that waits for this.
+    pub(super) fn orphan(&mut self, rtnl: &Rtnl) {
+        self.netdev = None;
+        // A provider that has gone has let go already, and an empty list needs no memory.
+        if let Ok(provider) = self.device.provider() {
+            let _ = provider.set_interfaces(rtnl, &[]);
+        }
     }
 
     fn refresh(&self, rtnl: &Rtnl, links: &[Link], speed: Option<u32>) -> Result {
-        let device = self.registration.device();
-        self.port.set_status(status(rtnl, &self.netdev, speed));
-        let interfaces = interfaces(rtnl, links, &self.netdev)?;
+        // The provider goes shortly before the link does.
+        let (Some(netdev), Ok(provider)) = (&self.netdev, self.device.provider()) else {
+            return Ok(());
+        };
+        self.port.set_status(status(rtnl, netdev, speed));
+        let interfaces = interfaces(rtnl, links, netdev)?;
         // Before their addresses show, so that whoever sees one can use it.
-        device.provider()?.set_interfaces(rtnl, &interfaces)?;
+        provider.set_interfaces(rtnl, &interfaces)?;
+        drop(provider);
         let addresses = addresses(rtnl, &interfaces)?;
-        let awaits_link_local = self.netdev.awaits_link_local(rtnl);
+        let awaits_link_local = netdev.awaits_link_local(rtnl);
         if self.port.set_addresses(&addresses, awaits_link_local) && addresses.len() > GID_TABLE_LEN
         {
-            let name = device.name();
+            let name = self.device.name();
             let name = name.as_cstr();
             pr_notice!("{name}: only {GID_TABLE_LEN} addresses fit the GID table\n");
         }
@@ -124,14 +137,9 @@ pub(super) fn refresh(rtnl: &Rtnl, all: &Links) -> Result {
     let netdev_at = |index: usize| Some(all.links.lock().get(index)?.netdev.clone());
     let mut outcome = Ok(());
     for (index, netdev) in (0..usize::MAX).map_while(netdev_at).enumerate() {
-        if all
-            .links
-            .lock()
-            .get(index)
-            .is_some_and(|link| link.is_orphaned)
-        {
+        let Some(netdev) = netdev else {
             continue;
-        }
+        };
         let (speed, links) = (netdev.speed(rtnl), all.links.lock());
         if let Some(link) = links.get(index) {
             outcome = outcome.and(link.refresh(rtnl, &links, speed));
@@ -150,8 +158,7 @@ impl Work for Refresh {
     }
 }
 
-/// Deletes the links whose network devices have gone. Whoever has deleted such a device waits for
-/// our references to it, but has released the RTNL by then.
+/// Deletes the links whose network devices have gone.
 struct Reaper;
 
 impl Work for Reaper {
@@ -178,7 +185,7 @@ impl Observer for Changes {
         let mut links = all.links.lock();
         for link in links.iter_mut().filter(|link| link.is_on(netdev)) {
             if change == Change::Unregister {
-                link.is_orphaned = true;
+                link.orphan(rtnl);
                 self.reaper.schedule();
                 continue;
             }

@@ -83,7 +83,7 @@ impl Driver {
 impl LinkDriver for Driver {
     fn add(&self, new: NewLink<'_>) -> Result<Registration, Refusal> {
         let roce = Roce {
-            interface: Interface::new(&new),
+            interface: Interface::new(&new)?,
             multicast: Multicast::new()?,
             pools: self.pools.clone(),
         };
@@ -147,7 +147,11 @@ impl Adapter for Device {
     }
 
     fn set_interfaces(&self, rtnl: &Rtnl, interfaces: &[ARef<NetDevice>]) -> Result {
-        self.hca.link().multicast.set_interfaces(rtnl, interfaces)
+        let link = self.hca.link();
+        if interfaces.is_empty() {
+            link.interface.netdev.release();
+        }
+        link.multicast.set_interfaces(rtnl, interfaces)
     }
 
     fn counter_names(&self) -> &[&CStr] {
