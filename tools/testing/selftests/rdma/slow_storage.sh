@@ -4,10 +4,16 @@
 # shellcheck source=tools/testing/selftests/rdma/storage.bash
 . "$(dirname "$0")/storage.bash"
 
+set_up() {
+	set_up_storage
+	# How long a host waits for a target that has gone. It is 60 s by default.
+	echo 30 >/sys/module/nvme_core/parameters/admin_timeout
+}
+
 polled_queues() {
 	start_nvme_target
 	connect_nvme --nr-poll-queues 1
-	crosses va $((1 << 20)) polled_io "$disk"
+	crosses tx $((1 << 20)) polled_io "$disk"
 	moves_data "$disk" /dev/nullb0
 	stop_nvme
 }
@@ -91,12 +97,12 @@ loses() {
 	start_nvme_target
 	connect_nvme --ctrl-loss-tmo 2
 	keep_busy
-	"${limit[@]}" "$@"
+	"$@"
 	wait "$busy" || status=$?
 	equal "$status" 2
 	stop_nvme
 	ip link delete va 2>/dev/null || true
-	wait_until test ! -e /sys/class/infiniband/ra -a ! -e /sys/class/infiniband/rb
+	wait_seconds=$((3 * wait_seconds)) wait_until test ! -e /sys/class/infiniband/ra -a ! -e /sys/class/infiniband/rb
 	lay_cable
 	start_nvme_target
 	connect_nvme
@@ -105,7 +111,18 @@ loses() {
 	wait_until only_the_stack_has_objects
 }
 
-more_than_memory() { awk '/^MemTotal/ { print int($2 / 1024 * 1.2) }' /proc/meminfo; }
+is_unlisted() { ! rdma link show "$1" &>/dev/null; }
+
+# The host's link stays until the host has given up on its last command, but lets go of its netdev
+# at once. With the far end down, that command cannot be answered.
+netdev_goes_first() {
+	ip link set vb down
+	rdma link delete ra &
+	wait_until is_unlisted ra
+	"${limit[@]}" ip link delete va
+	[[ -e /sys/class/infiniband/ra ]] || fail "deleting the netdev has waited for its link"
+	wait $!
+}
 
 # A disk that keeps nothing, since this guest's memory could not.
 nvme_writeback() {
@@ -114,7 +131,7 @@ nvme_writeback() {
 	put "$config/nullb/sink" size=$((megabytes + 1)) irqmode=2 memory_backed=0 power=1
 	start_nvme_target /dev/sink
 	connect_nvme
-	crosses va $((megabytes << 20)) dd if=/dev/zero of="$disk" bs=1M count="$megabytes" conv=fsync status=none
+	crosses tx $((megabytes << 20)) dd if=/dev/zero of="$disk" bs=1M count="$megabytes" conv=fsync status=none
 	stop_nvme
 	rmdir "$config/nullb/sink"
 }
@@ -131,9 +148,10 @@ add_case "a target with SRQs" shared_receives
 add_case "controller resets under I/O" survives resets
 add_case "a restart of the target under I/O" survives restart
 add_case "packet loss under I/O" survives loss
-add_case "deleting the host's link under I/O" loses rdma link delete ra
-add_case "deleting the target's link under I/O" loses rdma link delete rb
-add_case "deleting the netdevs under I/O" loses ip link delete va
+add_case "deleting the host's link under I/O" loses "${limit[@]}" rdma link delete ra
+add_case "deleting the target's link under I/O" loses "${limit[@]}" rdma link delete rb
+add_case "deleting the netdevs under I/O" loses "${limit[@]}" ip link delete va
+add_case "deleting the netdevs while the host's link is being deleted" loses netdev_goes_first
 add_case "writing more than there is memory to an NVMe-oF disk" nvme_writeback
 add_case "the modules unload" unloading
-run_cases set_up_storage
+run_cases set_up

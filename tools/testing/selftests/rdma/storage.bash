@@ -8,8 +8,18 @@
 type nvme exportfs iscsiadm &>/dev/null || skip "it needs nvme-cli, nfs-kernel-server and open-iscsi"
 modinfo nvme-rdma &>/dev/null || skip "the kernel has no nvme-rdma"
 
-host=192.0.2.1 target=192.0.2.2
 config=/sys/kernel/config
+nqn=nqn.2026-01.org.example:rrdma
+nvme_transport=${RRDMA_NVME_TRANSPORT:-rdma}
+
+# choose_ends HOST TARGET INTERFACE: their addresses, and the interface that the host sends by.
+choose_ends() {
+	host=$1 target=$2 host_interface=$3
+	nvme_options=(--transport "$nvme_transport" --traddr "$target" --hostnqn "$nqn-host"
+		--hostid 00000000-0000-4000-8000-000000000001)
+}
+
+choose_ends 192.0.2.1 192.0.2.2 va
 
 # put DIRECTORY FILE=VALUE...: make a directory of configfs, and set its attributes.
 put() {
@@ -45,39 +55,46 @@ plug() {
 	wait_until is_active "$1"
 }
 
-set_up_storage() {
-	remove_network
+load_storage() {
 	modprobe -a configfs brd nvme-rdma nvmet-rdma
 	mountpoint -q "$config" || mount -t configfs configfs "$config"
 	# It completes from a timer's hard interrupt, where the targets then post.
 	modprobe null_blk nr_devices=1 gb=4 memory_backed=1 irqmode=2 completion_nsec=20000
+	head -c 4M /dev/urandom >"$scratch/random"
+}
+
+unload_storage() { modprobe -r nvme-rdma nvmet-rdma null_blk brd; }
+
+# One guest as both ends.
+set_up_storage() {
+	remove_network
+	load_storage
 	ip -batch - <<-EOT
 		rule add pref 100 lookup local
 		rule add pref 10 iif lo lookup 100
 		rule delete pref 0
 	EOT
 	lay_cable
-	head -c 4M /dev/urandom >"$scratch/random"
 }
 
-tear_down() {
+tear_down_storage() {
 	ip -force -batch - <<-EOT
 		rule add pref 0 lookup local
 		rule delete pref 10
 		rule delete pref 100
 		link delete va
 	EOT
-	modprobe -r nvme-rdma nvmet-rdma null_blk brd
+	unload_storage
 }
 
-sent_bytes() { echo "$(<"/sys/class/net/$1/statistics/tx_bytes")"; }
+tear_down() { tear_down_storage; }
 
-# crosses INTERFACE BYTES COMMAND...: the command makes the interface send that much, at least.
+# crosses tx|rx BYTES COMMAND...: the command makes the host's interface send or receive that much, at least.
 crosses() {
-	local before
-	before=$(sent_bytes "$1")
+	local before counter=/sys/class/net/$host_interface/statistics/$1_bytes
+	before=$(<"$counter")
 	"${@:3}"
-	(($(sent_bytes "$1") - before >= $2)) || fail "too few bytes have left by $1 during: ${*:3}"
+	(($(<"$counter") - before >= $2)) || fail "$counter has risen too little during: ${*:3}"
 }
 
 # only_the_stack_has_objects: the MAD layer's are all that is left on each device.
@@ -89,6 +106,9 @@ only_the_stack_has_objects() {
 
 # direct FILE BYTES: print that much of it, past the page cache.
 direct() { dd if="$1" bs=1M count="$2" iflag=direct,count_bytes status=none; }
+first_bytes() { head -c "$2" "$1"; }
+
+more_than_memory() { awk '/^MemTotal/ { print int($2 / 1024 * 1.2) }' /proc/meminfo; }
 
 # moves_data NEAR FAR [READER]: write to NEAR in requests of each size, compare at FAR, and read it
 # back. Each size gets other data. The page cache makes the scattered requests.
@@ -99,20 +119,17 @@ moves_data() {
 		((skip += 4099))
 		dd if="$scratch/random" of="$scratch/data" bs=1M skip="$skip" count="$bytes" \
 			iflag=skip_bytes,count_bytes status=none
-		crosses va "$bytes" dd if="$scratch/data" of="$1" bs="$size" oflag="$flag" conv=notrunc,fsync status=none
+		crosses tx "$bytes" dd if="$scratch/data" of="$1" bs="$size" oflag="$flag" conv=notrunc,fsync status=none
 		cmp "$scratch/data" <("${3:-direct}" "$2" "$bytes")
 		[[ $flag == direct ]] || dd if="$1" iflag=nocache count=0 status=none
-		crosses vb "$bytes" dd if="$1" of="$scratch/back" bs="$size" count="$bytes" iflag="$flag",count_bytes status=none
+		crosses rx "$bytes" dd if="$1" of="$scratch/back" bs="$size" count="$bytes" iflag="$flag",count_bytes status=none
 		cmp "$scratch/data" "$scratch/back"
 	done
 }
 
 # NVMe-oF
 
-nqn=nqn.2026-01.org.example:rrdma
 nvme_port=$config/nvmet/ports/1 nvme_subsystem=$config/nvmet/subsystems/$nqn
-nvme_transport=${RRDMA_NVME_TRANSPORT:-rdma}
-nvme_options=(--transport "$nvme_transport" --traddr "$target" --hostnqn "$nqn-host" --hostid 00000000-0000-4000-8000-000000000001)
 
 # start_nvme_target [DISK]
 start_nvme_target() {
@@ -133,36 +150,61 @@ connect_nvme() {
 	wait_until has_nvme_disk
 }
 
-stop_nvme() {
-	nvme disconnect --nqn "$nqn" >/dev/null
+disconnect_nvme() { nvme disconnect --nqn "$nqn" >/dev/null; }
+
+stop_nvme_target() {
 	close_nvme_port
 	rmdir "$nvme_port" "$nvme_subsystem"{/namespaces/1,}
 }
 
+stop_nvme() {
+	disconnect_nvme
+	stop_nvme_target
+}
+
 # NFS
 
-# start_nfs DIRECTORY: export it, and mount that at $scratch/mount.
-start_nfs() {
-	modprobe -a nfsd nfsv4 rpcrdma
+exported=/tmp/exported
+
+# Exports a new file system in memory, at $exported.
+start_nfs_server() {
+	modprobe -a nfsd rpcrdma
+	mkdir -p "$exported"
+	mount -t tmpfs -o size=90% exported "$exported"
 	mount -t tmpfs state /var/lib/nfs
 	mount -t nfsd nfsd /proc/fs/nfsd
-	mkdir -p "$scratch/mount"
 	: >/var/lib/nfs/etab
-	exportfs -i -o rw,fsid=0,insecure,no_root_squash,no_subtree_check,async "$host:$1"
+	exportfs -i -o rw,fsid=0,insecure,no_root_squash,no_subtree_check,async "$host:$exported"
 	rpc.mountd --foreground --no-nfs-version 3 &
 	mountd=$!
 	rpc.nfsd --no-nfs-version 3 --no-udp --rdma=20049 --grace-time 10 --lease-time 10 2
+}
+
+# Mounts that at $scratch/mount.
+mount_nfs() {
+	modprobe -a nfsv4 rpcrdma
+	mkdir -p "$scratch/mount"
 	mount -t nfs4 -o vers=4.2,proto=rdma,port=20049 "$target:/" "$scratch/mount"
 }
 
-stop_nfs() {
-	umount "$scratch/mount"
+stop_nfs_server() {
 	rpc.nfsd 0
 	exportfs -ua
 	kill "$mountd"
 	wait "$mountd" || true
-	umount /proc/fs/nfsd /var/lib/nfs
+	umount /proc/fs/nfsd /var/lib/nfs "$exported"
 	wait_until modprobe -r rpcrdma
+}
+
+# One guest as both ends.
+nfs_moves_data() {
+	start_nfs_server
+	mount_nfs
+	moves_data "$scratch/mount/file" "$exported/file" first_bytes
+	matches "$(rdma resource show qp)" '\[rpcrdma\]'
+	umount "$scratch/mount"
+	stop_nfs_server
+	wait_until only_the_stack_has_objects
 }
 
 # The SCSI target, for iSER and SRP

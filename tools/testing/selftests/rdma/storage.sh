@@ -19,19 +19,6 @@ nvme_data() {
 	wait_until only_the_stack_has_objects
 }
 
-first_bytes() { head -c "$2" "$1"; }
-
-nfs_data() {
-	mkdir "$scratch/export"
-	mount -t tmpfs export "$scratch/export"
-	start_nfs "$scratch/export"
-	moves_data "$scratch/mount/file" "$scratch/export/file" first_bytes
-	matches "$(rdma resource show qp)" '\[rpcrdma\]'
-	stop_nfs
-	umount "$scratch/export"
-	wait_until only_the_stack_has_objects
-}
-
 iser_data() {
 	local iqn=iqn.2026-01.org.example:rrdma daemon
 	local group=$config/target/iscsi/$iqn/tpgt_1 node=(iscsiadm -m node -T "$iqn" -p "$target:3260" -I iser)
@@ -95,7 +82,7 @@ srp_data() {
 
 rds_data() {
 	modprobe rds_rdma
-	crosses va $((1 << 20)) rds "$host" "$target"
+	crosses tx $((1 << 20)) rds "$host" "$target"
 	# RDS does not wait for its connections when it is unloaded, so they must have gone.
 	rdma link delete ra
 	rdma link delete rb
@@ -109,7 +96,7 @@ plan9() {
 }
 
 add_case "NVMe-oF: discovery, a closed port, and data" nvme_data
-add_case "NFS 4.2" nfs_data
+add_case "NFS 4.2" nfs_moves_data
 add_case "iSER" iser_data
 add_case "SRP" srp_data
 add_case "RDS" rds_data
