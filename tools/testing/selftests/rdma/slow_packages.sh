@@ -1,18 +1,18 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # The packages of `make deb`, on a system that has only the C stack and cannot see the checkout.
-# shellcheck source=tools/testing/selftests/rdma/lib.sh
-. "$(dirname "$0")/lib.sh"
+# shellcheck source=tools/testing/selftests/rdma/storage.bash
+. "$(dirname "$0")/storage.bash"
 
 release=$(uname -r)
-# rdma-core's boot units ask for the first two. The rest is what they and nvme-rdma need.
-kernel_users=(kernel/drivers/infiniband/ulp/iser kernel/net/sunrpc/{xprtrdma,sunrpc.ko.xz}
-	kernel/drivers/scsi/{libiscsi,scsi_{transport_iscsi,mod,common}}.ko.xz
-	kernel/drivers/nvme/{common,host/nvme-{rdma,fabrics,core}.ko.xz})
+# rdma-core's boot units ask for the first two.
+kernel_users='ib_iser|rpcrdma|nvmet?-rdma|nfsd|nfsv4|brd|null_blk'
 
 # An overlay does not show what is mounted on its lower layer, and so none of the guest's additions.
 clean_system() {
-	local directory kernel=/cache/kernel/stock/lib/modules/$release
+	local directory needed kernel=/cache/kernel/stock/lib/modules/$release
+	mapfile -t needed < <(grep -E "^[^:]*/($kernel_users)\.ko" "$RRDMA_TREES/c/lib/modules/$release/modules.dep" |
+		grep -oE 'kernel/[^: ]+' | grep -v infiniband/core/ | sort -u)
 	stack none
 	cp /src/build/rrdma*.deb "$scratch"
 	for directory in /usr /etc /var; do
@@ -26,8 +26,7 @@ clean_system() {
 	# Indexing all of the kernel's modules would take minutes.
 	mkdir "/usr/lib/modules/$release"
 	(cd "$kernel" && cp -r --parents -t "/usr/lib/modules/$release" kernel/drivers/net/veth.ko* \
-		kernel/drivers/infiniband/{core,sw/rxe} kernel/net/ipv?/*udp_tunnel.ko* kernel/fs/configfs \
-		"${kernel_users[@]}")
+		kernel/drivers/infiniband/{core,sw/rxe} kernel/net/ipv?/*udp_tunnel.ko* "${needed[@]}")
 	touch "/usr/lib/modules/$release"/modules.{builtin,builtin.modinfo}
 	(cd "/usr/lib/modules/$release" && find kernel -name '*.ko*' | sed 's/\.xz$//' >modules.order)
 	depmod
@@ -45,6 +44,18 @@ installing() {
 	# Nothing is loaded yet: asking for a link brings in the modules.
 	veth_pair
 	[[ -d /sys/module/rrdma_roce && -d /sys/module/rdma_rxe ]]
+}
+
+storage() {
+	set_up_storage
+	matches "$(modinfo -n ib_core)" /updates/
+	start_nvme_target /dev/nullb0
+	connect_nvme --nr-io-queues 2
+	moves_data "$disk" /dev/nullb0
+	stop_nvme
+	nfs_moves_data
+	remove_network
+	tear_down_storage
 }
 
 # start_unit INSTANCE: what systemd does for rdma-load-modules@INSTANCE.service.
@@ -162,6 +173,7 @@ removing() {
 }
 
 add_case "installing, and adding a link" installing
+add_case "NVMe-oF and NFS move data" storage
 add_case "rdma-core's udev rules and boot units" booting
 add_case "the C stack's module names load rrdma, and its kernel users load" c_names
 add_case "rping, under rrdma mad dump" snooped_ping
