@@ -7,6 +7,9 @@
 
 #include "lib/cm.h"
 
+/* The second MiB of RAM, on an x86-64 with four levels of page tables and no randomised layout. */
+#define FIXED_RAM 0xffff888000100000
+
 static uint64_t buffer;
 
 /* One that the key does open for its owner. kcore lists the RAM of the direct map last. */
@@ -16,7 +19,10 @@ static uint64_t kernel_address(void)
 	Elf64_Ehdr header;
 	Elf64_Phdr segment, ram = {};
 
-	CHECK(core && fread(&header, sizeof(header), 1, core) == 1);
+	/* The debug kernel has no kcore, and has that layout. */
+	if (!core)
+		return FIXED_RAM;
+	CHECK(fread(&header, sizeof(header), 1, core) == 1);
 	for (int i = 0; i < header.e_phnum; i++) {
 		CHECK(fread(&segment, sizeof(segment), 1, core) == 1);
 		if (segment.p_type == PT_LOAD && segment.p_paddr != -1ULL)
