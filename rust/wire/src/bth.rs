@@ -3,7 +3,7 @@
 //! The base transport header, which starts every packet (IBTA 9.2).
 
 use crate::reader::Reader;
-use crate::{Opcode, ParseError, Psn, Qpn, SegmentForm};
+use crate::{Feature, Opcode, ParseError, Psn, Qpn};
 
 // The second byte.
 const SOLICITED: u8 = 1 << 7;
@@ -20,6 +20,26 @@ pub(crate) const ACK_REQUEST: u32 = 1 << 31;
 const TAKES_SLICES: u32 = 1 << 26;
 const CARRIES_ACK: u32 = 1 << 25;
 const TAKES_SEGMENTS: u32 = 1 << 24;
+
+/// How a large segment travels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SegmentForm {
+    /// As one packet with no ICRC, which must not leave the kernel.
+    Whole,
+    /// As [`Slice`](crate::Slice)s.
+    Sliced,
+}
+
+impl SegmentForm {
+    /// Returns what both ends must have agreed on.
+    #[inline]
+    pub const fn feature(self) -> Feature {
+        match self {
+            Self::Whole => Feature::SEGMENTS,
+            Self::Sliced => Feature::SLICES,
+        }
+    }
+}
 
 /// A base transport header.
 ///

@@ -54,7 +54,7 @@ mod segment;
 mod slice;
 mod train;
 
-pub use bth::{pad_len, pkey_matches, Bth};
+pub use bth::{pad_len, pkey_matches, Bth, SegmentForm};
 pub use error::ParseError;
 pub use extension::{Aeth, AtomicEth, Deth, Nak, RangeAck, Reth, RnrTimer, Sack, Syndrome};
 pub use feth::Feth;
@@ -69,6 +69,6 @@ pub use offer::{Feature, FeatureOffer};
 pub use opcode::{Kind, Opcode, Position, Service};
 pub use packet::{Packet, MAX_PACKET_LEN};
 pub use part::BTH_LEN;
-pub use segment::{Loan, SegmentForm, SEGMENT_HEAD_LEN};
+pub use segment::{Loan, SEGMENT_HEAD_LEN};
 pub use slice::{Slice, Slicer, MAX_SLICES};
 pub use train::{Middles, Train};

@@ -5,33 +5,13 @@
 //! `Documentation/negotiation.md` has the format.
 
 use crate::reader::Reader;
-use crate::{Feature, Opcode, Psn, Train};
+use crate::{Opcode, Psn, Train};
 
 /// The room for a train's headers: a BTH, a RETH and immediate data.
 const HEADERS_LEN: usize = 32;
 
 /// The length of a head.
 pub const SEGMENT_HEAD_LEN: usize = HEADERS_LEN + 16;
-
-/// How a large segment travels.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SegmentForm {
-    /// As one packet with no ICRC, which must not leave the kernel.
-    Whole,
-    /// As [`Slice`](crate::Slice)s.
-    Sliced,
-}
-
-impl SegmentForm {
-    /// Returns what both ends must have agreed on.
-    #[inline]
-    pub const fn feature(self) -> Feature {
-        match self {
-            Self::Whole => Feature::SEGMENTS,
-            Self::Sliced => Feature::SLICES,
-        }
-    }
-}
 
 /// Says that a segment's payload is no copy, but the pages of a memory region. It may be read only
 /// for as long as the sender could read them.

@@ -7,17 +7,24 @@ use core::ops::Range;
 use kernel::prelude::*;
 use rrdma_abstractions::mm::Pages;
 
-/// The bytes of its links, one after the other.
+/// The bytes of its links, one after the other, without the header of each.
 pub(super) struct Chain<'a> {
     links: &'a [&'a [u8]],
+    header_len: usize,
     size: usize,
 }
 
 impl<'a> Chain<'a> {
     #[inline]
-    pub(super) fn new(links: &'a [&'a [u8]]) -> Self {
-        let size = (links.iter()).fold(0usize, |size, link| size.wrapping_add(link.len()));
-        Self { links, size }
+    pub(super) fn new(links: &'a [&'a [u8]], header_len: usize) -> Self {
+        let lens = links
+            .iter()
+            .map(|link| link.len().saturating_sub(header_len));
+        Self {
+            links,
+            header_len,
+            size: lens.fold(0, usize::wrapping_add),
+        }
     }
 
     /// Gives `take` the parts of a range in order, each with its offset in the range.
@@ -29,7 +36,7 @@ impl<'a> Chain<'a> {
     ) -> Result {
         let (mut skip, mut done, mut links) = (bytes.start, 0, self.links.iter());
         while done < bytes.len() {
-            let link = links.next().ok_or(EFAULT)?;
+            let link = (links.next().and_then(|link| link.get(self.header_len..))).ok_or(EFAULT)?;
             if let Some(part) = link.get(skip..) {
                 let part = part.get(..bytes.len().wrapping_sub(done)).unwrap_or(part);
                 take(done, part)?;

@@ -24,8 +24,9 @@ use rrdma_wire::{
     SEGMENT_HEAD_LEN,
 };
 
-/// The most middle packets in a train. GRO puts no more into a batch.
-const MAX_MIDDLES: usize = 64;
+/// The most middle packets in a train. Their list is on the stack, which for a QP's peer on the same
+/// port is that of whoever has posted.
+const MAX_MIDDLES: usize = 32;
 
 struct SegmentPayload<'a, S> {
     segment: &'a S,
@@ -85,18 +86,18 @@ impl<'b, L: LinkLayer> Input<'_, 'b, L> {
         first: &'p [u8],
         later: &mut Peekable<impl Iterator<Item = &'p [u8]>>,
     ) {
-        let body = |packet: &'p [u8]| packet.get(BTH_LEN..).unwrap_or_default();
-        let (mut packets, mut bodies) = ([first; MAX_MIDDLES], [body(first); MAX_MIDDLES]);
+        let mut packets = [first; MAX_MIDDLES];
         let mut count = 1usize;
-        for slots in packets.iter_mut().zip(&mut bodies).skip(1) {
+        for slot in packets.iter_mut().skip(1) {
             let Some(packet) = later.next_if(|packet| middles.add(packet)) else {
                 break;
             };
-            (*slots.0, *slots.1, count) = (packet, body(packet), count.wrapping_add(1));
+            (*slot, count) = (packet, count.wrapping_add(1));
         }
+        let packets = packets.get(..count).unwrap_or_default();
         let each = first.len().saturating_sub(BTH_LEN);
         let payload = SegmentPayload {
-            segment: &Chain::new(bodies.get(..count).unwrap_or_default()),
+            segment: &Chain::new(packets, BTH_LEN),
             borrowed: Borrowed::COPY,
         };
         let is_full = matches!(&self.transport, Transport::Rc(rc) if rc.mtu().is_some_and(|mtu| mtu.bytes() as usize == each));
@@ -105,7 +106,7 @@ impl<'b, L: LinkLayer> Input<'_, 'b, L> {
         if is_full && train.is_some_and(|train| self.offer(header, &train, &payload)) {
             return;
         }
-        for bytes in packets.iter().take(count) {
+        for bytes in packets {
             self.parse(bytes)
                 .inspect(|packet| self.take_slowly(header, packet, bytes));
         }
@@ -160,10 +161,13 @@ impl<'b, L: LinkLayer> Input<'_, 'b, L> {
     pub(super) fn sliced_segment(
         &mut self,
         header: &L::Header,
-        head: &[u8; SEGMENT_HEAD_LEN],
-        segment: &Chain<'_>,
+        mtu: Mtu,
+        bodies: &mut [&[u8]],
     ) -> Result<(), Counter> {
-        let mtu = self.segment_mtu(SegmentForm::Sliced)?;
+        let start = bodies.first_mut().ok_or(Counter::Malformed)?;
+        let (head, payload) = start.split_first_chunk().ok_or(Counter::Malformed)?;
+        *start = payload;
+        let segment = &Chain::new(bodies, 0);
         let (train, None) = self.check_segment(head, segment, mtu)? else {
             return Err(Counter::Malformed);
         };

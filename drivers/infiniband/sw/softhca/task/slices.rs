@@ -5,7 +5,7 @@
 //! They must arrive in order, with no other packet between them. Those that arrive in the same
 //! batch as the last are not copied.
 
-use super::{chain::Chain, input::Input};
+use super::input::Input;
 use crate::{
     counters::Counter,
     link_layer::{Header, LinkLayer},
@@ -33,68 +33,64 @@ impl<L: LinkLayer> Input<'_, '_, L> {
         first: Slice<'p>,
         later: &mut Peekable<impl Iterator<Item = &'p [u8]>>,
     ) {
-        let (mut bodies, mut end) = ([&[][..]; MAX_SLICES], first.index);
-        let mut next = Some(first);
+        let earlier = self.reassembly.take_if(|it| {
+            (it.psn, it.bodies.len(), it.received) == (first.psn, first.count, first.index)
+        });
+        self.abandon_slices();
+        let mut bodies = [&[][..]; MAX_SLICES];
+        let (mut next, mut end) = (Some(first), first.index);
         while let Some((slice, place)) = next.zip(bodies.get_mut(end)) {
             (*place, end) = (slice.body, end.wrapping_add(1));
             next = (later.peek().and_then(|bytes| Slice::parse(bytes)))
                 .filter(|it| (it.psn, it.count, it.index) == (first.psn, first.count, end))
                 .inspect(|_| _ = later.next());
         }
+        let bodies = bodies.get_mut(..end).unwrap_or_default();
+        let marked = earlier
+            .as_ref()
+            .map(|it| it.header)
+            .filter(Header::is_marked);
+        let header = marked.as_ref().unwrap_or(header);
+
+        let taken = match self.segment_mtu(SegmentForm::Sliced) {
+            Err(why) => Err(why),
+            Ok(_) if earlier.is_none() && first.index != 0 => Err(Counter::StraySlices),
+            Ok(_) if end < first.count => self
+                .keep_slices(header, &first, earlier, bodies)
+                .ok_or(Counter::NoBuffer),
+            Ok(mtu) => {
+                let copies = earlier.iter().flat_map(|it| it.bodies.iter().flatten());
+                iter::zip(&mut *bodies, copies).for_each(|(body, copy)| *body = copy);
+                self.sliced_segment(header, mtu, bodies)
+            }
+        };
         let arrived = end.wrapping_sub(first.index);
         self.run.statistics.add(Counter::ReceivedSlices, arrived);
-        if let Err(why) = self.reassemble(header, &first, bodies, end) {
+        if let Err(why) = taken {
             self.run.statistics.add(why, arrived);
         }
     }
 
-    /// `bodies` has those from `first` up to `end`.
-    fn reassemble(
+    /// Copies the bodies from that of `first` on, for a later batch to complete.
+    fn keep_slices(
         &mut self,
-        header: &L::Header,
+        &header: &L::Header,
         first: &Slice<'_>,
-        bodies: [&[u8]; MAX_SLICES],
-        end: usize,
-    ) -> Result<(), Counter> {
-        self.segment_mtu(SegmentForm::Sliced)?;
-        let earlier = self.reassembly.take_if(|it| {
-            (it.psn, it.bodies.len(), it.received) == (first.psn, first.count, first.index)
+        earlier: Option<Reassembly<L::Header>>,
+        bodies: &[&[u8]],
+    ) -> Option<()> {
+        let mut copies =
+            (earlier.map(|it| it.bodies)).or_else(|| Bounded::of_defaults(first.count))?;
+        for (copy, body) in iter::zip(&mut *copies, bodies).skip(first.index) {
+            *copy = Some(Bounded::copy_of(body)?);
+        }
+        *self.reassembly = Some(Reassembly {
+            header,
+            psn: first.psn,
+            bodies: copies,
+            received: bodies.len(),
         });
-        self.abandon_slices();
-        if earlier.is_none() && first.index != 0 {
-            return Err(Counter::StraySlices);
-        }
-        let header = *(earlier.as_ref().map(|it| &it.header))
-            .filter(|it| it.is_marked())
-            .unwrap_or(header);
-
-        if end < first.count {
-            let copies = earlier.map(|it| it.bodies);
-            let mut copies =
-                (copies.or_else(|| Bounded::of_defaults(first.count))).ok_or(Counter::NoBuffer)?;
-            for (copy, body) in iter::zip(&mut *copies, bodies).take(end).skip(first.index) {
-                *copy = Some(Bounded::copy_of(body).ok_or(Counter::NoBuffer)?);
-            }
-            *self.reassembly = Some(Reassembly {
-                header,
-                psn: first.psn,
-                bodies: copies,
-                received: end,
-            });
-            return Ok(());
-        }
-
-        let mut bodies = bodies;
-        let copies = earlier.iter().flat_map(|it| it.bodies.iter().flatten());
-        iter::zip(&mut bodies, copies).for_each(|(body, copy)| *body = copy);
-        let [start, ..] = &mut bodies;
-        let (head, payload) = start.split_first_chunk().ok_or(Counter::Malformed)?;
-        *start = payload;
-        self.sliced_segment(
-            &header,
-            head,
-            &Chain::new(bodies.get(..end).unwrap_or_default()),
-        )
+        Some(())
     }
 
     /// Drops the slices of a segment that will not be completed.

@@ -51,6 +51,17 @@ macro_rules! each {
     };
 }
 
+/// Out of line, because its frame is some 3 KB. A new link makes its GSI QP with little stack left.
+#[inline(never)]
+fn new_rc(capacity: Capacity, is_kernel: bool) -> Result<KBox<Rc<Heap>>> {
+    let mut rc = Rc::new(capacity).ok_or(ENOMEM)?;
+    // Writeback may depend on it.
+    if is_kernel {
+        rc.reserve().ok_or(ENOMEM)?;
+    }
+    Ok(KBox::new(rc, GFP_KERNEL_ACCOUNT)?)
+}
+
 impl Transport {
     pub(crate) fn new(
         kind: QpType,
@@ -59,14 +70,7 @@ impl Transport {
         is_kernel: bool,
     ) -> Result<Self> {
         match kind {
-            QpType::Rc => {
-                let mut rc = Rc::new(capacity).ok_or(ENOMEM)?;
-                // Writeback may depend on it.
-                if is_kernel {
-                    rc.reserve().ok_or(ENOMEM)?;
-                }
-                Ok(Self::Rc(KBox::new(rc, GFP_KERNEL_ACCOUNT)?))
-            }
+            QpType::Rc => new_rc(capacity, is_kernel).map(Self::Rc),
             QpType::Uc => Uc::new(capacity).map(Self::Uc).ok_or(ENOMEM),
             QpType::Ud | QpType::Gsi => Ud::new(number, capacity).map(Self::Ud).ok_or(ENOMEM),
             _ => Err(EOPNOTSUPP),
