@@ -7,6 +7,7 @@ use crate::{
     device::{Device, PooledCq},
     object::{destroy, err_ptr, inner, module_name, Blank, Object, Ptr},
 };
+use core::ptr::NonNull;
 use kernel::{
     cpu::{self, CpuId},
     error::from_result,
@@ -89,8 +90,10 @@ impl CompletionHandler for Callbacks {
             return;
         };
         // SAFETY: By the contract, the ID of a request to such a CQ is null or an `ib_cqe`.
+        // iSER's is in a packed structure.
         unsafe {
-            if let Some(done) = wc.__bindgen_anon_1.wr_cqe.as_ref().and_then(|cqe| cqe.done) {
+            let cqe = NonNull::new(wc.__bindgen_anon_1.wr_cqe);
+            if let Some(done) = cqe.and_then(|cqe| cqe.read_unaligned().done) {
                 done(self.cq.0, &mut wc);
             }
         }

@@ -99,7 +99,7 @@ pub(crate) unsafe fn destroy<C: Object>(raw: *mut C) {
 ///
 /// # Safety
 ///
-/// That many elements must be there, and not change during `'a`.
+/// That many elements must be there, aligned, and not change during `'a`.
 pub(crate) unsafe fn array<'a, T>(first: *const T, count: impl TryInto<usize>) -> Result<&'a [T]> {
     match count.try_into().map_err(|_| EINVAL)? {
         0 => Ok(&[]),
