@@ -12,7 +12,8 @@ make test-debug         the selftests on a kernel with KASAN, lockdep and kmemle
 make test-vng           the selftests under kselftest's own runner, in plain virtme-ng
 make test-pyverbs       rdma-core's own test suite
 make test-perftest      perftest with its defaults, against C rxe in a second guest
-make test-storage       NVMe-oF under resets, loss and deleted links
+make test-storage       NVMe-oF under faults, and NVMe-oF and NFS against C rxe in a second guest
+make test-blktests      blktests' nvme group over RDMA, on C rxe and on rrdma
 make test-applications  UCX, libfabric, qperf, fio and Open MPI
 make test-packages      install the packages in a clean guest, use them and remove them
 make fuzz               run each fuzzer for FUZZ_SECONDS
@@ -92,6 +93,10 @@ test-perftest:
 
 test-storage:
 	@RRDMA_MEMORY=1G $(selftests)/run slow_storage
+	@RRDMA_MEMORY=512M $(selftests)/run slow_storage_interop
+
+test-blktests:
+	@tools/blktests/run $(TESTS)
 
 test-applications:
 	@tools/vm exec tools/vm.d/install-more applications
@@ -201,7 +206,7 @@ root-host-tests: root-rdma-core
 	python3 -B -m unittest discover -s tools/lint
 
 .PHONY: help modules install uninstall demo fuzz bench deb doc lint format clean
-.PHONY: test-storage kselftest test-vng root-kselftest root-vng
+.PHONY: test-storage test-blktests kselftest test-vng root-kselftest root-vng
 .PHONY: check test test-compile-fail test-debug test-perftest test-pyverbs test-applications test-packages
 .PHONY: root-guest root-format root-lint root-lint-scripts root-lint-host root-lint-kernel
 .PHONY: root-host-tests root-rdma-core root-deb root-doc root-test-compile-fail
