@@ -9,7 +9,7 @@ use kernel::{
     rbtree::{RBTree, RBTreeNodeReservation},
     sync::{
         atomic::{Atomic, Relaxed},
-        new_mutex, Arc, Mutex, UniqueArc,
+        Arc, LockClassKey, Mutex, UniqueArc,
     },
 };
 
@@ -109,6 +109,12 @@ struct Bindings<C: Client> {
     devices: Mutex<RBTree<u32, Subscribed<C>>>,
 }
 
+/// Generic code would give each module its own copy of the name, and lockdep wants one for a key.
+#[inline(never)]
+fn bindings_lock_class() -> (&'static CStr, Pin<&'static LockClassKey>) {
+    (c"Bindings::devices", kernel::static_lock_class!())
+}
+
 impl<C: Client> ErasedClient for Bindings<C> {
     fn add(&self, device: &Arc<Device>) -> Result {
         let missed = Arc::new(Missed(Atomic::new(false)), GFP_KERNEL)?;
@@ -155,7 +161,11 @@ pub struct ClientRegistration<C: Client> {
 impl<C: Client> ClientRegistration<C> {
     /// Adds the devices that exist to `client`, and from now on each new one.
     pub fn new(client: Arc<C>) -> Result<Self> {
-        let bindings = pin_init!(Bindings { client, devices <- new_mutex!(RBTree::new()) });
+        let (name, class) = bindings_lock_class();
+        let bindings = pin_init!(Bindings {
+            client,
+            devices <- Mutex::new(RBTree::new(), name, class),
+        });
         let this = Self {
             registry: Registry::get()?,
             bindings: Arc::pin_init(bindings, GFP_KERNEL)?,

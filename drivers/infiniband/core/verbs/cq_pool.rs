@@ -5,7 +5,7 @@
 use super::PollContext;
 use kernel::{
     prelude::*,
-    sync::{new_mutex, Arc, Mutex},
+    sync::{Arc, LockClassKey, Mutex},
 };
 
 /// The least size of a shared queue.
@@ -28,10 +28,17 @@ pub struct CqPool<T> {
     slots: Mutex<KVec<Slot<T>>>,
 }
 
+/// Generic code would give each module its own copy of the name, and lockdep wants one for a key.
+#[inline(never)]
+fn lock_class() -> (&'static CStr, Pin<&'static LockClassKey>) {
+    (c"CqPool::slots", kernel::static_lock_class!())
+}
+
 impl<T: Unpin> CqPool<T> {
     /// Makes an empty pool.
     pub fn new() -> impl PinInit<Self> {
-        pin_init!(Self { slots <- new_mutex!(KVec::new()) })
+        let (name, class) = lock_class();
+        pin_init!(Self { slots <- Mutex::new(KVec::new(), name, class) })
     }
 
     /// Reserves `entries` in a queue. Users with different vectors do not share one, so that their
