@@ -277,12 +277,15 @@ impl Handler for Id {
         // SAFETY: The structure is ours, and its lock is held.
         let raw = unsafe { &*self.raw.get() };
         let user = (raw.route.addr.dev_addr.net, raw.event_handler, raw.context);
-        // A class of its own, since it is taken under a listener's.
+        // A class of its own, since its handler may take what is held to destroy a listener.
         let Ok(new) = Self::new(user, kernel::static_lock_class!()) else {
             return;
         };
-        // Taken first, so that no later event overtakes the request.
-        let (phase, event) = (new.handler_lock.lock(), request.event);
+        // Taken first, so that no later event overtakes the request. Nobody else knows the ID, so
+        // trying succeeds, and tells lockdep that no listener waits for this lock.
+        let (Some(phase), event) = (new.handler_lock.try_lock(), request.event) else {
+            return;
+        };
         if new.open(|handler| request.into_id(handler)).is_ok() {
             match new.refresh() {
                 Ok(()) => new.deliver(phase, event::translate(event)),
