@@ -35,7 +35,7 @@ fn post(script: &mut Script<'_>, host: &mut Machine) {
 }
 
 fn deliver(node: &mut Node, now: u64, bytes: &[u8], marked: bool) {
-    if Packet::parse(bytes).is_ok() {
+    if Packet::parse_agreed(bytes, node.rc.takes_carried_acks()).is_ok() {
         node.receive_marked(now, bytes, marked);
     }
 }
