@@ -9,7 +9,7 @@ $(foreach part,_ROCE _IBLOOP _COMPAT _SAMPLES _TEST,$(eval CONFIG_RRDMA$(part) ?
 CONFIG_RRDMA := m
 endif
 
-core_crates := rust/sys/lib rust/abstractions/lib $(patsubst %,rust/%/src/lib,wire transport mgmt clock) \
+core_crates := rust/sys/lib rust/abstractions/lib $(patsubst %,rust/%/src/lib,wire reasons transport mgmt clock) \
 	drivers/infiniband/core/lib drivers/infiniband/sw/softhca/lib
 
 obj-$(CONFIG_RRDMA) += rrdma_core.o
@@ -62,10 +62,11 @@ data_path := -Copt-level=3
 $(eval $(call crate,sys,rust/sys/lib))
 $(eval $(call crate,abstractions,rust/abstractions/lib,sys,$(no_panic)))
 $(eval $(call crate,wire,rust/wire/src/lib,,$(safe)))
-$(eval $(call crate,transport,rust/transport/src/lib,wire,$(safe)))
+$(eval $(call crate,reasons,rust/reasons/src/lib,,$(safe)))
+$(eval $(call crate,transport,rust/transport/src/lib,wire reasons,$(safe)))
 $(eval $(call crate,mgmt,rust/mgmt/src/lib,wire,$(safe)))
 $(eval $(call crate,clock,rust/clock/src/lib,,$(safe)))
-$(eval $(call crate,core,drivers/infiniband/core/lib,abstractions wire transport mgmt clock,$(safe)))
+$(eval $(call crate,core,drivers/infiniband/core/lib,abstractions wire reasons transport mgmt clock,$(safe)))
 $(eval $(call crate,softhca,drivers/infiniband/sw/softhca/lib,abstractions wire transport core,$(safe) $(data_path)))
 $(eval $(call crate,roce,drivers/infiniband/sw/roce/lib,abstractions wire transport core softhca,$(safe) $(data_path)))
 $(eval $(call crate,ibloop,drivers/infiniband/sw/ibloop/lib,abstractions wire mgmt core,$(safe)))
@@ -152,10 +153,11 @@ always-$(if $(RRDMA_DOC),y) += $(documented)
 # With RRDMA_COMPILE_FAIL set, each of these must be refused with the errors that it names.
 quiet_cmd_compile_fail = REFUSE  $<
       cmd_compile_fail = $(src)/tools/testing/compile-fail $< env $(rust_common_cmd) --emit=metadata \
-	-L $(obj) --extern rrdma_abstractions -Funsafe_code
+	-L $(obj) --extern rrdma_abstractions --extern rrdma_core -Funsafe_code
 
-compile_fail := $(patsubst $(src)/%.rs,%.refused,$(wildcard $(src)/rust/abstractions/tests/*.rs))
-$(addprefix $(obj)/,$(compile_fail)): $(obj)/%.refused: $(src)/%.rs $(obj)/$(crate_abstractions).o FORCE
+compile_fail := $(patsubst $(src)/%.rs,%.refused,$(wildcard $(src)/rust/abstractions/tests/*.rs \
+	$(src)/tools/testing/compile-fail.d/*.rs))
+$(addprefix $(obj)/,$(compile_fail)): $(obj)/%.refused: $(src)/%.rs $(obj)/$(crate_core).o FORCE
 	$(call cmd,compile_fail)
 always-$(if $(RRDMA_COMPILE_FAIL),y) += $(compile_fail)
 

@@ -2,7 +2,11 @@
 
 //! The calling process.
 
-use kernel::{fs::LocalFile, prelude::*, task::might_sleep};
+use kernel::{
+    fs::LocalFile,
+    prelude::*,
+    task::{might_sleep, Kuid},
+};
 use rrdma_sys as sys;
 
 /// Names a process without keeping it alive.
@@ -10,8 +14,11 @@ use rrdma_sys as sys;
 /// # Invariants
 ///
 /// Holds a reference to the `struct pid`.
-#[derive(PartialEq, Eq)]
-pub struct ProcessId(*mut sys::pid);
+pub struct ProcessId(*mut sys::pid, UserId);
+
+/// A user, whichever user namespace it is seen from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct UserId(pub(crate) u32);
 
 // SAFETY: A `struct pid` is reference counted atomically, and its numbers never change.
 unsafe impl Send for ProcessId {}
@@ -22,7 +29,13 @@ impl ProcessId {
     /// The calling process.
     pub fn current() -> Self {
         // SAFETY: The current task's thread group outlives the call.
-        Self(unsafe { sys::get_current_tgid() })
+        let pid = unsafe { sys::get_current_tgid() };
+        Self(pid, UserId(Kuid::current_euid().into_raw().val))
+    }
+
+    /// The effective user that it had when this was made.
+    pub fn user(&self) -> UserId {
+        self.1
     }
 
     /// Its number in the caller's PID namespace, if it is visible there.
@@ -30,6 +43,21 @@ impl ProcessId {
         // SAFETY: The `struct pid` is alive.
         let number = unsafe { sys::pid_vnr(self.0) };
         u32::try_from(number).ok().filter(|&number| number != 0)
+    }
+}
+
+impl PartialEq for ProcessId {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl Eq for ProcessId {}
+
+impl Clone for ProcessId {
+    fn clone(&self) -> Self {
+        // SAFETY: The `struct pid` is alive.
+        Self(unsafe { sys::get_pid(self.0) }, self.1)
     }
 }
 

@@ -125,13 +125,14 @@ impl Objects {
         ))?;
 
         let (mut succeeded, mut flushed, mut received) = (0u32, 0u32, [0; FAREWELL.len()]);
-        self.qp.drain(|polled| match polled.completion.status {
-            Status::Success => succeeded = succeeded.saturating_add(1),
-            Status::Flushed if polled.completion.kind == Completed::Recv => {
-                flushed = flushed.saturating_add(1)
-            }
-            _ => {}
-        })?;
+        self.qp
+            .drain(|polled| match polled.completion.status.status() {
+                Status::Success => succeeded = succeeded.saturating_add(1),
+                Status::Flushed if polled.completion.kind == Completed::Recv => {
+                    flushed = flushed.saturating_add(1)
+                }
+                _ => {}
+            })?;
         self.memory.read(RECEIVE_AT + Grh::LEN, &mut received)?;
         (received == *FAREWELL)
             .then_some((succeeded, flushed))

@@ -60,6 +60,7 @@ fn translate<'a>(
     let mut wc = c::ib_wc {
         qp: qp.0,
         status: completion.status.code(),
+        vendor_err: completion.status.vendor_err(),
         opcode: completion.kind.code(),
         byte_len: completion.len,
         port_num: 1,

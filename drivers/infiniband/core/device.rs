@@ -8,6 +8,7 @@ mod counters;
 mod description;
 mod events;
 mod gids;
+mod limits;
 mod name;
 mod port;
 mod routes;

@@ -4,6 +4,7 @@
 //!
 //! A provider looks here for every access, from any context.
 
+mod explain;
 mod fast;
 mod region;
 mod window;
@@ -40,11 +41,13 @@ pub struct Domain {
     pub(crate) fast_regions: Option<Arc<Table<FastRegion>>>,
     pub(crate) addresses: Arc<Table<Address>>,
     pub(crate) owner: Owner,
+    /// The index of its device.
+    device: u32,
     pub(crate) use_count: UseCount,
 }
 
 impl Domain {
-    pub(crate) fn new(owner: Owner) -> Result<Arc<Self>> {
+    pub(crate) fn new(owner: Owner, device: u32) -> Result<Arc<Self>> {
         let domain = Self {
             regions: Table::new()?,
             windows: Table::new()?,
@@ -53,6 +56,7 @@ impl Domain {
                 .transpose()?,
             addresses: Table::new()?,
             owner,
+            device,
             use_count: UseCount::new(),
         };
         Ok(Arc::new(domain, GFP_KERNEL_ACCOUNT)?)

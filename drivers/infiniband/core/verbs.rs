@@ -51,7 +51,8 @@ pub use polling::{CompletionHandler, PollContext, PolledCq};
 pub use qp::{Qp, Unposted};
 pub(crate) use qp_handle::QpHandle;
 pub use rrdma_transport::{
-    Bind, Completed, Completion, Destination, Operation, Register, Remote, Sge, Status, UdSource,
+    Bind, Completed, Completion, Destination, Operation, Outcome, Register, Remote, Sge, Status,
+    UdSource,
 };
 pub use srq::Srq;
 pub use transfer::Transfer;

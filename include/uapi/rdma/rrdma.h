@@ -9,7 +9,7 @@
 #include <linux/types.h>
 #include <rdma/rdma_user_rxe.h>
 
-/* Device settings and congestion control, over generic netlink. */
+/* Device settings, congestion control and events, over generic netlink. */
 
 #define RRDMA_GENL_NAME "rrdma"
 #define RRDMA_GENL_VERSION 1
@@ -25,6 +25,11 @@ enum rrdma_command {
 	 */
 	RRDMA_CMD_CC_GET = 3,
 	RRDMA_CMD_CC_SET = 4,
+	/*
+	 * A dump of the recent events that the sender may see, by RRDMA_ATTR_EVENT_ID. Each names its
+	 * device, QP and process as far as it has them. The last reply has only RRDMA_ATTR_LOST.
+	 */
+	RRDMA_CMD_EVENT_GET = 5,
 };
 
 enum rrdma_attribute {
@@ -33,6 +38,14 @@ enum rrdma_attribute {
 	RRDMA_ATTR_SETTING = 3,		/* nested enum rrdma_setting_attribute; one for each setting */
 	RRDMA_ATTR_PORT = 4,		/* u32, from 1 */
 	RRDMA_ATTR_QPN = 5,		/* u32 */
+	RRDMA_ATTR_PID = 6,		/* u32, in the sender's PID namespace */
+	RRDMA_ATTR_EVENT_ID = 7,	/* u64; a repeat of an event keeps it */
+	RRDMA_ATTR_TIME_NS = 8,		/* u64: CLOCK_REALTIME of the latest repeat */
+	RRDMA_ATTR_COUNT = 9,		/* u64: how often it has happened */
+	RRDMA_ATTR_CODE = 10,		/* u32: its reason, as in vendor_err */
+	RRDMA_ATTR_REASON = 11,		/* string: the name of that */
+	RRDMA_ATTR_TEXT = 12,		/* string */
+	RRDMA_ATTR_LOST = 13,		/* u64: the sender's events that have made way for others */
 };
 
 /* A setting has a name and one value, whose attribute is its type. */

@@ -72,6 +72,14 @@ unsafe impl Send for PinnedMemory {}
 unsafe impl Sync for PinnedMemory {}
 
 impl PinnedMemory {
+    /// Returns the caller's `RLIMIT_MEMLOCK`, if that keeps it from pinning the range.
+    pub fn limit_in_the_way(address: usize, len: usize) -> Option<usize> {
+        let pages = Extent::new(address, len, false).ok()?.page_count();
+        // SAFETY: Reads the current task's limit.
+        let limit = unsafe { sys::rlimit_memlock() };
+        Charge::new(pages).is_err().then_some(limit)
+    }
+
     /// Pins a non-empty range of the calling process, and charges it to that process.
     pub fn new(address: usize, len: usize, writable: bool) -> Result<Self> {
         let extent = Extent::new(address, len, writable)?;

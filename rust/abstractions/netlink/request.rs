@@ -3,7 +3,7 @@
 //! Reading a request, and refusing it.
 
 use super::AttributeList;
-use crate::net::Namespace;
+use crate::{net::Namespace, process::UserId};
 use core::ops::Deref;
 use kernel::{alloc::AllocError, fmt, prelude::*, str::Formatter};
 use rrdma_sys as sys;
@@ -69,6 +69,12 @@ impl<'a> Request<'a> {
         // SAFETY: The sender's socket is open while it sends or reads a dump, and keeps its
         // namespace alive.
         unsafe { Namespace::from_raw(sys::sock_net(sys::netlink_sender(self.skb))) }
+    }
+
+    /// The sender's user.
+    pub fn user(&self) -> UserId {
+        // SAFETY: The skb is a valid netlink skb.
+        UserId(unsafe { sys::netlink_uid(self.skb) })
     }
 
     /// Refuses a sender without `CAP_NET_ADMIN` over the whole machine.

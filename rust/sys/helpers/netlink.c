@@ -6,6 +6,7 @@
 
 struct net *rrdma_helper_sock_net(const struct sock *sk) { return sock_net(sk); }
 u32 rrdma_helper_netlink_portid(const struct sk_buff *skb) { return NETLINK_CB(skb).portid; }
+u32 rrdma_helper_netlink_uid(const struct sk_buff *skb) { return __kuid_val(NETLINK_CB(skb).creds.uid); }
 struct sock *rrdma_helper_netlink_sender(const struct sk_buff *skb) { return NETLINK_CB(skb).sk; }
 struct sk_buff *rrdma_helper_netlink_skb_clone(struct sk_buff *skb) { return netlink_skb_clone(skb, GFP_KERNEL); }
 void rrdma_helper_nlmsg_trim(struct sk_buff *skb, const void *mark) { nlmsg_trim(skb, mark); }

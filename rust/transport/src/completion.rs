@@ -2,11 +2,12 @@
 
 //! Work completions.
 
+use rrdma_reasons::Reason;
 use rrdma_wire::Qpn;
 
 /// How a work request ended, numbered as in `enum ibv_wc_status` (IBTA 11.6.2).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(u32)]
+#[repr(u8)]
 pub enum Status {
     /// It was carried out.
     Success = 0,
@@ -39,6 +40,63 @@ impl Status {
     #[inline]
     pub const fn code(self) -> u32 {
         self as u32
+    }
+
+    /// Makes the outcome of a work request that has failed with this status.
+    #[inline]
+    pub const fn because(self, reason: Reason) -> Outcome {
+        Outcome {
+            status: self,
+            reason: Some(reason),
+        }
+    }
+}
+
+/// A [`Status`], and the reason if that is a failure. Only [`Status::because`] makes a failure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Outcome {
+    status: Status,
+    reason: Option<Reason>,
+}
+
+impl Outcome {
+    /// The work request was carried out.
+    pub const SUCCESS: Self = Self {
+        status: Status::Success,
+        reason: None,
+    };
+    /// The QP entered the error state first.
+    pub const FLUSHED: Self = Status::Flushed.because(Reason::Flushed);
+
+    /// Returns it without its reason.
+    #[inline]
+    pub const fn status(self) -> Status {
+        self.status
+    }
+
+    /// Returns why the work request has failed.
+    #[inline]
+    pub const fn reason(self) -> Option<Reason> {
+        self.reason
+    }
+
+    /// Returns the `status` that user space sees.
+    #[inline]
+    pub const fn code(self) -> u32 {
+        self.status.code()
+    }
+
+    /// Returns the `vendor_err` that user space sees.
+    #[inline]
+    pub fn vendor_err(self) -> u32 {
+        self.reason.map_or(0, Reason::code)
+    }
+}
+
+impl PartialEq<Status> for Outcome {
+    #[inline]
+    fn eq(&self, status: &Status) -> bool {
+        self.status == *status
     }
 }
 
@@ -101,7 +159,7 @@ pub struct Completion {
     /// The work request's ID.
     pub id: u64,
     /// How it ended.
-    pub status: Status,
+    pub status: Outcome,
     /// What it was.
     pub kind: Completed,
     /// The length of the message, or zero after an error.
@@ -119,7 +177,7 @@ pub struct Completion {
 impl Completion {
     /// Returns a completion that carries nothing but its status.
     #[inline]
-    pub fn bare(id: u64, kind: Completed, status: Status) -> Self {
+    pub fn bare(id: u64, kind: Completed, status: Outcome) -> Self {
         Self {
             id,
             status,

@@ -4,7 +4,7 @@
 
 use crate::{
     AccessType, Atomic, Bind, Completion, Counter, Event, Fault, Origin, Outgoing, OutgoingTrain,
-    RecvRequest, Register, Remote, SendError, SendRequest, Sge, Spans,
+    Reason, RecvRequest, Register, Remote, SendError, SendRequest, Sge, Spans, Why,
 };
 
 /// One QP's queues, memory and network.
@@ -77,6 +77,14 @@ pub trait Host {
 
     /// Reports an asynchronous event.
     fn raise(&mut self, event: Event);
+
+    /// Tells the QP's owner why work has failed, or a packet has been turned down.
+    fn explain(&mut self, _why: Why) {}
+
+    /// Likewise for the latest [`Fault::Denied`], of which only the host knows the cause.
+    fn explain_denial(&mut self) -> Reason {
+        Reason::MemoryUnavailable
+    }
 
     /// Adds one to a counter.
     fn count(&mut self, counter: Counter);

@@ -17,7 +17,7 @@
 //! |---|---|
 //! | A QP of each service | `rc`, `uc`, `ud` |
 //! | The two halves of a QP | `requester`, `responder` |
-//! | Work in progress | `message`, `send_queue`, `recv_queue`, `local`, `psn_map` |
+//! | Work in progress | `message`, `send_queue`, `recv_queue`, `local`, `failure`, `psn_map` |
 //! | What the host provides | `host`, `storage` |
 //! | Attributes and what passes through the host | `config`, `work`, `outgoing` |
 //! | Algorithms | [`congestion`], `negotiation`, `alarm`, `backpressure`, `cork`, `delayed_ack`, `large` |
@@ -46,6 +46,7 @@ mod cork;
 mod counter;
 mod delayed_ack;
 mod event;
+mod failure;
 mod host;
 mod large;
 mod limits;
@@ -69,7 +70,7 @@ mod work;
 
 pub use alarm::Alarm;
 pub use backpressure::Backpressure;
-pub use completion::{Completed, Completion, Status, UdSource};
+pub use completion::{Completed, Completion, Outcome, Status, UdSource};
 pub use config::{
     ack_timeout_nanos, Capacity, ConnectionAttrs, RemoteAccess, RequesterConfig, ResponderConfig,
 };
@@ -83,6 +84,7 @@ pub use memory::{AccessType, Atomic, Fault, Origin, Remote, Sge, Spans};
 pub use negotiation::Features;
 pub use outgoing::{Outgoing, OutgoingTrain, Payload, SendError};
 pub use rc::Rc;
+pub use rrdma_reasons::{Reason, Why};
 pub use state::{InvalidTransition, TransportState};
 pub use storage::{OutOfOrderQueue, Storage};
 pub use time::Instant;

@@ -4,7 +4,7 @@
 
 use rrdma_wire::{Headers, Mtu, Psn, SegmentForm, Train};
 
-use crate::{AccessType, Fault, Sge, Spans, Status};
+use crate::{AccessType, Fault, Outcome, Sge, Spans};
 
 /// A packet to send.
 #[derive(Clone, Debug)]
@@ -152,7 +152,7 @@ pub enum SendError {
     Busy,
     /// It will never leave, and its send is to fail like this. Only for UC and UD: RC takes such a
     /// packet for lost.
-    Unsendable(Status),
+    Unsendable(Outcome),
 }
 
 impl From<Fault> for SendError {

@@ -15,8 +15,8 @@ use crate::requester::{Requester, RequesterResources, Scoreboard};
 use crate::responder::{Responder, ResponderQueues};
 use crate::send_queue::SendQueue;
 use crate::{
-    Capacity, ConnectionAttrs, Features, Host, Instant, InvalidTransition, RequesterConfig,
-    ResponderConfig, Status, Storage, TransportState,
+    Capacity, ConnectionAttrs, Features, Host, Instant, InvalidTransition, Outcome,
+    RequesterConfig, ResponderConfig, Storage, TransportState,
 };
 
 // A QP spends its life in the largest variant, and a transition must not allocate.
@@ -294,7 +294,7 @@ impl<S: Storage> Rc<S> {
         }
     }
 
-    fn fail_send(&mut self, host: &mut impl Host, status: Status) {
+    fn fail_send(&mut self, host: &mut impl Host, status: Outcome) {
         self.requester_resources.queue.fail(host, status);
         self.fail_after_responses();
     }

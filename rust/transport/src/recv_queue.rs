@@ -3,7 +3,7 @@
 //! The receive that the responder has fetched and not yet completed.
 
 use crate::memory::total_len;
-use crate::{Completed, Completion, Event, Host, Sge, Spans, Status, Storage, MAX_MESSAGE};
+use crate::{Completed, Completion, Event, Host, Outcome, Sge, Spans, Storage, MAX_MESSAGE};
 
 /// A private copy of a receive work request.
 #[derive(Clone, Copy)]
@@ -47,6 +47,11 @@ impl<S: Storage> RecvQueue<S> {
         self.current
     }
 
+    /// Returns how many bytes the current receive holds.
+    pub(crate) fn room(&self) -> u32 {
+        self.current.and_then(|receive| receive.room).unwrap_or(0)
+    }
+
     /// Selects bytes of the current receive, which must lie within its room.
     pub(crate) fn spans(&self, offset: u32, len: u32) -> Spans<'_> {
         Spans::new(&self.sges, offset, len)
@@ -58,7 +63,7 @@ impl<S: Storage> RecvQueue<S> {
     }
 
     /// Completes the current receive in error, and returns whether there was one.
-    pub(crate) fn fail(&mut self, host: &mut impl Host, status: Status) -> bool {
+    pub(crate) fn fail(&mut self, host: &mut impl Host, status: Outcome) -> bool {
         let Some(receive) = self.current else {
             return false;
         };
@@ -69,9 +74,9 @@ impl<S: Storage> RecvQueue<S> {
     /// Flushes the oldest receive, fetched or not, and returns whether there was one.
     pub(crate) fn flush_one(&mut self, host: &mut impl Host) -> bool {
         if !host.shares_receives() {
-            return self.get_or_fetch(host).is_some() && self.fail(host, Status::Flushed);
+            return self.get_or_fetch(host).is_some() && self.fail(host, Outcome::FLUSHED);
         }
-        self.fail(host, Status::Flushed);
+        self.fail(host, Outcome::FLUSHED);
         if !core::mem::replace(&mut self.detached, true) {
             host.raise(Event::LastReceive);
         }

@@ -34,7 +34,7 @@ use crate::message::Feedback;
 use crate::negotiation::Negotiation;
 use crate::send_queue::SendQueue;
 use crate::{
-    ConnectionAttrs, Event, Host, Instant, RequesterConfig, Status, Storage, TransportState,
+    ConnectionAttrs, Event, Host, Instant, Outcome, RequesterConfig, Storage, TransportState,
 };
 
 /// Nanoseconds. A program that refills its send queue only once that is empty keeps its window.
@@ -82,7 +82,7 @@ enum Timer {
 /// stays where it is after going back, because a response may be for any PSN that was ever sent
 /// (IBTA 9.7.6.1.1).
 ///
-/// A method that returns a [`Status`] as its error has found the fate of the oldest send. The
+/// A method that returns an [`Outcome`] as its error has found the fate of the oldest send. The
 /// caller completes that send and moves the QP to the error state.
 pub(crate) struct Requester {
     path: ConnectionAttrs,
@@ -243,7 +243,7 @@ impl Requester {
         host: &mut impl Host,
         res: &mut RequesterResources<S>,
         now: Instant,
-    ) -> Result<bool, Status> {
+    ) -> Result<bool, Outcome> {
         if self.timer_expires().is_some_and(|at| at <= now) {
             self.expire(host, res, now)?;
         }

@@ -9,6 +9,7 @@
 
 mod error;
 mod execute;
+mod explain;
 mod out_of_order;
 mod placement;
 mod resources;
@@ -176,7 +177,9 @@ impl Responder {
             } else if let Err(error) = outcome {
                 // The requester will go back, if it goes on at all.
                 queues.clear_out_of_order();
-                return self.on_error(host, &mut queues.receives, &queues.resources, error);
+                let culprit = (self.expected == psn).then_some(packet);
+                let reason = self.explain(host, &queues.receives, culprit, error);
+                return self.on_error(host, &mut queues.receives, &queues.resources, error, reason);
             }
         } else if psn.precedes(self.expected) {
             host.count(Counter::DuplicateRequest);

@@ -13,8 +13,8 @@ use crate::limits::BASE_WINDOW;
 use crate::memory::{total_len, ATOMIC_LEN};
 use crate::negotiation::{Negotiation, MAX_OFFERS};
 use crate::{
-    local, Capacity, Completed, Completion, Counter, Data, Host, Operation, SendRequest, Sge,
-    Status, Storage, MAX_MESSAGE,
+    failure, local, Capacity, Completed, Completion, Counter, Data, Host, Operation, Outcome,
+    Reason, SendRequest, Sge, Status, Storage, MAX_MESSAGE,
 };
 
 /// The most sends that are under way. Each takes a PSN at least, so they can fill the base window.
@@ -33,14 +33,14 @@ pub(crate) struct Work {
     /// The PSN after the last.
     pub(crate) end: Psn,
     /// A local error, to be reported once the earlier sends have completed.
-    pub(crate) error: Option<Status>,
+    pub(crate) error: Option<Outcome>,
 }
 
 impl Work {
     const UNUSED: Self = Self {
         request: SendRequest {
             id: 0,
-            operation: Operation::Invalid(Status::Flushed),
+            operation: Operation::Invalid(Outcome::FLUSHED),
             data: Data::Gather { count: 0 },
             signaled: false,
             solicited: false,
@@ -99,30 +99,30 @@ impl Work {
 
 /// Returns the length of a request's message, or what is wrong with the request.
 #[inline]
-fn validate(request: &SendRequest, sges: &[Sge]) -> Result<u32, Status> {
+fn validate(request: &SendRequest, sges: &[Sge]) -> Result<u32, Outcome> {
+    const BAD_OPCODE: Outcome = Status::LocalQpOperation.because(Reason::BadOpcode);
+    const BAD_WQE: Outcome = Status::LocalQpOperation.because(Reason::BadWqe);
+    const BAD_LENGTH: Outcome = Status::LocalLength.because(Reason::BadLength);
+
     let len = match (request.operation, request.data) {
-        (Operation::Invalid(Status::Success) | Operation::Negotiate(_), _) => {
-            return Err(Status::LocalQpOperation)
-        }
-        (Operation::Invalid(status), _) => return Err(status),
+        (Operation::Invalid(status), _) if status != Status::Success => return Err(status),
+        (Operation::Invalid(_) | Operation::Negotiate(_), _) => return Err(BAD_OPCODE),
         (operation, _) if operation.is_local() => Some(0),
         (Operation::Flush { how, .. }, _) if how.is_valid() => Some(0),
-        (Operation::Flush { .. }, _) => return Err(Status::LocalQpOperation),
+        (Operation::Flush { .. }, _) => return Err(BAD_OPCODE),
         (operation, Data::Inline { .. })
             if operation.is_rd_atomic() && !operation.has_empty_response() =>
         {
-            return Err(Status::LocalQpOperation)
+            return Err(Status::LocalQpOperation.because(Reason::InlineRead))
         }
         (_, Data::Inline { len, .. }) => (len <= MAX_MESSAGE).then_some(len),
-        (_, Data::Gather { count }) => {
-            total_len(sges.get(..count).ok_or(Status::LocalQpOperation)?)
-        }
+        (_, Data::Gather { count }) => total_len(sges.get(..count).ok_or(BAD_WQE)?),
     };
     match (len, request.operation) {
-        (Some(len), Operation::AtomicWrite { .. }) if len != ATOMIC_LEN => Err(Status::LocalLength),
+        (Some(len), Operation::AtomicWrite { .. }) if len != ATOMIC_LEN => Err(BAD_LENGTH),
         (Some(len), operation) if !operation.is_atomic() => Ok(len),
         (Some(ATOMIC_LEN..), _) => Ok(ATOMIC_LEN),
-        _ => Err(Status::LocalLength),
+        _ => Err(BAD_LENGTH),
     }
 }
 
@@ -193,7 +193,7 @@ impl<S: Storage> SendQueue<S> {
     }
 
     /// Records a local error in the current send.
-    pub(crate) fn set_error(&mut self, status: Status) {
+    pub(crate) fn set_error(&mut self, status: Outcome) {
         self.set_error_at(self.cursor, status);
     }
 
@@ -207,7 +207,7 @@ impl<S: Storage> SendQueue<S> {
     }
 
     /// Records a local error in the send with this index.
-    pub(crate) fn set_error_at(&mut self, index: usize, status: Status) {
+    pub(crate) fn set_error_at(&mut self, index: usize, status: Outcome) {
         let slot = self.slot(index);
         if let Some(work) = self.works.get_mut(slot) {
             work.error = Some(status);
@@ -311,14 +311,14 @@ impl<S: Storage> SendQueue<S> {
             work.end = work.first;
         }
         match self.cursor == self.head {
-            true => _ = self.retire(host, Status::Success),
+            true => _ = self.retire(host, Outcome::SUCCESS),
             false => self.advance(),
         }
         true
     }
 
     /// Completes the oldest of the host's sends in error.
-    pub(crate) fn fail(&mut self, host: &mut impl Host, status: Status) {
+    pub(crate) fn fail(&mut self, host: &mut impl Host, status: Outcome) {
         while self.oldest().is_some_and(|(work, _)| work.is_offer()) {
             self.retire(host, status);
         }
@@ -328,7 +328,7 @@ impl<S: Storage> SendQueue<S> {
     /// Completes the oldest send, and returns whether there was one. Success also completes the
     /// registrations that were waiting for it.
     #[inline]
-    pub(crate) fn retire(&mut self, host: &mut impl Host, status: Status) -> bool {
+    pub(crate) fn retire(&mut self, host: &mut impl Host, status: Outcome) -> bool {
         let had_one = self.retire_one(host, status);
         while status == Status::Success
             && self.oldest().is_some_and(|(work, _)| work.is_registered())
@@ -338,7 +338,7 @@ impl<S: Storage> SendQueue<S> {
         had_one
     }
 
-    fn retire_one(&mut self, host: &mut impl Host, status: Status) -> bool {
+    fn retire_one(&mut self, host: &mut impl Host, status: Outcome) -> bool {
         let Some((work, _)) = self.oldest() else {
             return false;
         };
@@ -350,6 +350,8 @@ impl<S: Storage> SendQueue<S> {
                 if completion.kind == Completed::Send {
                     host.count(Counter::SendSent);
                 }
+            } else {
+                failure::of_request(host, request, work.len, status);
             }
             host.retire_send(
                 (request.signaled || status != Status::Success).then_some(&completion),
@@ -364,7 +366,7 @@ impl<S: Storage> SendQueue<S> {
 
     /// Flushes the oldest send, fetched or not, and returns whether there was one.
     pub(crate) fn flush_one(&mut self, host: &mut impl Host) -> bool {
-        if self.retire(host, Status::Flushed) {
+        if self.retire(host, Outcome::FLUSHED) {
             return true;
         }
         let scratch = self.sges.get_mut(..self.max_sges).unwrap_or_default();
@@ -372,7 +374,7 @@ impl<S: Storage> SendQueue<S> {
             return false;
         };
         let kind = request.operation.kind();
-        host.retire_send(Some(&Completion::bare(request.id, kind, Status::Flushed)));
+        host.retire_send(Some(&Completion::bare(request.id, kind, Outcome::FLUSHED)));
         true
     }
 

@@ -10,8 +10,8 @@ use crate::recv_queue::RecvQueue;
 use crate::responder::Responder;
 use crate::send_queue::SendQueue;
 use crate::{
-    local, Capacity, ConnectionAttrs, Counter, Event, Fault, Host, InvalidTransition, RemoteAccess,
-    ResponderConfig, SendError, Status, Storage, TransportState,
+    failure, local, Capacity, ConnectionAttrs, Counter, Event, Fault, Host, InvalidTransition,
+    Outcome, Reason, RemoteAccess, ResponderConfig, SendError, Status, Storage, TransportState,
 };
 
 /// The most packets sent, and work requests flushed from each queue, in one call.
@@ -150,7 +150,7 @@ impl<S: Storage> Uc<S> {
     /// Takes a packet whose ICRC, P_Key and addresses the host has checked.
     pub fn receive(&mut self, host: &mut impl Host, packet: &Packet<'_>) {
         if packet.bth.opcode.service() != Service::Uc {
-            return host.count(Counter::InvalidRequest);
+            return failure::wrong_service(host, packet);
         }
         let Some(responder) = &mut self.responder else {
             return host.count(Counter::DroppedInState);
@@ -224,18 +224,18 @@ impl<S: Storage> Uc<S> {
                 (None, None) if work.request.operation.is_local() => {
                     local::execute(host, &work.request.operation)
                 }
-                (None, None) => Status::LocalQpOperation,
+                (None, None) => Status::LocalQpOperation.because(Reason::BadOpcode),
                 (None, Some(opcode)) => match piece.send(host, opcode, false) {
                     Ok(()) => {
                         self.psn = self.psn.next();
                         if self.psn != work.end {
                             continue;
                         }
-                        Status::Success
+                        Outcome::SUCCESS
                     }
                     Err(SendError::Busy) => return true,
                     Err(SendError::Unsendable(status)) => status,
-                    Err(SendError::Fault(Fault::Denied)) => Status::LocalProtection,
+                    Err(SendError::Fault(Fault::Denied)) => failure::denied(host),
                     Err(SendError::Fault(Fault::NotResident)) => {
                         host.count(Counter::NotResident);
                         return false;

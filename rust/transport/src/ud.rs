@@ -7,9 +7,9 @@ use rrdma_wire::{pad_len, Bth, Deth, Grh, Headers, Mtu, Opcode, Packet, Psn, Qpn
 use crate::recv_queue::RecvQueue;
 use crate::send_queue::SendQueue;
 use crate::{
-    AccessType, Capacity, Completed, Completion, Counter, Data, Destination, Event, Fault, Host,
-    InvalidTransition, Operation, Outgoing, Payload, SendError, Status, Storage, TransportState,
-    UdSource,
+    failure, AccessType, Capacity, Completed, Completion, Counter, Data, Destination, Event, Fault,
+    Host, InvalidTransition, Operation, Outcome, Outgoing, Payload, Reason, SendError, Status,
+    Storage, TransportState, UdSource, Why,
 };
 
 /// The most work requests taken from each queue in one call. User space can post for ever.
@@ -158,7 +158,7 @@ impl<S: Storage> Ud<S> {
         packet: &Packet<'_>,
     ) {
         let (Service::Ud, Some(deth)) = (packet.bth.opcode.service(), packet.deth()) else {
-            return host.count(Counter::InvalidRequest);
+            return failure::wrong_service(host, packet);
         };
         if !self.has_sent() && self.qp_state != TransportState::ReadyToReceive {
             return host.count(Counter::DroppedInState);
@@ -166,17 +166,23 @@ impl<S: Storage> Ud<S> {
         // A wrong Q_Key (C9-50), no receive (C9-207) and too short a receive (C9-205) are all
         // silent drops.
         if deth.qkey != self.config.qkey {
-            return host.count(Counter::BadQkey);
+            let (from, qkey) = (deth.source_qp.get(), self.config.qkey.into());
+            return failure::dropped(host, Counter::BadQkey, Why::WrongQkey { from, qkey });
         }
         let Some(receive) = self.receives.get_or_fetch(host) else {
-            return host.count(Counter::NoReceive);
+            return failure::dropped(host, Counter::NoReceive, Why::NoReceive);
         };
         let Some(room) = receive.room else {
-            return self.fail_receive(host, Counter::InvalidRequest, Status::LocalQpOperation);
+            let status = failure::explained(host, Status::LocalQpOperation, Why::ReceiveMalformed);
+            return self.fail_receive(host, Counter::InvalidRequest, status);
         };
         let len = packet.payload_len().saturating_add(Grh::LEN as u32);
         if len > room {
-            return host.count(Counter::InvalidRequest);
+            let why = Why::DatagramReceiveTooShort {
+                len: packet.payload_len(),
+                room,
+            };
+            return failure::dropped(host, Counter::InvalidRequest, why);
         }
 
         let header = self.receives.spans(0, Grh::LEN as u32);
@@ -193,7 +199,8 @@ impl<S: Storage> Ud<S> {
                 return host.count(Counter::NotResident);
             }
             Err(Fault::Denied) => {
-                return self.fail_receive(host, Counter::AccessViolation, Status::LocalProtection)
+                let status = failure::denied(host);
+                return self.fail_receive(host, Counter::AccessViolation, status);
             }
         }
         let completion = Completion {
@@ -205,13 +212,13 @@ impl<S: Storage> Ud<S> {
                 has_grh: grh.is_some(),
                 ..source
             }),
-            ..Completion::bare(receive.id, Completed::Recv, Status::Success)
+            ..Completion::bare(receive.id, Completed::Recv, Outcome::SUCCESS)
         };
         host.count(Counter::SendReceived);
         self.receives.complete(host, &completion);
     }
 
-    fn fail_receive(&mut self, host: &mut impl Host, counter: Counter, status: Status) {
+    fn fail_receive(&mut self, host: &mut impl Host, counter: Counter, status: Outcome) {
         host.count(counter);
         self.receives.fail(host, status);
         self.fail();
@@ -244,7 +251,7 @@ impl<S: Storage> Ud<S> {
                 Ok(Some(status)) => status,
                 Err(SendError::Busy) => return true,
                 Err(SendError::Unsendable(status)) => status,
-                Err(SendError::Fault(Fault::Denied)) => Status::LocalProtection,
+                Err(SendError::Fault(Fault::Denied)) => failure::denied(host),
                 Err(SendError::Fault(Fault::NotResident)) => {
                     host.count(Counter::NotResident);
                     return false;
@@ -261,17 +268,23 @@ impl<S: Storage> Ud<S> {
     }
 
     /// Returns how the current send ended, if there is one.
-    fn send_one(&self, host: &mut impl DatagramHost) -> Result<Option<Status>, SendError> {
+    fn send_one(&self, host: &mut impl DatagramHost) -> Result<Option<Outcome>, SendError> {
         let Some((work, sges)) = self.sends.current() else {
             return Ok(None);
         };
         let (None, Operation::Datagram { to, imm }) = (work.error, work.request.operation) else {
-            return Ok(work.error.or(Some(Status::LocalQpOperation)));
+            return Ok(work
+                .error
+                .or(Some(Status::LocalQpOperation.because(Reason::BadOpcode))));
         };
         match host.aim(&to) {
-            None => return Ok(Some(Status::LocalQpOperation)),
+            None => return Ok(Some(Status::LocalQpOperation.because(Reason::UnknownAh))),
             // A datagram is one packet (C9-200).
-            Some(mtu) if work.len > mtu.bytes() => return Ok(Some(Status::LocalLength)),
+            Some(mtu) if work.len > mtu.bytes() => {
+                let (len, mtu) = (work.len, mtu.bytes());
+                let why = Why::DatagramTooLong { len, mtu };
+                return Ok(Some(failure::explained(host, Status::LocalLength, why)));
+            }
             Some(_) => {}
         }
 
@@ -307,6 +320,6 @@ impl<S: Storage> Ud<S> {
             payload,
             ack: None,
         })?;
-        Ok(Some(Status::Success))
+        Ok(Some(Outcome::SUCCESS))
     }
 }

@@ -4,7 +4,7 @@
 
 use rrdma_wire::{FeatureOffer, Feth, Qpn};
 
-use crate::{Completed, Remote, Status};
+use crate::{Completed, Outcome, Remote};
 
 /// Where a datagram goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -120,7 +120,7 @@ pub enum Operation {
     /// Reserved for the transport's own offers of features. From a host it is an invalid request.
     Negotiate(FeatureOffer),
     /// The host could not decode the WQE. It completes in its turn, with this error.
-    Invalid(Status),
+    Invalid(Outcome),
 }
 
 impl Operation {

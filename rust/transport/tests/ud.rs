@@ -36,7 +36,10 @@ impl Machine {
     }
 
     fn statuses(&self) -> Vec<Status> {
-        self.completions.iter().map(|done| done.status).collect()
+        self.completions
+            .iter()
+            .map(|done| done.status.status())
+            .collect()
     }
 }
 

@@ -9,12 +9,21 @@ pub const CMD_DEV_GET: u8 = 1;
 pub const CMD_DEV_SET: u8 = 2;
 pub const CMD_CC_GET: u8 = 3;
 pub const CMD_CC_SET: u8 = 4;
+pub const CMD_EVENT_GET: u8 = 5;
 
 pub const ATTR_DEV_INDEX: u16 = 1;
 pub const ATTR_DEV_NAME: u16 = 2;
 pub const ATTR_SETTING: u16 = 3;
 pub const ATTR_PORT: u16 = 4;
 pub const ATTR_QPN: u16 = 5;
+pub const ATTR_PID: u16 = 6;
+pub const ATTR_EVENT_ID: u16 = 7;
+pub const ATTR_TIME_NS: u16 = 8;
+pub const ATTR_COUNT: u16 = 9;
+pub const ATTR_CODE: u16 = 10;
+pub const ATTR_REASON: u16 = 11;
+pub const ATTR_TEXT: u16 = 12;
+pub const ATTR_LOST: u16 = 13;
 
 pub const SETTING_NAME: u16 = 1;
 pub const SETTING_SWITCH: u16 = 2;

@@ -181,6 +181,11 @@ fn get_one(family: &mut Family, name: Word<'_>) -> Result<Device> {
         })
 }
 
+/// Fails unless there is such a device.
+pub fn check_exists(family: &mut Family, name: Word<'_>) -> Result<()> {
+    get_one(family, name).map(drop)
+}
+
 fn get_all(family: &mut Family) -> Result<Vec<Device>> {
     family
         .dump(abi::CMD_DEV_GET)

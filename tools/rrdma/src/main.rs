@@ -12,6 +12,7 @@ mod complete;
 mod dev;
 mod doctor;
 mod error;
+mod events;
 mod mad;
 mod man;
 mod netlink;
@@ -32,6 +33,7 @@ enum Object {
     #[command(alias = "d")]
     Dev(dev::Dev),
     Doctor(doctor::Doctor),
+    Events(events::Events),
     Mad(mad::Mad),
 }
 
@@ -41,6 +43,7 @@ fn run() -> Result<()> {
         Request::Run(Object::Cc(cc), style) => cc.run(style),
         Request::Run(Object::Dev(dev), style) => dev.run(style),
         Request::Run(Object::Doctor(doctor), style) => doctor.run(style),
+        Request::Run(Object::Events(events), style) => events.run(style),
         Request::Run(Object::Mad(mad), style) => mad.run(style),
     }
 }

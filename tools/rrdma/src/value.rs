@@ -6,6 +6,9 @@ mod json;
 
 use std::borrow::Cow;
 use std::fmt::{self, Display, Write};
+use std::time::{Duration, UNIX_EPOCH};
+
+use chrono::{DateTime, Local};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {
@@ -125,4 +128,9 @@ impl Display for Printable<'_> {
 /// Returns what precedes the first NUL, or everything if there is none.
 pub fn until_nul(bytes: &[u8]) -> &[u8] {
     bytes.split(|&byte| byte == 0).next().unwrap_or_default()
+}
+
+/// Shows nanoseconds since 1970 as the time of day.
+pub fn local_time(time_ns: u64) -> impl Display {
+    DateTime::<Local>::from(UNIX_EPOCH + Duration::from_nanos(time_ns)).format("%T%.6f")
 }

@@ -6,12 +6,14 @@ use super::{
     events::{Event, EventKind, Events},
     index::Key,
     ports::LocalAddress,
-    Detail, Handle, Id, IdState, Table,
+    Creator, Detail, Handle, Id, IdState, Table,
 };
 use crate::{
     cm::{transport, ConnParam, PathKey, PathRecord, MAX_RETRIES, RESPONSE_TIMEOUT},
+    reasons::Why,
     verbs::QpType,
 };
+use core::net::SocketAddr;
 use kernel::prelude::*;
 use rrdma_abstractions::{crypto::random, deferred::now};
 use rrdma_mgmt::{
@@ -32,7 +34,32 @@ pub(super) const QKEY: u32 = 0x0123_4567;
 pub(super) struct Host<'a> {
     source: &'a LocalAddress,
     path: &'a PathRecord,
-    events: Option<&'a mut Events>,
+    peer: Option<SocketAddr>,
+    owner: Option<(&'a Creator, &'a mut Events)>,
+}
+
+/// Why a connection or a lookup has failed, if that is what the event says.
+fn failure(event: &cm::Event<'_>, peer: SocketAddr) -> Option<Why> {
+    Some(match event {
+        cm::Event::Rejected { reason, .. } => match *reason {
+            Reason::INVALID_SERVICE_ID => Why::CmNoListener { peer },
+            Reason::CONSUMER => Why::CmPeerRefused { peer },
+            Reason(code) => Why::CmRejected { peer, code },
+        },
+        cm::Event::Resolved(rep) => match rep.status {
+            SidrStatus::OK => return None,
+            SidrStatus::UNSUPPORTED => Why::CmNoListener { peer },
+            SidrStatus::REJECTED => Why::CmPeerRefused { peer },
+            SidrStatus(code) => Why::CmRejected {
+                peer,
+                code: code.into(),
+            },
+        },
+        cm::Event::Unreachable | cm::Event::Disconnected { timed_out: true } => {
+            Why::CmTimeout { peer }
+        }
+        _ => return None,
+    })
 }
 
 impl cm::Host for Host<'_> {
@@ -45,6 +72,10 @@ impl cm::Host for Host<'_> {
     }
 
     fn report(&mut self, event: cm::Event<'_>) {
+        let why = self.peer.and_then(|peer| failure(&event, peer));
+        if let (Some(why), Some((creator, _))) = (why, &self.owner) {
+            creator.explain(Some(self.source), why);
+        }
         let timed_out = ETIMEDOUT.to_errno();
         let event = match event {
             cm::Event::Accepted(rep) => {
@@ -74,7 +105,7 @@ impl cm::Host for Host<'_> {
                     .with(Detail::None, &rep.private),
             },
         };
-        if let Some(events) = &mut self.events {
+        if let Some((_, events)) = &mut self.owner {
             events.push(event);
         }
     }
@@ -120,13 +151,17 @@ impl Id {
 
     fn split(&mut self) -> Result<(&mut IdState, Host<'_>)> {
         let (source, path) = self.source.as_ref().zip(self.path.as_ref()).ok_or(EINVAL)?;
-        let events = self.owner.as_mut().map(|owner| &mut owner.events);
+        let owner = self
+            .owner
+            .as_mut()
+            .map(|owner| (&*owner.creator, &mut owner.events));
         Ok((
             &mut self.state,
             Host {
                 source,
                 path,
-                events,
+                peer: self.remote,
+                owner,
             },
         ))
     }

@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     cm::{PathKey, PathRecord},
+    reasons::{Event, Why},
     verbs::{QpHandle, QpType},
 };
 use core::net::SocketAddr;
@@ -46,6 +47,16 @@ impl Creator {
             },
             GFP_KERNEL_ACCOUNT,
         )?)
+    }
+
+    /// Adds to its events in `rrdma events`.
+    #[cold]
+    pub(super) fn explain(&self, source: Option<&LocalAddress>, why: Why) {
+        let process = match &self.user {
+            User::Process(process) => Some(process),
+            User::Kernel(_) => None,
+        };
+        Event::new(process, source.map(|source| source.device().index()), why).record();
     }
 
     pub(crate) fn current() -> Result<Arc<Self>> {

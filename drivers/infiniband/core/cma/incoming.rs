@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     cm::{transport, Arrival, CmPort, ConnParam, Counter, PathRecord},
+    reasons::{self, Why},
     verbs::QpType,
 };
 use core::net::SocketAddr;
@@ -50,6 +51,13 @@ impl Table {
             Err(Failure::Refuse(reason)) => match refusal(message, reason) {
                 Some(answer) => {
                     port.count(Counter::Refused);
+                    if !matches!(message, Message::Dreq(_)) {
+                        let why = Why::CmRequestRefused { code: reason.0 };
+                        let mut event =
+                            reasons::Event::new(None, Some(source.device().index()), why);
+                        event.peer = Some(path.destination.to_ip());
+                        event.record();
+                    }
                     port.send(path, &answer.to_mad(*tid));
                 }
                 None => port.count(Counter::Unexpected),
@@ -182,6 +190,14 @@ impl Table {
         let (IdState::Listening { room: room @ 1.. }, Some(parent)) =
             (&listener.state, &listener.owner)
         else {
+            if let Ok(creator) = listener.creator() {
+                creator.explain(
+                    Some(source),
+                    Why::CmBacklogFull {
+                        address: wanted.local,
+                    },
+                );
+            }
             return Err(Failure::Drop(Counter::BacklogFull));
         };
         let (room, options) = (room.saturating_sub(1), listener.options);

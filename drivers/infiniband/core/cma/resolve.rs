@@ -8,6 +8,7 @@ use super::{
     ports::LocalAddress,
     Handle, Id, IdState, Table,
 };
+use crate::reasons::{errno, Why};
 use core::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use kernel::prelude::*;
 use rrdma_abstractions::{
@@ -65,6 +66,12 @@ impl Table {
         let source = self.source_towards(id, remote)?;
         self.change(handle, |id| {
             let Some(source) = source else {
+                id.creator()?.explain(
+                    None,
+                    Why::CmNoDevice {
+                        address: remote.ip(),
+                    },
+                );
                 id.report(Event::new(EventKind::AddressError, ENODEV.to_errno()));
                 return Ok(());
             };
@@ -147,6 +154,12 @@ impl Id {
             Ok(false) => ETIMEDOUT,
             Err(error) => error,
         };
+        if let (Some(owner), Some(remote)) = (&self.owner, self.remote) {
+            let (address, errno) = (remote.ip(), errno(error));
+            owner
+                .creator
+                .explain(self.source.as_ref(), Why::CmUnresolved { address, errno });
+        }
         (self.local, self.source) = core::mem::take(&mut probe.before);
         (self.state, self.remote, self.path) = (IdState::Bound, None, None);
         self.report(Event::new(EventKind::AddressError, error.to_errno()));

@@ -19,7 +19,7 @@ pub struct Region {
     memory: Backing,
     key: u32,
     pub(crate) iova: u64,
-    len: u64,
+    pub(super) len: u64,
     access: Access,
     /// Counts the windows that are bound to it, if any may be.
     pub(crate) windows: Option<Arc<UseCount>>,

@@ -179,8 +179,10 @@ impl MadQp {
     pub(super) fn send(&mut self, outbound: Outbound) -> Result {
         let port = self.port.number();
         let (device, route) = (self.consumer.device(), outbound.to.route);
-        let address = verbs::Address::resolve(device, AddressRequest { port, ..route })?;
-        let ah = Ah::unchecked(device, self.pd.use_ref(), address)?;
+        let address = verbs::Address::resolve(device, AddressRequest { port, ..route })
+            .map_err(|refused| refused.errno)?;
+        let ah =
+            Ah::unchecked(device, self.pd.use_ref(), address).map_err(|refused| refused.errno)?;
         self.post(Posted {
             outbound,
             ah,
@@ -220,7 +222,7 @@ impl MadQp {
             self.is_broken |= completion.status != Status::Success;
             let completed = match completion.kind {
                 Completed::Recv => self.take_receive(&polled, inbound),
-                _ => self.take_send(completion.status),
+                _ => self.take_send(completion.status.status()),
             };
             if completed.is_some() {
                 return completed;

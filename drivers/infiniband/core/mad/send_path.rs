@@ -46,7 +46,9 @@ impl SendPath {
             return Ok(());
         }
         let port = self.port.number();
-        verbs::Address::resolve(&self.device, AddressRequest { port, ..to.route }).map(drop)
+        verbs::Address::resolve(&self.device, AddressRequest { port, ..to.route })
+            .map(drop)
+            .map_err(|refused| refused.errno)
     }
 
     /// Sends an answer of the port's own.

@@ -24,6 +24,15 @@ pub(crate) enum Owner {
     Kernel(&'static CStr),
 }
 
+impl Owner {
+    pub(crate) fn process(&self) -> Option<&ProcessId> {
+        match self {
+            Self::User { process, .. } => Some(process),
+            Self::Kernel(_) => None,
+        }
+    }
+}
+
 /// Counts the [`UseRef`]s on an object.
 pub(crate) struct UseCount(Atomic<u64>);
 

@@ -2,7 +2,8 @@
 
 //! A queue pair's type, state and attributes.
 
-use super::{Access, Address, Limits};
+use super::{Access, Address};
+use rrdma_reasons::State;
 use rrdma_wire::{Mtu, Psn, Qpn};
 
 /// A transport service. The numbers are those of the user ABI.
@@ -35,14 +36,6 @@ pub struct QpCapacity {
     pub receive_sges: u32,
     /// Bytes of inline data in a send.
     pub inline_bytes: u32,
-}
-
-impl QpCapacity {
-    pub(crate) fn is_within(&self, limits: &Limits) -> bool {
-        self.sends.max(self.receives) <= limits.work_requests
-            && self.send_sges.max(self.receive_sges) <= limits.sges
-            && self.inline_bytes <= limits.inline_bytes
-    }
 }
 
 /// What changes as a queue pair runs.
@@ -124,4 +117,13 @@ pub struct QpAttributes {
     pub retry_count: u8,
     /// Retries after RNR NAKs, or infinite for 7.
     pub rnr_retry: u8,
+}
+
+impl From<QpState> for State {
+    fn from(state: QpState) -> Self {
+        Self::ALL
+            .get(state as usize)
+            .copied()
+            .unwrap_or(Self::Error)
+    }
 }

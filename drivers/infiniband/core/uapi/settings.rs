@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The generic netlink family behind `rrdma dev` and `rrdma cc`.
+//! The generic netlink family behind `rrdma dev`, `rrdma cc` and `rrdma events`.
 
 mod congestion;
+mod events;
 
 use crate::{
     device::{Device, Setting},
@@ -14,7 +15,7 @@ use rrdma_abstractions::{
     uapi,
 };
 
-static FAMILY: FamilyStorage<4> = FamilyStorage::new();
+static FAMILY: FamilyStorage<5> = FamilyStorage::new();
 
 pub(crate) struct Settings;
 
@@ -26,6 +27,7 @@ impl Settings {
             uapi::RRDMA_CMD_DEV_SET,
             uapi::RRDMA_CMD_CC_GET,
             uapi::RRDMA_CMD_CC_SET,
+            uapi::RRDMA_CMD_EVENT_GET,
         ]
         .map(|command| command as u8);
         Family::register(&FAMILY, name, uapi::RRDMA_GENL_VERSION, commands)
@@ -35,6 +37,9 @@ impl Settings {
 impl Handler for Settings {
     fn request(request: &Request<'_>, reply: &mut Messages<'_>) -> Result<(), Refusal> {
         let command = u32::from(request.kind());
+        if command == uapi::RRDMA_CMD_EVENT_GET {
+            return Err(Refusal::new(EOPNOTSUPP, fmt!("this command is a dump")));
+        }
         if !matches!(command, uapi::RRDMA_CMD_DEV_GET | uapi::RRDMA_CMD_CC_GET) {
             request.require_admin()?;
         }
@@ -49,9 +54,13 @@ impl Handler for Settings {
 
     fn dump(
         request: &Request<'_>,
-        [at, ..]: &mut Cursor,
+        cursor: &mut Cursor,
         to: &mut Messages<'_>,
     ) -> Result<(), Refusal> {
+        if u32::from(request.kind()) == uapi::RRDMA_CMD_EVENT_GET {
+            return Ok(events::dump(request, cursor, to)?);
+        }
+        let [at, ..] = cursor;
         if u32::from(request.kind()) != uapi::RRDMA_CMD_DEV_GET {
             return Err(Refusal::new(EOPNOTSUPP, fmt!("this command is not a dump")));
         }

@@ -11,11 +11,13 @@ mod connections;
 mod events;
 mod ids;
 mod queries;
+mod refusals;
 
 pub(super) use address::to_user as socket_address;
 
 use crate::{
     cma::{Channel, Handle, Id, IdState, Manager, Table},
+    reasons::{Event, Verb},
     uapi::user::Buffer,
 };
 use call::Call;
@@ -25,6 +27,7 @@ use kernel::{
     prelude::*,
     sync::{poll::PollTable, Arc},
 };
+use refusals::of_command;
 use rrdma_abstractions::{
     fs::{poll, CharDevices, Class, DeviceNumber, Directory, FileOps, FileType},
     process::opened_by_caller,
@@ -100,30 +103,53 @@ impl ChannelFile {
     }
 
     fn run(&self, file: &File, call: &Call) -> Result {
-        match call.command {
-            uapi::RDMA_USER_CM_CMD_CREATE_ID => self.create_id(call),
-            uapi::RDMA_USER_CM_CMD_DESTROY_ID => self.destroy_id(call),
-            uapi::RDMA_USER_CM_CMD_MIGRATE_ID => self.migrate_id(call),
-            uapi::RDMA_USER_CM_CMD_SET_OPTION => self.set_option(call),
-            uapi::RDMA_USER_CM_CMD_BIND_IP => self.bind(call),
-            uapi::RDMA_USER_CM_CMD_RESOLVE_IP => self.resolve_address(call),
-            uapi::RDMA_USER_CM_CMD_RESOLVE_ROUTE => self.resolve_route(call),
-            uapi::RDMA_USER_CM_CMD_JOIN_IP_MCAST => self.join(call),
-            uapi::RDMA_USER_CM_CMD_LEAVE_MCAST => self.leave(call),
-            uapi::RDMA_USER_CM_CMD_LISTEN => self.listen(call),
-            uapi::RDMA_USER_CM_CMD_CONNECT => self.connect(call),
-            uapi::RDMA_USER_CM_CMD_ACCEPT => self.accept(call),
-            uapi::RDMA_USER_CM_CMD_REJECT => self.reject(call),
-            uapi::RDMA_USER_CM_CMD_NOTIFY => self.notify(call),
-            uapi::RDMA_USER_CM_CMD_DISCONNECT => self.disconnect(call),
-            uapi::RDMA_USER_CM_CMD_QUERY_ROUTE => self.query_route(call),
-            uapi::RDMA_USER_CM_CMD_INIT_QP_ATTR => self.query_qp_attributes(call),
-            uapi::RDMA_USER_CM_CMD_GET_EVENT => self.get_event(file, call),
+        let (verb, result) = match call.command {
+            uapi::RDMA_USER_CM_CMD_CREATE_ID => {
+                (Verb::CmCreateId, of_command(self.create_id(call)))
+            }
+            uapi::RDMA_USER_CM_CMD_DESTROY_ID => {
+                (Verb::CmDestroyId, of_command(self.destroy_id(call)))
+            }
+            uapi::RDMA_USER_CM_CMD_MIGRATE_ID => {
+                (Verb::CmMigrateId, of_command(self.migrate_id(call)))
+            }
+            uapi::RDMA_USER_CM_CMD_SET_OPTION => {
+                (Verb::CmSetOption, of_command(self.set_option(call)))
+            }
+            uapi::RDMA_USER_CM_CMD_BIND_IP => (Verb::CmBindAddr, self.bind(call)),
+            uapi::RDMA_USER_CM_CMD_RESOLVE_IP => (Verb::CmResolveAddr, self.resolve_address(call)),
+            uapi::RDMA_USER_CM_CMD_RESOLVE_ROUTE => {
+                (Verb::CmResolveRoute, of_command(self.resolve_route(call)))
+            }
+            uapi::RDMA_USER_CM_CMD_JOIN_IP_MCAST => {
+                (Verb::CmJoinMulticast, of_command(self.join(call)))
+            }
+            uapi::RDMA_USER_CM_CMD_LEAVE_MCAST => {
+                (Verb::CmLeaveMulticast, of_command(self.leave(call)))
+            }
+            uapi::RDMA_USER_CM_CMD_LISTEN => (Verb::CmListen, of_command(self.listen(call))),
+            uapi::RDMA_USER_CM_CMD_CONNECT => (Verb::CmConnect, self.connect(call)),
+            uapi::RDMA_USER_CM_CMD_ACCEPT => (Verb::CmAccept, self.accept(call)),
+            uapi::RDMA_USER_CM_CMD_REJECT => (Verb::CmReject, of_command(self.reject(call))),
+            uapi::RDMA_USER_CM_CMD_NOTIFY => (Verb::CmNotify, of_command(self.notify(call))),
+            uapi::RDMA_USER_CM_CMD_DISCONNECT => {
+                (Verb::CmDisconnect, of_command(self.disconnect(call)))
+            }
+            uapi::RDMA_USER_CM_CMD_QUERY_ROUTE => {
+                (Verb::CmQueryRoute, of_command(self.query_route(call)))
+            }
+            uapi::RDMA_USER_CM_CMD_INIT_QP_ATTR => (
+                Verb::CmInitQpAttr,
+                of_command(self.query_qp_attributes(call)),
+            ),
+            // An empty channel and a signal are no refusals.
+            uapi::RDMA_USER_CM_CMD_GET_EVENT => return self.get_event(file, call),
             // Mostly the commands for native InfiniBand addresses. librdmacm tries one of them
             // when it starts, and then keeps to those above.
-            ..=uapi::RDMA_USER_CM_CMD_WRITE_CM_EVENT => Err(EOPNOTSUPP),
-            _ => Err(EINVAL),
-        }
+            ..=uapi::RDMA_USER_CM_CMD_WRITE_CM_EVENT => return Err(EOPNOTSUPP),
+            _ => (Verb::Unknown, of_command(Err(EINVAL))),
+        };
+        result.map_err(|refused| refused.report(verb, |why| Event::of_caller(None, why)))
     }
 }
 

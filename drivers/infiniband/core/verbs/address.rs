@@ -5,6 +5,7 @@
 use crate::{
     device::Device,
     keys::Domain,
+    reasons::{refuse, Because, Limit, VerbResult, Why},
     types::{Address, AddressRequest, IdEntry, UseRef},
 };
 use core::convert::Infallible;
@@ -22,15 +23,16 @@ const FIRST_PAUSE_US: i64 = 250;
 const LONGEST_PAUSE_US: i64 = 32_000;
 
 /// Repeats `attempt` while it gives the `EINPROGRESS` of [`Address::check_neighbour`].
-pub(crate) fn until_resolved<R>(mut attempt: impl FnMut() -> Result<R>) -> Result<R> {
+pub(crate) fn until_resolved<R>(mut attempt: impl FnMut() -> VerbResult<R>) -> VerbResult<R> {
     let (give_up, mut pause) = (now().saturating_add(RESOLUTION_NS), FIRST_PAUSE_US);
     loop {
-        match attempt() {
-            Err(error) if error == EINPROGRESS => {}
+        let mut refused = match attempt() {
+            Err(refused) if refused.errno == EINPROGRESS => refused,
             outcome => return outcome,
-        }
+        };
         if now() >= give_up || is_killed() {
-            return Err(ETIMEDOUT);
+            refused.errno = ETIMEDOUT;
+            return Err(refused);
         }
         fsleep(Delta::from_micros(pause));
         pause = pause.saturating_mul(2).min(LONGEST_PAUSE_US);
@@ -38,22 +40,29 @@ pub(crate) fn until_resolved<R>(mut attempt: impl FnMut() -> Result<R>) -> Resul
 }
 
 impl Address {
-    pub(crate) fn resolve(device: &Device, mut request: AddressRequest) -> Result<Self> {
-        let port = device.port(request.port)?;
+    pub(crate) fn resolve(device: &Device, mut request: AddressRequest) -> VerbResult<Self> {
+        let port = device.check_port(request.port)?;
         if !request.is_global && !port.is_roce() {
             return Ok(Self {
                 request,
-                source: port.gid(0)?.gid,
+                source: port.gid(0).because(Why::BadGidIndex { index: 0 })?.gid,
                 interface: 0,
                 is_local: false,
             });
         }
-        if !request.is_global || request.destination.is_zero() {
-            return Err(EINVAL);
+        if !request.is_global {
+            return refuse(EINVAL, Why::GrhRequired);
         }
-        let source = port.gid(request.source_index.into())?;
-        if source.gid.to_ip().is_ipv4() != request.destination.to_ip().is_ipv4() {
-            return Err(EINVAL);
+        if request.destination.is_zero() {
+            return refuse(EINVAL, Why::DgidZero);
+        }
+        let index = request.source_index;
+        let source = port.gid(index.into()).because(Why::BadGidIndex {
+            index: index.into(),
+        })?;
+        let (from, to) = (source.gid.to_ip(), request.destination.to_ip());
+        if from.is_ipv4() != to.is_ipv4() {
+            return refuse(EINVAL, Why::GidFamily { index, from, to });
         }
         request.flow_label &= FLOW_LABEL_MASK;
         Ok(Self {
@@ -65,10 +74,17 @@ impl Address {
     }
 
     /// Fails if there is no route, and with `EINPROGRESS` while its next hop is being asked for.
-    pub(crate) fn check_neighbour(&self, device: &Device) -> Result {
-        let (port, to) = (device.port(self.request.port)?, self.request.destination);
-        let is_known = self.is_local || port.probe(self.interface, self.source, to)?;
-        is_known.then_some(()).ok_or(EINPROGRESS)
+    pub(crate) fn check_neighbour(&self, device: &Device) -> VerbResult {
+        let (port, peer) = (
+            device.check_port(self.request.port)?,
+            self.request.destination,
+        );
+        let (from, to) = (self.source.to_ip(), peer.to_ip());
+        let probe = || port.probe(self.interface, self.source, peer);
+        match self.is_local || probe().because(Why::NoRoute { from, to })? {
+            true => Ok(()),
+            false => refuse(EINPROGRESS, Why::NoNeighbour { to }),
+        }
     }
 }
 
@@ -85,17 +101,24 @@ impl Ah {
         device: &Device,
         pd: UseRef<Domain>,
         request: AddressRequest,
-    ) -> Result<Self> {
+    ) -> VerbResult<Self> {
         let address = Address::resolve(device, request)?;
         until_resolved(|| address.check_neighbour(device))?;
         Self::unchecked(device, pd, address)
     }
 
     /// For those who serve many peers from one thread, and repeat what is lost.
-    pub(crate) fn unchecked(device: &Device, pd: UseRef<Domain>, address: Address) -> Result<Self> {
-        let entry = device.restrack.ahs.insert(())?;
+    pub(crate) fn unchecked(
+        device: &Device,
+        pd: UseRef<Domain>,
+        address: Address,
+    ) -> VerbResult<Self> {
+        let entry = device.admit(Limit::Ahs, &device.restrack.ahs, ())?;
         Ok(Self {
-            _address: pd.addresses.insert::<Infallible>(entry.id(), address)?,
+            _address: pd
+                .addresses
+                .insert::<Infallible>(entry.id(), address)
+                .or_system()?,
             _pd: pd,
             entry,
         })

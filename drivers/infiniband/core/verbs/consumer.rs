@@ -6,6 +6,7 @@ use super::{Ah, CompletionHandler, Cq, FastMr, Mr, Pd, PollContext, PolledCq, Qp
 use crate::{
     device::Device,
     provider::CqInit,
+    reasons::{Event, Refused, Verb},
     restrack::QpRequest,
     types::{
         Access, AddressRequest, CqEvent, Events, Listener, Owner, QpCapacity, QpEvent, QpType,
@@ -94,14 +95,19 @@ impl Consumer {
         &self.device
     }
 
+    fn reporter(&self, verb: Verb) -> impl FnOnce(Refused) -> Error {
+        let device = Some(self.device.index());
+        move |refused| refused.report(verb, |why| Event::new(None, device, why))
+    }
+
     /// Makes a protection domain.
     pub fn create_pd(&self) -> Result<Pd> {
-        Pd::new(&self.device, Owner::Kernel(self.name))
+        Pd::new(&self.device, Owner::Kernel(self.name)).map_err(self.reporter(Verb::AllocPd))
     }
 
     /// Makes a region of `len` zeroed bytes, whose addresses start at 0.
     pub fn create_mr(&self, pd: &Pd, len: usize, access: Access) -> Result<Mr> {
-        Mr::allocate(&self.device, pd.use_ref(), len, access)
+        Mr::allocate(&self.device, pd.use_ref(), len, access).map_err(self.reporter(Verb::RegMr))
     }
 
     /// Makes a region whose key, the DMA key, opens all memory by its kernel address. The key works
@@ -110,7 +116,7 @@ impl Consumer {
         if self.device.attributes().limits.fast_mr_segments == 0 {
             return Err(EOPNOTSUPP);
         }
-        Mr::for_dma(&self.device, pd.use_ref(), memory)
+        Mr::for_dma(&self.device, pd.use_ref(), memory).map_err(self.reporter(Verb::RegMr))
     }
 
     /// Makes a region for fast registration, of up to `segments` pieces.
@@ -134,12 +140,13 @@ impl Consumer {
             Events(listener),
             None,
         )
+        .map_err(self.reporter(Verb::CreateSrq))
     }
 
     /// Makes an address handle. It can take some seconds to find that no neighbour answers for
     /// the address, which gives `ETIMEDOUT`.
     pub fn create_ah(&self, pd: &Pd, request: AddressRequest) -> Result<Ah> {
-        Ah::new(&self.device, pd.use_ref(), request)
+        Ah::new(&self.device, pd.use_ref(), request).map_err(self.reporter(Verb::CreateAh))
     }
 
     /// Makes a completion queue.
@@ -176,6 +183,7 @@ impl Consumer {
             events,
         };
         Cq::new(&self.device, Owner::Kernel(self.name), init, None)
+            .map_err(self.reporter(Verb::CreateCq))
     }
 
     /// Makes a queue pair in the reset state.
@@ -213,5 +221,6 @@ impl Consumer {
             signal_all: options.signal_all,
         };
         Qp::new(&self.device, request, Events(listener), None)
+            .map_err(self.reporter(Verb::CreateQp))
     }
 }

@@ -5,6 +5,7 @@
 use crate::{
     device::Device,
     provider::{CqInit, UserData},
+    reasons::{refuse, Because, Limit, Object, VerbResult, Why},
     restrack::CqRecord,
     types::{IdEntry, Notify, Owner, UseCount, UseRef, WorkCompletion},
 };
@@ -23,9 +24,11 @@ pub struct Cq {
     entry: IdEntry<Arc<CqRecord>>,
 }
 
-fn check_size(device: &Device, entries: u32) -> Result {
-    let sizes = 1..=device.attributes().limits.cq_entries;
-    sizes.contains(&entries).then_some(()).ok_or(EINVAL)
+fn check_size(device: &Device, entries: u32) -> VerbResult {
+    if entries == 0 {
+        return refuse(EINVAL, Why::EmptyQueue { object: Object::Cq });
+    }
+    device.check_limit(Limit::CqEntries, entries)
 }
 
 impl Cq {
@@ -34,22 +37,22 @@ impl Cq {
         owner: Owner,
         init: CqInit,
         user: Option<&mut UserData<'_>>,
-    ) -> Result<Self> {
+    ) -> VerbResult<Self> {
         check_size(device, init.entries)?;
         // Held until the queue is entry, so that the device's removal cannot miss it.
-        let provider = device.provider()?;
+        let provider = device.provider().or_system()?;
         if init.stamped && provider.clock().is_none() {
-            return Err(EOPNOTSUPP);
+            return refuse(EOPNOTSUPP, Why::Unsupported);
         }
-        let queue = provider.create_cq(init, user)?;
+        let queue = provider.create_cq(init, user).or_system()?;
         let record = pin_init!(CqRecord {
             owner,
             capacity: Atomic::new(queue.capacity()),
             use_count: UseCount::new(),
             queue <- SleepableRevocable::new(queue),
         });
-        let record = Arc::pin_init(record, GFP_KERNEL_ACCOUNT)?;
-        let entry = device.restrack.cqs.insert(record.clone())?;
+        let record = Arc::pin_init(record, GFP_KERNEL_ACCOUNT).or_system()?;
+        let entry = device.admit(Limit::Cqs, &device.restrack.cqs, record.clone())?;
         Ok(Self { record, entry })
     }
 
@@ -72,10 +75,12 @@ impl Cq {
         device: &Device,
         entries: u32,
         user: &mut UserData<'_>,
-    ) -> Result {
+    ) -> VerbResult {
         check_size(device, entries)?;
-        let queue = self.record.queue()?;
-        queue.resize(entries, user)?;
+        let queue = self.record.queue().or_system()?;
+        queue
+            .resize(entries, user)
+            .because(Why::QueueTooSmall { object: Object::Cq })?;
         self.record.capacity.store(queue.capacity(), Relaxed);
         Ok(())
     }

@@ -5,6 +5,7 @@
 use crate::{
     device::Device,
     keys::{join, Domain, Window, WindowType},
+    reasons::{Because, Limit, VerbResult},
     types::{IdEntry, UseRef},
 };
 use kernel::prelude::*;
@@ -21,14 +22,17 @@ pub(crate) struct Mw {
 }
 
 impl Mw {
-    pub(crate) fn new(device: &Device, pd: UseRef<Domain>, kind: WindowType) -> Result<Self> {
-        let entry = device.restrack.mws.insert(())?;
+    pub(crate) fn new(device: &Device, pd: UseRef<Domain>, kind: WindowType) -> VerbResult<Self> {
+        let entry = device.admit(Limit::Mws, &device.restrack.mws, ())?;
         // Binding can give it any low byte, and none of those keys may be a region's.
         let is_free = |index| pd.is_unused(index, 0..=u8::MAX);
-        let index = device.keys.find(is_free).ok_or(ENOMEM)?;
+        let index = device.keys.find(is_free).ok_or(ENOMEM).or_system()?;
         let variant = random() as u8;
         Ok(Self {
-            _window: pd.windows.insert(index, Window::new(kind, variant))?,
+            _window: pd
+                .windows
+                .insert(index, Window::new(kind, variant))
+                .or_system()?,
             _pd: pd,
             entry,
             first_key: join(index, variant),

@@ -5,9 +5,10 @@
 use crate::{
     device::Device,
     keys::Domain,
+    reasons::{Because, Limit, VerbResult},
     types::{IdEntry, Owner, UseRef},
 };
-use kernel::{prelude::*, sync::Arc};
+use kernel::sync::Arc;
 
 /// A protection domain. It lasts for as long as anything that was made in it.
 pub struct Pd {
@@ -16,9 +17,9 @@ pub struct Pd {
 }
 
 impl Pd {
-    pub(crate) fn new(device: &Device, owner: Owner) -> Result<Self> {
-        let domain = Domain::new(owner)?;
-        let entry = device.restrack.pds.insert(domain.clone())?;
+    pub(crate) fn new(device: &Device, owner: Owner) -> VerbResult<Self> {
+        let domain = Domain::new(owner, device.index()).or_system()?;
+        let entry = device.admit(Limit::Pds, &device.restrack.pds, domain.clone())?;
         Ok(Self { domain, entry })
     }
 

@@ -2,10 +2,11 @@
 
 //! Queue pairs.
 
-use super::{until_resolved, QpChange, QpHandle};
+use super::{QpChange, QpHandle};
 use crate::{
     device::Device,
     provider::{QpInit, UserData},
+    reasons::{refuse, Because, Limit, Refused, VerbResult, Why},
     restrack::{QpRecord, QpRequest},
     types::{
         Events, IdEntry, QpAttributes, QpCapacity, QpEvent, QpState, QpStatus, QpType, SendWork,
@@ -43,15 +44,24 @@ impl Qp {
         request: QpRequest,
         events: Events<QpEvent>,
         user: Option<&mut UserData<'_>>,
-    ) -> Result<Self> {
-        if !request.capacity.is_within(&device.attributes().limits) {
-            return Err(EINVAL);
-        }
+    ) -> VerbResult<Self> {
+        let asked = request.capacity;
+        device.check_limit(Limit::QpRequests, asked.sends.max(asked.receives))?;
+        device.check_limit(Limit::QpSges, asked.send_sges.max(asked.receive_sges))?;
+        device.check_limit(Limit::InlineBytes, asked.inline_bytes)?;
         // Held until the QP is entry, so that the device's removal cannot miss it.
-        let provider = device.provider()?;
+        let provider = device.provider().or_system()?;
         let queues = {
-            let (send_cq, recv_cq) = (request.send_cq.queue()?, request.recv_cq.queue()?);
-            let srq = request.srq.as_ref().map(|srq| srq.queue()).transpose()?;
+            let (send_cq, recv_cq) = (
+                request.send_cq.queue().or_system()?,
+                request.recv_cq.queue().or_system()?,
+            );
+            let srq = request
+                .srq
+                .as_ref()
+                .map(|srq| srq.queue())
+                .transpose()
+                .or_system()?;
             let init = QpInit {
                 kind: request.kind,
                 domain: &request.pd,
@@ -62,7 +72,7 @@ impl Qp {
                 signal_all: request.signal_all,
                 events,
             };
-            provider.create_qp(init, user)?
+            provider.create_qp(init, user).or_system()?
         };
         let record = pin_init!(QpRecord {
             number: queues.number(),
@@ -71,10 +81,13 @@ impl Qp {
             attributes <- new_mutex!(QpAttributes::default()),
             queues <- SleepableRevocable::new(queues),
         });
-        let record = Arc::pin_init(record, GFP_KERNEL_ACCOUNT)?;
+        let record = Arc::pin_init(record, GFP_KERNEL_ACCOUNT).or_system()?;
         let srq = record.made_from.srq.as_ref();
-        let _on_srq = srq.map(|srq| srq.qps.insert(record.number)).transpose()?;
-        let entry = device.restrack.qps.insert(record.clone())?;
+        let _on_srq = srq
+            .map(|srq| srq.qps.insert(record.number))
+            .transpose()
+            .or_system()?;
+        let entry = device.admit(Limit::Qps, &device.restrack.qps, record.clone())?;
         Ok(Self {
             record,
             entry,
@@ -115,11 +128,11 @@ impl Qp {
     /// Applies all of a change, or none of it. A new address is resolved first, which can take
     /// some seconds, and gives `ETIMEDOUT` if no neighbour answers for it.
     pub fn modify(&self, change: &QpChange) -> Result {
-        until_resolved(|| self.try_modify(change))
+        self.handle().modify(change)
     }
 
-    /// One try of [`until_resolved`].
-    pub(crate) fn try_modify(&self, change: &QpChange) -> Result {
+    /// One try of [`super::until_resolved`].
+    pub(crate) fn try_modify(&self, change: &QpChange) -> VerbResult {
         self.handle().try_modify(change)
     }
 
@@ -174,15 +187,26 @@ impl Qp {
     }
 
     /// IBTA 11.3.1. RoCE ignores the multicast LID (A17.5.6).
-    pub(crate) fn attach(&self, group: Gid) -> Result {
+    pub(crate) fn attach(&self, group: Gid) -> VerbResult {
         if self.kind() != QpType::Ud || !group.is_multicast() {
-            return Err(EINVAL);
+            return refuse(
+                EINVAL,
+                Why::BadMulticast {
+                    group: group.to_ip(),
+                },
+            );
         }
-        self.record.queues()?.attach(group)
+        self.record.queues().or_system()?.attach(group).or_system()
     }
 
-    pub(crate) fn detach(&self, group: Gid) -> Result {
-        self.record.queues()?.detach(group)
+    pub(crate) fn detach(&self, group: Gid) -> VerbResult {
+        self.record
+            .queues()
+            .or_system()?
+            .detach(group)
+            .because(Why::NotAttached {
+                group: group.to_ip(),
+            })
     }
 
     pub(crate) fn use_ref(&self) -> UseRef<QpRecord> {
@@ -199,8 +223,21 @@ impl Qp {
     }
 
     #[inline]
-    pub(crate) fn doorbell(&self) -> Result {
-        self.record.queues()?.doorbell()
+    pub(crate) fn doorbell(&self) -> VerbResult {
+        let rung = self.record.queues().and_then(|queues| queues.doorbell());
+        rung.map_err(|error| self.explain_doorbell(error))
+    }
+
+    #[cold]
+    fn explain_doorbell(&self, error: Error) -> Refused {
+        let why = match self.state() {
+            Ok(state) if error == EINVAL => Why::PostSendState {
+                state: state.into(),
+            },
+            Ok(_) => Why::Unsupported,
+            Err(_) => Why::DeviceRemoved,
+        };
+        Refused::new(error, why).on(self.number())
     }
 }
 

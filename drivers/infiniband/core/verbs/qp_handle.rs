@@ -3,7 +3,12 @@
 //! Changing the state of a queue pair, which the CM does without owning it.
 
 use super::{until_resolved, QpChange};
-use crate::{device::Device, restrack::QpRecord, types::QpState};
+use crate::{
+    device::Device,
+    reasons::{Because, Refused, Verb, VerbResult},
+    restrack::QpRecord,
+    types::QpState,
+};
 use kernel::{prelude::*, sync::Arc};
 
 /// Refers to a queue pair. Once that has been destroyed, its methods fail with `EIO`.
@@ -15,24 +20,33 @@ pub(crate) struct QpHandle {
 
 impl QpHandle {
     pub(crate) fn modify(&self, change: &QpChange) -> Result {
-        until_resolved(|| self.try_modify(change))
+        until_resolved(|| self.try_modify(change)).map_err(|refused| self.report(refused))
+    }
+
+    fn report(&self, refused: Refused) -> Error {
+        refused.report(Verb::ModifyQp, |why| self.record.made_from.pd.event(why))
     }
 
     /// One try of [`until_resolved`].
-    pub(super) fn try_modify(&self, change: &QpChange) -> Result {
+    pub(super) fn try_modify(&self, change: &QpChange) -> VerbResult {
+        self.apply(change)
+            .map_err(|refused| refused.on(self.record.number))
+    }
+
+    fn apply(&self, change: &QpChange) -> VerbResult {
         let mut attributes = self.record.attributes.lock();
-        let queues = self.record.queues()?;
+        let queues = self.record.queues().or_system()?;
         let transition = change.transition(self.record.made_from.kind, queues.status())?;
         let changed = change.apply(&self.device, transition, *attributes)?;
         if let (Some(_), Some(address)) = (change.address, &changed.address) {
             address.check_neighbour(&self.device)?;
         }
         if (transition.from, transition.to) == (QpState::Reset, QpState::Init) {
-            let len = self.device.qp_counters(changed.port)?;
+            let len = self.device.qp_counters(changed.port).or_system()?;
             let mut groups = self.device.restrack.qp_groups.lock();
-            groups.admit(&self.record, changed.port, len)?;
+            groups.admit(&self.record, changed.port, len).or_system()?;
         }
-        queues.modify(transition, &changed)?;
+        queues.modify(transition, &changed).or_system()?;
         *attributes = changed;
         Ok(())
     }
@@ -46,5 +60,6 @@ impl QpHandle {
             state: Some(QpState::Error),
             ..QpChange::default()
         })
+        .map_err(|refused| self.report(refused))
     }
 }

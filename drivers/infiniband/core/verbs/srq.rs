@@ -7,6 +7,7 @@ use crate::{
     keys::Domain,
     new_id_table,
     provider::{SrqInit, UserData},
+    reasons::{refuse, Because, Limit, Object, VerbResult, Why},
     restrack::SrqRecord,
     types::{Events, IdEntry, SrqAttributes, SrqChange, SrqEvent, UseCount, UseRef},
 };
@@ -20,9 +21,16 @@ pub struct Srq {
     entry: IdEntry<Arc<SrqRecord>>,
 }
 
-fn check_size(device: &Device, receives: u32) -> Result {
-    let sizes = 1..=device.attributes().limits.work_requests;
-    sizes.contains(&receives).then_some(()).ok_or(EINVAL)
+fn check_size(device: &Device, receives: u32) -> VerbResult {
+    if receives == 0 {
+        return refuse(
+            EINVAL,
+            Why::EmptyQueue {
+                object: Object::Srq,
+            },
+        );
+    }
+    device.check_limit(Limit::SrqRequests, receives)
 }
 
 impl Srq {
@@ -33,31 +41,31 @@ impl Srq {
         sges: u32,
         events: Events<SrqEvent>,
         user: Option<&mut UserData<'_>>,
-    ) -> Result<Self> {
+    ) -> VerbResult<Self> {
         check_size(device, receives)?;
-        if sges > device.attributes().limits.sges {
-            return Err(EINVAL);
-        }
+        device.check_limit(Limit::SrqSges, sges)?;
         // Held until the queue is entry, so that the device's removal cannot miss it.
-        let provider = device.provider()?;
-        let queue = provider.create_srq(
-            SrqInit {
-                domain: &pd,
-                receives,
-                sges,
-                events,
-            },
-            user,
-        )?;
-        let qps = new_id_table!(u32::MAX)?;
+        let provider = device.provider().or_system()?;
+        let queue = provider
+            .create_srq(
+                SrqInit {
+                    domain: &pd,
+                    receives,
+                    sges,
+                    events,
+                },
+                user,
+            )
+            .or_system()?;
+        let qps = new_id_table!(u32::MAX).or_system()?;
         let record = pin_init!(SrqRecord {
             queue <- SleepableRevocable::new(queue),
             pd,
             qps,
             use_count: UseCount::new(),
         });
-        let record = Arc::pin_init(record, GFP_KERNEL_ACCOUNT)?;
-        let entry = device.restrack.srqs.insert(record.clone())?;
+        let record = Arc::pin_init(record, GFP_KERNEL_ACCOUNT).or_system()?;
+        let entry = device.admit(Limit::Srqs, &device.restrack.srqs, record.clone())?;
         Ok(Self { record, entry })
     }
 
@@ -88,11 +96,17 @@ impl Srq {
         device: &Device,
         change: SrqChange,
         user: &mut UserData<'_>,
-    ) -> Result {
+    ) -> VerbResult {
         if let Some(receives) = change.receives {
             check_size(device, receives)?;
         }
-        self.record.queue()?.modify(change, user)
+        self.record
+            .queue()
+            .or_system()?
+            .modify(change, user)
+            .because(Why::QueueTooSmall {
+                object: Object::Srq,
+            })
     }
 }
 

@@ -5,6 +5,7 @@
 
 use crate::{
     device::Device,
+    reasons::{refuse, Attributes, Limit, VerbResult, Why},
     types::{Access, Address, AddressRequest, QpAttributes, QpState, QpStatus, QpType, Transition},
 };
 use kernel::prelude::*;
@@ -37,26 +38,26 @@ pub struct QpChange {
     pub rnr_retry: Option<u8>,
 }
 
-/// A set of the fields of a [`QpChange`].
+/// A set of the fields of a [`QpChange`], with the bits of `enum ibv_qp_attr_mask`.
 type Fields = u32;
 
-const ASSUMED_STATE: Fields = 1 << 0;
-const NOTIFY_DRAINED: Fields = 1 << 1;
-const PORT: Fields = 1 << 2;
-const PKEY_INDEX: Fields = 1 << 3;
-const ACCESS: Fields = 1 << 4;
-const QKEY: Fields = 1 << 5;
-const ADDRESS: Fields = 1 << 6;
-const MTU: Fields = 1 << 7;
-const PEER: Fields = 1 << 8;
-const RECEIVE_PSN: Fields = 1 << 9;
-const SEND_PSN: Fields = 1 << 10;
-const INCOMING_READS: Fields = 1 << 11;
-const OUTGOING_READS: Fields = 1 << 12;
-const MIN_RNR_TIMER: Fields = 1 << 13;
-const TIMEOUT: Fields = 1 << 14;
-const RETRY_COUNT: Fields = 1 << 15;
-const RNR_RETRY: Fields = 1 << 16;
+const ASSUMED_STATE: Fields = 1 << 1;
+const NOTIFY_DRAINED: Fields = 1 << 2;
+const PORT: Fields = 1 << 5;
+const PKEY_INDEX: Fields = 1 << 4;
+const ACCESS: Fields = 1 << 3;
+const QKEY: Fields = 1 << 6;
+const ADDRESS: Fields = 1 << 7;
+const MTU: Fields = 1 << 8;
+const PEER: Fields = 1 << 20;
+const RECEIVE_PSN: Fields = 1 << 12;
+const SEND_PSN: Fields = 1 << 16;
+const INCOMING_READS: Fields = 1 << 17;
+const OUTGOING_READS: Fields = 1 << 13;
+const MIN_RNR_TIMER: Fields = 1 << 15;
+const TIMEOUT: Fields = 1 << 9;
+const RETRY_COUNT: Fields = 1 << 10;
+const RNR_RETRY: Fields = 1 << 11;
 
 const EVERY_TYPE: Fields = ASSUMED_STATE | NOTIFY_DRAINED | PORT | PKEY_INDEX | SEND_PSN;
 const CONNECTION: Fields = ADDRESS | MTU | PEER | RECEIVE_PSN;
@@ -117,27 +118,38 @@ impl QpChange {
     }
 
     /// Checks that the step is legal, and that it comes with the right fields.
-    pub(super) fn transition(&self, kind: QpType, status: QpStatus) -> Result<Transition> {
+    pub(super) fn transition(&self, kind: QpType, status: QpStatus) -> VerbResult<Transition> {
         let (from, to) = (status.state, self.state.unwrap_or(status.state));
-        let (required, optional) = rule(from, to).ok_or(EINVAL)?;
-        let (required, allowed) = (
-            required & fields_of(kind),
-            (required | optional) & fields_of(kind),
-        );
-        let given = self.fields();
-        if given & required != required
-            || given & !allowed != 0
-            || self.assumed_state.is_some_and(|assumed| assumed != from)
-            // Sends in flight must finish under the attributes that they began with.
-            || (status.draining && to == QpState::SendQueueDrain && given != 0)
-        {
-            return Err(EINVAL);
-        }
+        self.check_step(kind, status, to)?;
         Ok(Transition {
             from,
             to,
             notify_drained: self.notify_drained.unwrap_or(false),
         })
+    }
+
+    fn check_step(&self, kind: QpType, status: QpStatus, next: QpState) -> VerbResult {
+        let (from, to) = (status.state.into(), next.into());
+        let Some((required, optional)) = rule(status.state, next) else {
+            return refuse(EINVAL, Why::QpBadTransition { from, to });
+        };
+        let given = self.fields();
+        let missing = Attributes(required & fields_of(kind) & !given);
+        let extra = Attributes(given & !((required | optional) & fields_of(kind)));
+        let why = match self.assumed_state {
+            _ if missing.0 != 0 => Why::QpAttrMissing { from, to, missing },
+            _ if extra.0 != 0 => Why::QpAttrNotAllowed { from, to, extra },
+            Some(assumed) if assumed != status.state => Why::QpNotInState {
+                assumed: assumed.into(),
+                state: from,
+            },
+            // Sends in flight must finish under the attributes that they began with.
+            _ if status.draining && next == QpState::SendQueueDrain && given != 0 => {
+                Why::QpDraining
+            }
+            _ => return Ok(()),
+        };
+        refuse(EINVAL, why)
     }
 
     /// Checks the values, and returns the attributes that result.
@@ -146,7 +158,7 @@ impl QpChange {
         device: &Device,
         step: Transition,
         old: QpAttributes,
-    ) -> Result<QpAttributes> {
+    ) -> VerbResult<QpAttributes> {
         const MAX_TIMER: u8 = 31;
         const MAX_RETRIES: u8 = 7;
 
@@ -158,11 +170,15 @@ impl QpChange {
             .map(|request| Address::resolve(device, request));
         let port = self.port.unwrap_or(old.port);
         let pkey_index = self.pkey_index.unwrap_or(old.pkey_index);
-        let status = device.port(port)?.status();
+        let status = device.check_port(port)?.status();
+        let Some(&pkey) = status.pkeys().get(usize::from(pkey_index)) else {
+            let last = status.pkeys().len().saturating_sub(1);
+            return out_of_range(PKEY_INDEX, pkey_index.into(), last as u32);
+        };
         let new = QpAttributes {
             port,
             pkey_index,
-            pkey: *status.pkeys().get(usize::from(pkey_index)).ok_or(EINVAL)?,
+            pkey,
             access: self.access.unwrap_or(old.access),
             qkey: self.qkey.unwrap_or(old.qkey),
             address: address.transpose()?.or(old.address),
@@ -177,12 +193,41 @@ impl QpChange {
             retry_count: self.retry_count.unwrap_or(old.retry_count),
             rnr_retry: self.rnr_retry.unwrap_or(old.rnr_retry),
         };
-        let valid = new.address.is_none_or(|address| {
-            address.request.port == new.port && !address.request.destination.is_multicast()
-        }) && new.incoming_reads.max(new.outgoing_reads)
-            <= device.attributes().limits.reads_and_atomics
-            && new.min_rnr_timer.max(new.timeout) <= MAX_TIMER
-            && new.retry_count.max(new.rnr_retry) <= MAX_RETRIES;
-        valid.then_some(new).ok_or(EINVAL)
+        if new.address.is_some_and(|address| {
+            address.request.port != new.port || address.request.destination.is_multicast()
+        }) {
+            return refuse(EINVAL, Why::QpBadAddress);
+        }
+        device.check_limit(
+            Limit::IncomingReads,
+            self.incoming_reads.unwrap_or(0).into(),
+        )?;
+        device.check_limit(
+            Limit::OutgoingReads,
+            self.outgoing_reads.unwrap_or(0).into(),
+        )?;
+        let bounded = [
+            (MIN_RNR_TIMER, new.min_rnr_timer, MAX_TIMER),
+            (TIMEOUT, new.timeout, MAX_TIMER),
+            (RETRY_COUNT, new.retry_count, MAX_RETRIES),
+            (RNR_RETRY, new.rnr_retry, MAX_RETRIES),
+        ];
+        match bounded.into_iter().find(|(_, value, most)| value > most) {
+            Some((field, value, most)) => out_of_range(field, value.into(), most.into()),
+            None => Ok(new),
+        }
     }
+}
+
+fn out_of_range<T>(field: Fields, value: u32, most: u32) -> VerbResult<T> {
+    let (attribute, least) = (Attributes(field), 0);
+    refuse(
+        EINVAL,
+        Why::QpAttrRange {
+            attribute,
+            value,
+            least,
+            most,
+        },
+    )
 }

@@ -12,8 +12,8 @@ use rrdma_abstractions::fifo::Fifo;
 use rrdma_core::{
     provider::{QpInit, QueuePair},
     verbs::{
-        Completed, Completion, QpAttributes, QpCapacity, QpState, QpStatus, QpType, SendWork, Sge,
-        Status, Transition,
+        Completed, Completion, Outcome, QpAttributes, QpCapacity, QpState, QpStatus, QpType,
+        SendWork, Sge, Status, Transition,
     },
 };
 use rrdma_wire::{mad::MAD_LEN, Qpn};
@@ -86,7 +86,7 @@ impl Qp {
 
         let mut buffer = [0; MAD_LEN];
         let datagram = queues.gather(work, &mut buffer);
-        let status = datagram.as_ref().err().copied().unwrap_or(Status::Success);
+        let status = datagram.as_ref().err().copied().unwrap_or(Outcome::SUCCESS);
         if work.signaled || self.signal_all || status != Status::Success {
             queues.send_cq.push(
                 self.number,
@@ -95,7 +95,7 @@ impl Qp {
         }
         match datagram {
             Ok(datagram) => near.send(far, &datagram, is_dropped),
-            Err(Status::Flushed) => {}
+            Err(Outcome::FLUSHED) => {}
             Err(_) => queues.set_state(QpState::SendQueueError),
         }
         Ok(())

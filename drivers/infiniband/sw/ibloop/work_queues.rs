@@ -5,9 +5,10 @@
 use crate::cq::Cq;
 use kernel::sync::Arc;
 use rrdma_abstractions::fifo::Fifo;
+use rrdma_core::reasons::{Op, Reason};
 use rrdma_core::verbs::{
-    AccessFlag, AddressRequest, Completed, Completion, Domain, Operation, QpState, SendWork, Sge,
-    Status, UdSource,
+    AccessFlag, AddressRequest, Completed, Completion, Domain, Operation, Outcome, QpState,
+    SendWork, Sge, Status, UdSource,
 };
 use rrdma_wire::{Grh, Qpn};
 
@@ -38,12 +39,16 @@ impl WorkQueues {
                 while let Some((id, _)) = self.receives.pop() {
                     self.recv_cq.push(
                         self.number,
-                        Completion::bare(id, Completed::Recv, Status::Flushed),
+                        Completion::bare(id, Completed::Recv, Outcome::FLUSHED),
                     );
                 }
             }
             _ => {}
         }
+    }
+
+    fn denial(&self, op: Op, span: Sge) -> Outcome {
+        Status::LocalProtection.because(self.domain.diagnose(op, span).reason())
     }
 
     /// Places a datagram. `None` if it is dropped.
@@ -62,12 +67,15 @@ impl WorkQueues {
                 .write(offset.wrapping_add(Grh::LEN), payload)
                 .ok()
         });
-        let completion = Completion::bare(id, Completed::Recv, Status::LocalProtection);
+        let status = placed.map_or_else(
+            || self.denial(Op::Receive, Sge { len, ..sge }),
+            |()| Outcome::SUCCESS,
+        );
+        let completion = Completion::bare(id, Completed::Recv, status);
         self.recv_cq.push(
             self.number,
             match placed {
                 Some(()) => Completion {
-                    status: Status::Success,
                     len,
                     source: Some(source),
                     ..completion
@@ -86,28 +94,26 @@ impl WorkQueues {
         &self,
         work: &SendWork<'_>,
         buffer: &'a mut [u8],
-    ) -> Result<Datagram<'a>, Status> {
+    ) -> Result<Datagram<'a>, Outcome> {
         if self.state != QpState::ReadyToSend {
-            return Err(Status::Flushed);
+            return Err(Outcome::FLUSHED);
         }
         let (Operation::Datagram { to, imm: None }, [sge]) = (work.operation, work.sges) else {
-            return Err(Status::LocalQpOperation);
+            return Err(Status::LocalQpOperation.because(Reason::BadOpcode));
         };
         let address = self
             .domain
             .address(to.address)
-            .ok_or(Status::LocalQpOperation)?;
+            .ok_or(Status::LocalQpOperation.because(Reason::UnknownAh))?;
         let payload = buffer
             .get_mut(..sge.len as usize)
-            .ok_or(Status::LocalLength)?;
-        let region = self.domain.region(sge.key).ok_or(Status::LocalProtection)?;
+            .ok_or(Status::LocalLength.because(Reason::DatagramTooLong))?;
+        let denial = || self.denial(Op::Gather, *sge);
+        let region = self.domain.region(sge.key).ok_or_else(denial)?;
         let offset = region
             .locate(sge.addr, sge.len.into(), None)
-            .ok_or(Status::LocalProtection)?;
-        region
-            .pages()
-            .read(offset, payload)
-            .map_err(|_| Status::LocalProtection)?;
+            .ok_or_else(denial)?;
+        region.pages().read(offset, payload).map_err(|_| denial())?;
         Ok(Datagram {
             route: address.request,
             from: self.number,

@@ -5,7 +5,7 @@
 use rrdma_abstractions::net::Batch;
 use rrdma_core::verbs::UdSource;
 use rrdma_softhca::{Header, Packets};
-use rrdma_wire::{Grh, IpUdpHeaders, ICRC_LEN};
+use rrdma_wire::{Gid, Grh, IpUdpHeaders, ICRC_LEN};
 
 #[derive(Clone, Copy)]
 pub(crate) struct RoceHeader {
@@ -36,6 +36,10 @@ impl Header for RoceHeader {
             ..UdSource::default()
         };
         (source, Some(Grh::of(&own)))
+    }
+
+    fn sender(&self) -> Gid {
+        self.ip_udp.source()
     }
 
     fn interface(&self) -> u32 {

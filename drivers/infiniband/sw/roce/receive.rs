@@ -89,7 +89,7 @@ pub(crate) fn from_wire(hca: &Hca<Roce>, arrival: Arrival<'_>) {
     };
     let datagrams = match arrival.contents {
         Contents::Datagrams(datagrams) if datagrams.is_empty() => {
-            return statistics.count(Counter::Malformed)
+            return hca.drop_packet(&header, Counter::Malformed)
         }
         Contents::Datagrams(datagrams) => datagrams,
         // Nothing can have damaged it, so it has no ICRC.
@@ -111,7 +111,7 @@ pub(crate) fn from_wire(hca: &Hca<Roce>, arrival: Arrival<'_>) {
     let packets = datagrams.filter_map(|datagram| {
         verifier
             .check(datagram)
-            .map_err(|why| statistics.count(why))
+            .map_err(|why| hca.drop_packet(&header, why))
             .ok()
     });
     if !ip_udp.is_multicast() {

@@ -17,7 +17,7 @@ use rrdma_abstractions::{
 };
 use rrdma_core::verbs::Direction;
 use rrdma_softhca::{Counter, LoopbackQueue, OutgoingSegment, Path, SegmentPayload, Sent, Wait};
-use rrdma_transport::{Backpressure, Fault, Instant, SendError, Status};
+use rrdma_transport::{Backpressure, Fault, Instant, Reason, SendError, Status};
 use rrdma_wire::{Crc32, Icrc, BTH_LEN, ICRC_LEN};
 
 /// How long to wait for memory.
@@ -240,7 +240,9 @@ impl<'a> Transmitter<'a> {
         }
         // With no route or no carrier it is lost, as it would be beyond this machine.
         match sent == Err(EMSGSIZE) {
-            true => Err(SendError::Unsendable(Status::LocalLength)),
+            true => Err(SendError::Unsendable(
+                Status::LocalLength.because(Reason::RouteMtu),
+            )),
             false => Ok(()),
         }
     }
@@ -253,7 +255,7 @@ impl<'a> Transmitter<'a> {
             Some(again) => self.pause(Wait::Until(again)),
             None => {
                 self.statistics.counters.count(Counter::SendError);
-                SendError::Unsendable(Status::LocalQpOperation)
+                SendError::Unsendable(Status::LocalQpOperation.because(Reason::TransmitStalled))
             }
         }
     }

@@ -11,7 +11,7 @@ use rrdma_core::{
     provider::{CounterKind, PortCounters},
     verbs::QpCounters,
 };
-use rrdma_transport as transport;
+use rrdma_transport::{self as transport, Why};
 
 macro_rules! counters {
     ($($variant:ident = $name:literal,)*) => {
@@ -105,6 +105,21 @@ fn switch_of(index: usize) -> u32 {
         .iter()
         .position(|&counter| counter as usize == index);
     position.map_or(0, |position| 1 << position)
+}
+
+impl Counter {
+    /// The reason for the drops that it counts, if it has only one and that has no values.
+    #[inline]
+    pub(crate) fn why(self) -> Option<Why> {
+        match self {
+            Self::BadIcrc => Some(Why::BadIcrc),
+            Self::Malformed => Some(Why::MalformedPacket),
+            Self::BadPkey => Some(Why::WrongPkey),
+            Self::WrongPeer => Some(Why::WrongPeer),
+            Self::WrongState => Some(Why::QpNotReady),
+            _ => None,
+        }
+    }
 }
 
 impl From<transport::Counter> for Counter {

@@ -5,7 +5,7 @@
 use crate::{
     counters::{Counter, Statistics},
     cq::Cq,
-    link_layer::{LinkLayer, Segment},
+    link_layer::{Header, LinkLayer, Segment},
     multicast::Groups,
     port::{Port, Workers},
     qp::Qp,
@@ -17,12 +17,15 @@ use rrdma_abstractions::sync::Table;
 use rrdma_core::{
     ids::IdSequence,
     provider::{QpInit, Tuning, UserData},
+    reasons::Why,
     verbs::QpType,
 };
 use rrdma_wire::{Bth, Gid, Qpn, SEGMENT_HEAD_LEN};
 
 /// The destination QP of every multicast packet.
 const MULTICAST_QP: Qpn = Qpn::new(0xff_ffff);
+
+const GSI: u32 = 1;
 
 /// 0 and 1 are for management, and the last number means multicast.
 const ORDINARY_NUMBERS: core::ops::Range<u32> = 2..0xff_ffff;
@@ -73,7 +76,7 @@ impl<L: LinkLayer> Hca<L> {
         let is_free =
             |number| ORDINARY_NUMBERS.contains(&number) && self.tasks.get(number).is_none();
         let number = match init.kind {
-            QpType::Gsi => 1,
+            QpType::Gsi => GSI,
             _ => self.numbers.find(is_free).ok_or(ENOMEM)?,
         };
         Qp::new(
@@ -84,6 +87,28 @@ impl<L: LinkLayer> Hca<L> {
             init,
             user,
         )
+    }
+
+    /// Counts a packet that the link layer drops, and adds that to `rrdma events`.
+    #[cold]
+    #[inline(never)]
+    pub fn drop_packet(&self, header: &L::Header, counter: Counter) {
+        self.statistics().count(counter);
+        self.explain(header, counter.why());
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn drop_strays(&self, header: &L::Header, number: Option<Qpn>, packets: usize) {
+        self.statistics().add(Counter::UnknownQp, packets);
+        self.explain(header, number.map(|qp| Why::UnknownQp { qp: qp.get() }));
+    }
+
+    /// What is no QP's is the kernel's, as the port's own QP is.
+    fn explain(&self, header: &L::Header, why: Option<Why>) {
+        if let (Some(why), Some(task)) = (why, self.tasks.get(GSI)) {
+            task.domain().report(None, Some(header.sender()), why);
+        }
     }
 
     /// Takes packets that arrived together and intact, each from its BTH to its pad. It answers them
@@ -102,7 +127,7 @@ impl<L: LinkLayer> Hca<L> {
                 iter::from_fn(|| packets.next_if(|packet| Bth::destination(packet) == number));
             match number.and_then(|number| self.tasks.get(number.get())) {
                 Some(task) => Task::on_packets(&task, frame, header, its),
-                None => self.statistics().add(Counter::UnknownQp, its.count()),
+                None => self.drop_strays(header, number, its.count()),
             }
         }
     }
@@ -118,7 +143,7 @@ impl<L: LinkLayer> Hca<L> {
     ) {
         match Bth::destination(head).and_then(|number| self.tasks.get(number.get())) {
             Some(task) => Task::on_segment(&task, frame, header, (head, payload)),
-            None => self.statistics().count(Counter::UnknownQp),
+            None => self.drop_strays(header, Bth::destination(head), 1),
         }
     }
 

@@ -144,6 +144,9 @@ pub trait Header: Copy + Send + Unpin {
     /// What the receiver of a datagram of `len` bytes is told of its sender, apart from the QP.
     fn source(&self, len: usize) -> (UdSource, Option<Grh>);
 
+    /// The port that has sent the packet.
+    fn sender(&self) -> Gid;
+
     /// What a completion for the kernel gives as its interface.
     fn interface(&self) -> u32;
 }

@@ -21,6 +21,7 @@
 
 mod chain;
 mod endpoint;
+mod explain;
 mod input;
 mod loopback;
 mod memory;

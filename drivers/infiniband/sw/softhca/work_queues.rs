@@ -14,7 +14,8 @@ use kernel::prelude::*;
 use rrdma_abstractions::{mm::Backing, uapi};
 use rrdma_core::verbs::SendWork;
 use rrdma_transport::{
-    Bind, Data, Destination, Operation, RecvRequest, Register, Remote, SendRequest, Sge, Status,
+    Bind, Data, Destination, Operation, Reason, RecvRequest, Register, Remote, SendRequest, Sge,
+    Status,
 };
 use rrdma_wire::{Feth, Qpn};
 use zerocopy::FromZeros;
@@ -158,7 +159,7 @@ impl Request {
                 to,
                 imm: Some(self.imm),
             },
-            _ => Operation::Invalid(Status::LocalQpOperation),
+            _ => Operation::Invalid(Status::LocalQpOperation.because(Reason::BadOpcode)),
         }
     }
 
@@ -220,7 +221,7 @@ impl Request {
                     access,
                 })
             }
-            _ => Operation::Invalid(Status::LocalQpOperation),
+            _ => Operation::Invalid(Status::LocalQpOperation.because(Reason::BadOpcode)),
         }
     }
 }
@@ -322,7 +323,7 @@ impl SendQueue {
         Some(SendRequest {
             id: wqe.id,
             operation: match data {
-                None => Operation::Invalid(Status::LocalQpOperation),
+                None => Operation::Invalid(Status::LocalQpOperation.because(Reason::BadWqe)),
                 Some(_) if self.is_datagram => wqe.datagram(),
                 Some(_) => wqe.connected(&buffers, self.is_kernel),
             },

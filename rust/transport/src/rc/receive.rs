@@ -6,7 +6,7 @@ use rrdma_wire::{Bth, Kind, Packet, Service, Train};
 
 use super::{Rc, State};
 use crate::requester::RequesterResources;
-use crate::{BatchArrival, Counter, Event, Host, Inbound, Instant, Storage};
+use crate::{failure, BatchArrival, Counter, Event, Host, Inbound, Instant, Storage};
 
 impl<S: Storage> Rc<S> {
     /// Takes a packet whose ICRC, P_Key and addresses the host has checked. It is `marked` if its
@@ -23,7 +23,7 @@ impl<S: Storage> Rc<S> {
         let opcode = packet.bth.opcode;
         // The opcode must be of the QP's own service (IBTA 9.6.1.1).
         if opcode.service() != Service::Rc {
-            return host.count(Counter::InvalidRequest);
+            return failure::wrong_service(host, packet);
         }
         if opcode.kind() == Kind::Notification {
             return self.receive_cnp(host);

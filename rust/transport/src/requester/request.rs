@@ -14,8 +14,8 @@ use crate::message::{Feedback, Piece};
 use crate::negotiation::Negotiation;
 use crate::send_queue::{SendQueue, Work};
 use crate::{
-    local, AccessType, Counter, Fault, Host, Instant, Operation, Outgoing, Remote, SendError, Sge,
-    Spans, Status, Storage,
+    failure, local, AccessType, Counter, Fault, Host, Instant, Operation, Outcome, Outgoing,
+    Reason, Remote, SendError, Sge, Spans, Status, Storage,
 };
 
 /// The most local operations in one call. They use up no window, and user space can post for ever.
@@ -46,7 +46,7 @@ pub(super) enum Blocked {
     /// It must wait for responses or the pacer, or for the send queue to be resumed.
     Waiting,
     /// The send can never be carried out.
-    Error(Status),
+    Error(Outcome),
     /// There is no packet: the work is carried out at this end.
     Local,
     /// Likewise, and it need not wait for earlier sends.
@@ -138,8 +138,8 @@ impl Requester {
                     };
                     local_left = left;
                     match local::execute(host, &work.request.operation) {
-                        Status::Success => {
-                            queue.retire(host, Status::Success);
+                        Outcome::SUCCESS => {
+                            queue.retire(host, Outcome::SUCCESS);
                             continue;
                         }
                         status => queue.set_error(status),
@@ -156,7 +156,7 @@ impl Requester {
                 }
                 Err(Blocked::Error(status)) => queue.set_error(status),
                 Err(Blocked::Host(SendError::Fault(Fault::Denied))) => {
-                    queue.set_error(Status::LocalProtection);
+                    queue.set_error(failure::denied(host));
                 }
                 Err(blocked) => return is_busy(host, &blocked),
             }
@@ -346,7 +346,9 @@ impl Requester {
         let end = match known.flatten() {
             Some(end) => self.unacked.plus(end),
             None if self.config.max_rd_atomic == 0 => {
-                return Err(Blocked::Error(Status::LocalQpOperation))
+                return Err(Blocked::Error(
+                    Status::LocalQpOperation.because(Reason::NoInitiatorDepth),
+                ))
             }
             None if !scoreboard.has_room(self.config.max_rd_atomic) => {
                 return Err(Blocked::Waiting)
@@ -415,7 +417,11 @@ fn send_rd_atomic(host: &mut impl Host, piece: &Piece<'_>) -> Result<(), Blocked
         Operation::AtomicWrite { .. } => {
             return Ok(piece.send(host, Opcode::ATOMIC_WRITE, true)?)
         }
-        _ => return Err(Blocked::Error(Status::LocalQpOperation)),
+        _ => {
+            return Err(Blocked::Error(
+                Status::LocalQpOperation.because(Reason::BadOpcode),
+            ))
+        }
     };
     // The first request checks the whole buffer, so that a bad L_Key fails before any part is asked
     // for.

@@ -5,7 +5,10 @@
 use rrdma_wire::{Feature, FeatureOffer, Kind, Nak, Packet, Psn, Syndrome};
 
 use super::{Requester, RequesterResources};
-use crate::{AccessType, Counter, Fault, Host, Instant, Operation, Spans, Status, Storage};
+use crate::{
+    failure, AccessType, Counter, Fault, Host, Instant, Operation, Outcome, Reason, Spans, Status,
+    Storage,
+};
 
 impl Requester {
     pub(crate) fn receive<S: Storage>(
@@ -14,7 +17,7 @@ impl Requester {
         res: &mut RequesterResources<S>,
         now: Instant,
         packet: &Packet<'_>,
-    ) -> Result<(), Status> {
+    ) -> Result<(), Outcome> {
         let psn = packet.bth.psn;
         if packet.bth.opcode.kind() == Kind::SelectiveAcknowledge {
             // The peer sends these from when it accepts the offer, which may not be known here.
@@ -81,9 +84,15 @@ impl Requester {
                 self.on_gap(host, res)
             }
             // The other NAKs are never retried (IBTA 9.9.2.2).
-            Syndrome::Nak(Nak::InvalidRequest) => Err(Status::RemoteInvalidRequest),
-            Syndrome::Nak(Nak::RemoteAccess) => Err(Status::RemoteAccess),
-            Syndrome::Nak(Nak::RemoteOperation) => Err(Status::RemoteOperation),
+            Syndrome::Nak(Nak::InvalidRequest) => {
+                Err(Status::RemoteInvalidRequest.because(Reason::RemoteInvalidRequest))
+            }
+            Syndrome::Nak(Nak::RemoteAccess) => {
+                Err(Status::RemoteAccess.because(Reason::RemoteAccess))
+            }
+            Syndrome::Nak(Nak::RemoteOperation) => {
+                Err(Status::RemoteOperation.because(Reason::RemoteOperation))
+            }
         }
     }
 
@@ -95,7 +104,7 @@ impl Requester {
         res: &mut RequesterResources<S>,
         now: Instant,
         psn: Psn,
-    ) -> Result<(), Status> {
+    ) -> Result<(), Outcome> {
         if psn.since(self.unacked) >= self.unsent.since(self.unacked) {
             return Ok(());
         }
@@ -117,7 +126,7 @@ impl Requester {
         res: &mut RequesterResources<S>,
         now: Instant,
         end: Psn,
-    ) -> Result<(), Status> {
+    ) -> Result<(), Outcome> {
         while let Some((work, _)) = res.queue.oldest() {
             if let Some(status) = work.error {
                 return Err(status);
@@ -130,7 +139,7 @@ impl Requester {
             } else {
                 let end = work.end;
                 self.progress(res, end, now);
-                res.queue.retire(host, Status::Success);
+                res.queue.retire(host, Outcome::SUCCESS);
             }
         }
         Ok(())
@@ -146,13 +155,16 @@ impl Requester {
         res: &mut RequesterResources<S>,
         now: Instant,
         packet: &Packet<'_>,
-    ) -> Result<(), Status> {
-        let (work, sges) = res.queue.oldest().ok_or(Status::BadResponse)?;
+    ) -> Result<(), Outcome> {
+        let (work, sges) = res
+            .queue
+            .oldest()
+            .ok_or(Status::BadResponse.because(Reason::BadResponse))?;
         let (offset, len) = work.extent(self.path.mtu, self.unacked, 1);
         let original = packet.original().map(u64::to_ne_bytes);
         let bytes = match (work.request.operation, &original) {
             (Operation::Read { .. }, None) if packet.payload_len() == len => Ok(packet.payload),
-            (Operation::Read { .. }, None) => Err(Status::LocalLength),
+            (Operation::Read { .. }, None) => Err(Status::LocalLength.because(Reason::BadResponse)),
             (Operation::Negotiate(offer), Some(answer)) => {
                 let answer = FeatureOffer::from_word(u64::from_ne_bytes(*answer));
                 res.negotiation.conclude(offer, answer);
@@ -163,7 +175,7 @@ impl Requester {
             (operation, None) if operation.has_empty_response() && packet.payload.is_empty() => {
                 Ok(packet.payload)
             }
-            _ => Err(Status::BadResponse),
+            _ => Err(Status::BadResponse.because(Reason::BadResponse)),
         };
         let bytes = bytes.inspect_err(|_| host.count(Counter::BadResponse))?;
 
@@ -172,7 +184,7 @@ impl Requester {
             Ok(()) => {}
             Err(Fault::Denied) => {
                 host.count(Counter::AccessViolation);
-                return Err(Status::LocalProtection);
+                return Err(failure::denied(host));
             }
             Err(Fault::NotResident) => {
                 // Ask again once the page is in. The peer did its part, so this costs no retry.
@@ -199,7 +211,7 @@ impl Requester {
         let end = self.unacked.plus(packets);
         self.progress(res, end, now);
         if res.queue.oldest().is_some_and(|(work, _)| work.end == end) {
-            res.queue.retire(host, Status::Success);
+            res.queue.retire(host, Outcome::SUCCESS);
         }
     }
 }

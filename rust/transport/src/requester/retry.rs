@@ -6,7 +6,7 @@ use rrdma_wire::RnrTimer;
 
 use super::stream::Stream;
 use super::{Requester, RequesterResources, Timer};
-use crate::{Counter, Host, Instant, Status, Storage};
+use crate::{failure, Counter, Host, Instant, Outcome, Status, Storage, Why};
 
 impl Requester {
     pub(super) fn expire<S: Storage>(
@@ -14,7 +14,7 @@ impl Requester {
         host: &mut impl Host,
         res: &mut RequesterResources<S>,
         now: Instant,
-    ) -> Result<(), Status> {
+    ) -> Result<(), Outcome> {
         if matches!(self.timer, Timer::Rnr { .. }) {
             self.timer = Timer::Idle;
             return Ok(());
@@ -38,7 +38,7 @@ impl Requester {
         &mut self,
         host: &mut impl Host,
         res: &mut RequesterResources<S>,
-    ) -> Result<(), Status> {
+    ) -> Result<(), Outcome> {
         if self.recovering {
             return Ok(());
         }
@@ -53,7 +53,7 @@ impl Requester {
         res: &mut RequesterResources<S>,
         now: Instant,
         wait: RnrTimer,
-    ) -> Result<(), Status> {
+    ) -> Result<(), Outcome> {
         // A copy of the NAK that began this pause must not use up another retry.
         if matches!(self.timer, Timer::Rnr { .. }) {
             return Ok(());
@@ -64,7 +64,9 @@ impl Requester {
             .is_some_and(|limit| self.rnr_retries >= limit)
         {
             host.count(Counter::RnrRetryExceeded);
-            return Err(Status::RnrRetryExceeded);
+            let (peer, retries) = (self.path.remote.get(), self.config.rnr_retry);
+            let why = Why::RnrRetryExceeded { peer, retries };
+            return Err(failure::explained(host, Status::RnrRetryExceeded, why));
         }
         self.rnr_retries = self.rnr_retries.saturating_add(1);
         // The peer is there, so occasional losses during a long wait must not add up.
@@ -81,10 +83,16 @@ impl Requester {
         &mut self,
         host: &mut impl Host,
         res: &mut RequesterResources<S>,
-    ) -> Result<(), Status> {
+    ) -> Result<(), Outcome> {
         if self.retries >= self.config.retry_count {
             host.count(Counter::RetryExceeded);
-            return Err(Status::RetryExceeded);
+            let why = Why::RetryExceeded {
+                peer: self.path.remote.get(),
+                psn: self.unacked.get(),
+                retries: self.config.retry_count,
+                timeout: self.config.timeout,
+            };
+            return Err(failure::explained(host, Status::RetryExceeded, why));
         }
         self.retries = self.retries.saturating_add(1);
         res.segments.on_loss();

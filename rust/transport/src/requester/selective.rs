@@ -13,8 +13,8 @@ use super::{Requester, RequesterResources};
 use crate::limits::MAX_WINDOW;
 use crate::psn_map::only;
 use crate::{
-    AccessType, Counter, Fault, Host, Instant, Operation, OutOfOrderQueue, SendError, Spans,
-    Status, Storage,
+    failure, AccessType, Counter, Fault, Host, Instant, Operation, OutOfOrderQueue, Outcome,
+    Reason, SendError, Spans, Status, Storage,
 };
 
 /// Returns the runs of set bits.
@@ -39,7 +39,7 @@ impl Requester {
         res: &mut RequesterResources<S>,
         now: Instant,
         packet: &Packet<'_>,
-    ) -> Result<(), Status> {
+    ) -> Result<(), Outcome> {
         let (expected, outstanding) = (
             packet.bth.psn.since(self.unacked),
             self.unsent.since(self.unacked),
@@ -118,7 +118,7 @@ impl Requester {
         host: &mut impl Host,
         res: &mut RequesterResources<S>,
         now: Instant,
-    ) -> Result<(), Status> {
+    ) -> Result<(), Outcome> {
         loop {
             self.acknowledge(host, res, now, self.unacked.plus(res.scoreboard.answered))?;
             if !res.scoreboard.marks.has(0, |marks| marks.arrived) {
@@ -132,7 +132,8 @@ impl Requester {
             match res.scoreboard.out_of_order_queue.take(self.unacked) {
                 None => self.pass_responses(host, res, now, 1),
                 Some(copy) => {
-                    let packet = Packet::parse(&copy).map_err(|_| Status::BadResponse)?;
+                    let packet = Packet::parse(&copy)
+                        .map_err(|_| Status::BadResponse.because(Reason::BadResponse))?;
                     self.take_data(host, res, now, &packet)?;
                 }
             }
@@ -226,7 +227,7 @@ impl Requester {
         }
         if let Err(blocked) = send_packet(host, &self.piece(work, sges, first..end), true) {
             if let Blocked::Host(SendError::Fault(Fault::Denied)) = blocked {
-                res.queue.set_error_at(index, Status::LocalProtection);
+                res.queue.set_error_at(index, failure::denied(host));
             }
             return Err(blocked);
         }

@@ -7,7 +7,7 @@ use rrdma_wire::{Nak, RnrTimer, Syndrome};
 use super::resources::Resources;
 use super::{Failed, Responder};
 use crate::recv_queue::RecvQueue;
-use crate::{Counter, Event, Fault, Host, Status, Storage};
+use crate::{Counter, Event, Fault, Host, Reason, Status, Storage};
 
 /// Why the request packet that is next in sequence was not executed.
 #[derive(Clone, Copy)]
@@ -19,9 +19,11 @@ pub(super) enum ResponderError {
     /// There is no memory to remember it in.
     NoMemory,
     /// It breaks the protocol, or asks for something that this QP does not offer (C9-125).
-    Invalid,
+    Invalid(Violation),
     /// Its R_Key does not permit it (C9-124).
     Access,
+    /// It is an atomic on the address that stands for an offer, which no key covers.
+    ReservedAddress,
     /// It does not fit the receive (C9-91).
     ReceiveTooShort,
     /// The receive's L_Key does not permit it.
@@ -30,7 +32,34 @@ pub(super) enum ResponderError {
     ReceiveMalformed,
 }
 
+/// What makes a request invalid.
+#[derive(Clone, Copy)]
+pub(super) enum Violation {
+    /// The QP's access flags do not enable it.
+    NotOffered,
+    /// Its payload does not suit the path MTU.
+    PayloadLength,
+    /// The QP takes no more READs or atomics.
+    NoResources,
+    /// It is an atomic, and not on an aligned word.
+    Misaligned,
+    /// It names a key that the peer may not invalidate.
+    Invalidation,
+    /// Anything that no program can bring about through the verbs.
+    Protocol,
+}
+
+impl Violation {
+    /// Fails with this violation unless `condition` holds.
+    #[inline]
+    pub(super) fn unless(self, condition: bool) -> Result<(), ResponderError> {
+        condition.then_some(()).ok_or(ResponderError::Invalid(self))
+    }
+}
+
 impl ResponderError {
+    pub(super) const PROTOCOL: Self = Self::Invalid(Violation::Protocol);
+
     /// Classifies a fault in memory that the peer named.
     pub(super) fn remote(fault: Fault) -> Self {
         match fault {
@@ -56,6 +85,7 @@ impl Responder {
         receives: &mut RecvQueue<S>,
         resources: &Resources<S>,
         error: ResponderError,
+        reason: Reason,
     ) -> Result<(), Failed> {
         let (nak, counter) = match error {
             ResponderError::NoReceive | ResponderError::NotResident => {
@@ -73,27 +103,27 @@ impl Responder {
                 self.nak_outstanding = true;
                 return Ok(());
             }
-            ResponderError::Invalid => {
+            ResponderError::Invalid(_) => {
                 // The error is reported on the receive in use or, failing that, as an event.
-                if !receives.fail(host, Status::RemoteInvalidRequest) {
+                if !receives.fail(host, Status::RemoteInvalidRequest.because(reason)) {
                     host.raise(Event::RequestError);
                 }
                 (Nak::InvalidRequest, Counter::InvalidRequest)
             }
-            ResponderError::Access => {
+            ResponderError::Access | ResponderError::ReservedAddress => {
                 host.raise(Event::AccessError);
                 (Nak::RemoteAccess, Counter::AccessViolation)
             }
             ResponderError::ReceiveTooShort => {
-                receives.fail(host, Status::LocalLength);
+                receives.fail(host, Status::LocalLength.because(reason));
                 (Nak::InvalidRequest, Counter::InvalidRequest)
             }
             ResponderError::ReceiveDenied => {
-                receives.fail(host, Status::LocalProtection);
+                receives.fail(host, Status::LocalProtection.because(reason));
                 (Nak::RemoteOperation, Counter::AccessViolation)
             }
             ResponderError::ReceiveMalformed => {
-                receives.fail(host, Status::LocalQpOperation);
+                receives.fail(host, Status::LocalQpOperation.because(reason));
                 host.raise(Event::Fatal);
                 (Nak::RemoteOperation, Counter::InvalidRequest)
             }

@@ -5,6 +5,7 @@
 //! The responder's state changes only once nothing can fail, so that a packet turned away with an
 //! RNR NAK finds things as they were when it comes again.
 
+use super::error::Violation;
 use rrdma_wire::{FeatureOffer, Kind, Packet, Position};
 
 use super::resources::{Resources, ResponseData};
@@ -13,8 +14,8 @@ use crate::memory::ATOMIC_LEN;
 use crate::negotiation::Negotiation;
 use crate::recv_queue::RecvQueue;
 use crate::{
-    AccessType, Atomic, Completed, Completion, Counter, Host, Inbound, Origin, Remote, Sge, Status,
-    Storage, MAX_MESSAGE,
+    AccessType, Atomic, Completed, Completion, Counter, Host, Inbound, Origin, Outcome, Remote,
+    Sge, Storage, MAX_MESSAGE,
 };
 
 /// A message of which some packets have been executed.
@@ -84,7 +85,7 @@ impl Responder {
         packet: &Packet<'_>,
     ) -> Result<(), ResponderError> {
         let access = self.config.access;
-        valid(match packet.bth.opcode.kind() {
+        Violation::NotOffered.unless(match packet.bth.opcode.kind() {
             Kind::Send => true,
             Kind::Write | Kind::AtomicWrite => access.write,
             Kind::Flush => access.flush != 0,
@@ -99,7 +100,7 @@ impl Responder {
     #[inline]
     pub(super) fn check_payload_length(&self, packet: &Packet<'_>) -> Result<(), ResponderError> {
         let (len, mtu) = (packet.payload_len(), self.path.mtu.bytes());
-        valid(match packet.bth.opcode.position() {
+        Violation::PayloadLength.unless(match packet.bth.opcode.position() {
             Position::First | Position::Middle => len == mtu,
             Position::Last => len != 0 && len <= mtu,
             Position::Only => len <= mtu,
@@ -111,7 +112,8 @@ impl Responder {
         &self,
         resources: &mut Resources<S>,
     ) -> Result<(), ResponderError> {
-        valid(self.config.max_dest_rd_atomic != 0 && resources.has_room())?;
+        Violation::NoResources
+            .unless(self.config.max_dest_rd_atomic != 0 && resources.has_room())?;
         resources.find_slot().ok_or(ResponderError::NoMemory)
     }
 
@@ -137,7 +139,7 @@ impl Responder {
             .map_err(ResponderError::local)?;
         if let Some(key) = packet.invalidate() {
             host.invalidate(key, Origin::Remote)
-                .map_err(|_| ResponderError::Invalid)?;
+                .map_err(|_| ResponderError::Invalid(Violation::Invalidation))?;
         }
 
         let ends = packet.bth.opcode.position().ends();
@@ -159,7 +161,7 @@ impl Responder {
         let (target, total) = match (packet.reth(), self.message) {
             (Some(reth), _) => (Sge::from(reth), reth.len),
             (None, Some(Message::Write { rest, total })) => (rest, total),
-            _ => return Err(ResponderError::Invalid),
+            _ => return Err(ResponderError::PROTOCOL),
         };
         let position = packet.bth.opcode.position();
         check_write_length(position, payload.size(), target.len)?;
@@ -199,7 +201,7 @@ impl Responder {
         packet: &Packet<'_>,
     ) -> Result<u32, ResponderError> {
         self.check_resources(resources)?;
-        let source = Sge::from(packet.reth().ok_or(ResponderError::Invalid)?);
+        let source = Sge::from(packet.reth().ok_or(ResponderError::PROTOCOL)?);
         // C9-94.
         valid(source.len <= MAX_MESSAGE)?;
         // An empty READ need not carry a valid R_Key (C9-88).
@@ -218,13 +220,13 @@ impl Responder {
         packet: &Packet<'_>,
     ) -> Result<(), ResponderError> {
         self.check_resources(resources)?;
-        let operands = packet.atomic().ok_or(ResponderError::Invalid)?;
+        let operands = packet.atomic().ok_or(ResponderError::PROTOCOL)?;
         // No key covers a word there, aligned or not.
         if operands.addr == FeatureOffer::ADDRESS {
-            return Err(ResponderError::Access);
+            return Err(ResponderError::ReservedAddress);
         }
         // A misaligned atomic is an invalid request, and not an access error (IBTA 9.4.5).
-        valid(operands.addr.trailing_zeros() >= ATOMIC_LEN.ilog2())?;
+        Violation::Misaligned.unless(operands.addr.trailing_zeros() >= ATOMIC_LEN.ilog2())?;
         let op = match packet.bth.opcode.kind() {
             Kind::FetchAdd => Atomic::FetchAdd(operands.swap_add),
             _ => Atomic::CompareSwap {
@@ -248,7 +250,7 @@ impl Responder {
 
 #[inline]
 pub(super) fn valid(condition: bool) -> Result<(), ResponderError> {
-    condition.then_some(()).ok_or(ResponderError::Invalid)
+    Violation::Protocol.unless(condition)
 }
 
 /// The packets of a WRITE add up to exactly the length in its RETH, of which `left` remains
@@ -281,7 +283,7 @@ fn check_receive<S: Storage>(
 fn arrival(id: u64, kind: Completed, len: u32, packet: &Packet<'_>) -> Completion {
     Completion {
         id,
-        status: Status::Success,
+        status: Outcome::SUCCESS,
         kind,
         len,
         imm: packet.imm(),

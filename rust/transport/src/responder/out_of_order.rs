@@ -240,12 +240,12 @@ impl Responder {
                 .out_of_order
                 .out_of_order_queue
                 .take(self.expected)
-                .ok_or(ResponderError::Invalid)?;
-            let packet = Packet::parse(&copy).map_err(|_| ResponderError::Invalid)?;
+                .ok_or(ResponderError::PROTOCOL)?;
+            let packet = Packet::parse(&copy).map_err(|_| ResponderError::PROTOCOL)?;
             return self.take(host, queues, negotiation, &packet);
         }
         let len = self.path.mtu.bytes();
-        match self.message.as_mut().ok_or(ResponderError::Invalid)? {
+        match self.message.as_mut().ok_or(ResponderError::PROTOCOL)? {
             Message::Send { received } => *received = received.saturating_add(len),
             Message::Write { rest, .. } => *rest = rest.skip(len),
         }

@@ -3,6 +3,7 @@
 //! FLUSH and ATOMIC WRITE. Each takes a resource, so that a duplicate is not executed again (for
 //! FLUSH, oA19-14 and oA19-15).
 
+use super::error::Violation;
 use rrdma_wire::{Feth, Kind, Packet};
 
 use super::execute::valid;
@@ -20,8 +21,9 @@ impl Responder {
     ) -> Result<(), ResponderError> {
         self.check_resources(resources)?;
         let (at, len) = target(packet)?;
-        let how = packet.feth().ok_or(ResponderError::Invalid)?;
-        valid(how.is_valid() && how.placement & !self.config.access.flush == 0)?;
+        let how = packet.feth().ok_or(ResponderError::PROTOCOL)?;
+        valid(how.is_valid())?;
+        Violation::NotOffered.unless(how.placement & !self.config.access.flush == 0)?;
         let len = (how.selectivity == Feth::RANGE).then_some(len);
         host.flush(at, len, how.placement)
             .map_err(ResponderError::remote)?;
@@ -42,12 +44,13 @@ impl Responder {
         self.check_resources(resources)?;
         let (at, len) = target(packet)?;
         // Exactly eight bytes (oA19-28), and aligned (IBTA A19.4.2).
-        valid(len == ATOMIC_LEN && at.addr.trailing_zeros() >= ATOMIC_LEN.ilog2())?;
+        valid(len == ATOMIC_LEN)?;
+        Violation::Misaligned.unless(at.addr.trailing_zeros() >= ATOMIC_LEN.ilog2())?;
         // Unlike an atomic's operands, these are bytes, in the order of memory.
         let bytes = packet
             .payload
             .try_into()
-            .map_err(|_| ResponderError::Invalid)?;
+            .map_err(|_| ResponderError::PROTOCOL)?;
         host.atomic(at, Atomic::Write(u64::from_ne_bytes(bytes)))
             .map_err(ResponderError::remote)?;
         resources.push(
@@ -60,7 +63,7 @@ impl Responder {
 }
 
 fn target(packet: &Packet<'_>) -> Result<(Remote, u32), ResponderError> {
-    let reth = packet.reth().ok_or(ResponderError::Invalid)?;
+    let reth = packet.reth().ok_or(ResponderError::PROTOCOL)?;
     Ok((
         Remote {
             addr: reth.addr,

@@ -66,6 +66,7 @@ impl Responder {
                 Err(SendError::Fault(Fault::Denied)) => {
                     host.count(Counter::AccessViolation);
                     if !resources.was_answered(&response) {
+                        host.explain_denial();
                         host.raise(Event::AccessError);
                         resources.abandon();
                         // The NAK has the PSN of the response that it replaces (C9-112).

@@ -40,13 +40,16 @@ impl Responder {
             self.expected = packet.bth.psn;
             return Ok(());
         }
+        let reason = self.explain(host, receives, Some(packet), error);
         self.message = None;
         let (counter, status) = match error {
             ResponderError::NoReceive => (Counter::NoReceive, None),
             ResponderError::NoMemory => (Counter::NoMemory, None),
             ResponderError::NotResident => (Counter::NotResident, None),
-            ResponderError::Invalid => (Counter::InvalidRequest, None),
-            ResponderError::Access => (Counter::AccessViolation, None),
+            ResponderError::Invalid(_) => (Counter::InvalidRequest, None),
+            ResponderError::Access | ResponderError::ReservedAddress => {
+                (Counter::AccessViolation, None)
+            }
             ResponderError::ReceiveTooShort => (Counter::InvalidRequest, Some(Status::LocalLength)),
             ResponderError::ReceiveDenied => {
                 (Counter::AccessViolation, Some(Status::LocalProtection))
@@ -57,7 +60,7 @@ impl Responder {
         };
         host.count(counter);
         status.map_or(Ok(()), |status| {
-            receives.fail(host, status);
+            receives.fail(host, status.because(reason));
             Err(Failed)
         })
     }

@@ -91,7 +91,10 @@ fn malformed_sends() {
         host.post_inline(read(0), &[0; 8])
     });
     fails_unsent(&setup, LocalLength, |host| {
-        host.post(Operation::Invalid(LocalLength), &[])
+        host.post(
+            Operation::Invalid(LocalLength.because(rrdma_transport::Reason::BadLength)),
+            &[],
+        )
     });
     setup.requester.max_rd_atomic = 0;
     fails_unsent(&setup, LocalQpOperation, |host| {

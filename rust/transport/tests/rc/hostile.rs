@@ -56,7 +56,7 @@ fn post(rng: &mut Rng, host: &mut Machine) {
         Operation::FetchAdd { at, add: u64::MAX },
     ]);
     match rng.below(60) {
-        0 => _ = host.post(Operation::Invalid(Status::Success), &list),
+        0 => _ = host.post(Operation::Invalid(rrdma_transport::Outcome::SUCCESS), &list),
         1 => host.post(operation, &list).data = Data::Gather { count: usize::MAX },
         2 => _ = host.post_inline(operation, &[0; 300]),
         3 => host.post_recv(&list).count = rng.pick(&[None, Some(usize::MAX)]),

@@ -3,6 +3,7 @@
 //! Random programs in both directions at once, against a model that executes each request once.
 
 use rrdma_transport::congestion::Choice;
+use rrdma_transport::Outcome;
 use rrdma_transport::*;
 use rrdma_wire::{Mtu, Psn};
 
@@ -135,7 +136,7 @@ impl Program {
         };
         if let Some((kind, list)) = arrival {
             let received = &mut self.model[peer].received;
-            let (id, status) = (received.len() as u64, Status::Success);
+            let (id, status) = (received.len() as u64, Outcome::SUCCESS);
             received.push(Completion {
                 invalidated: None,
                 source: None,
@@ -207,7 +208,7 @@ impl Program {
         model.reading = kind == Completed::Read || (model.reading && !request.fence);
         request.signaled = self.rng.percent(70);
         if request.signaled {
-            let (id, status, len) = (request.id, Status::Success, len as u32);
+            let (id, status, len) = (request.id, Outcome::SUCCESS, len as u32);
             model.sent.push(Completion {
                 invalidated: None,
                 source: None,

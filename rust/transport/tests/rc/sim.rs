@@ -338,6 +338,6 @@ pub(crate) fn increment(offset: usize) -> Operation {
 pub(crate) fn statuses(completions: &[Completion]) -> Vec<Status> {
     completions
         .iter()
-        .map(|completion| completion.status)
+        .map(|completion| completion.status.status())
         .collect()
 }

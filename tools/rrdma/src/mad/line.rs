@@ -3,13 +3,10 @@
 //! A record of the snoop stream as a readable line, or as a line of JSON.
 
 use std::fmt;
-use std::time::{Duration, UNIX_EPOCH};
-
-use chrono::{DateTime, Local};
 
 use super::decode::{self, Common, Decoded};
 use crate::abi::{self, Record};
-use crate::value::{Names, Pairs, Style, Value};
+use crate::value::{local_time, Names, Pairs, Style, Value};
 
 /// The values of `enum ibv_wc_status` that a datagram can end with.
 pub const COMPLETIONS: Names = &[
@@ -48,10 +45,6 @@ pub fn render(record: &Record, latency_ns: Option<u64>, style: Style) -> String 
             Value::Object(fields.collect()).json_line(pretty)
         }
     }
-}
-
-fn local_time(time_ns: u64) -> impl fmt::Display {
-    DateTime::<Local>::from(UNIX_EPOCH + Duration::from_nanos(time_ns)).format("%T%.6f")
 }
 
 struct Line<'a> {

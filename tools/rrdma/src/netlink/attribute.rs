@@ -54,6 +54,12 @@ impl<'a> Attributes<'a> {
         payload.try_into().map_err(|_| Failure::Malformed)
     }
 
+    /// Returns a `u32`, if it is there.
+    pub fn number(&self, kind: u16) -> Result<Option<u32>, Failure> {
+        let bytes = self.has(kind).then(|| self.fixed(kind)).transpose()?;
+        Ok(bytes.map(u32::from_ne_bytes))
+    }
+
     /// Returns a string that must be there, without its NUL.
     pub fn string(&self, kind: u16) -> Result<&'a [u8], Failure> {
         let payload = self.all(kind).next();

@@ -4,8 +4,15 @@
 //!
 //! No provider has vendor options, so those of enhanced connection establishment are ignored.
 
-use super::{Call, ChannelFile};
-use crate::cma::{ConnParam, Id};
+use super::{
+    refusals::{of_command, of_message},
+    Call, ChannelFile,
+};
+use crate::{
+    cma::{ConnParam, Id},
+    reasons::VerbResult,
+    verbs::QpType,
+};
 use core::mem::offset_of;
 use kernel::prelude::*;
 use rrdma_abstractions::uapi;
@@ -13,6 +20,13 @@ use rrdma_wire::{mad::cm::Reason, Qpn};
 
 /// `IBV_EVENT_COMM_EST`.
 const COMMUNICATION_ESTABLISHED: u32 = 4;
+
+/// The private data that a REQ has room for after its IP header, and that a REP has.
+const REQ_PRIVATE: u8 = 56;
+const REP_PRIVATE: u8 = 196;
+/// Likewise for a SIDR_REQ and a SIDR_REP.
+const SIDR_REQ_PRIVATE: u8 = 180;
+const SIDR_REP_PRIVATE: u8 = 136;
 
 /// Returns the private data as well.
 fn parse(raw: &uapi::rdma_ucm_conn_param) -> Result<(ConnParam, &[u8])> {
@@ -37,27 +51,39 @@ impl ChannelFile {
         })
     }
 
-    pub(super) fn connect(&self, call: &Call) -> Result {
+    fn is_datagram(&self, handle: u32) -> bool {
+        self.with_table(handle, |table| Ok(table.get(handle)?.kind)) == Ok(QpType::Ud)
+    }
+
+    pub(super) fn connect(&self, call: &Call) -> VerbResult {
         let request: uapi::rdma_ucm_connect =
-            call.request_from(offset_of!(uapi::rdma_ucm_connect, ece))?;
+            of_command(call.request_from(offset_of!(uapi::rdma_ucm_connect, ece)))?;
         if request.conn_param.valid == 0 {
-            return Err(EINVAL);
+            return of_command(Err(EINVAL));
         }
-        let (param, private) = parse(&request.conn_param)?;
-        self.with_table(request.id, |table| {
+        let (param, private) = of_command(parse(&request.conn_param))?;
+        let sent = self.with_table(request.id, |table| {
             table.connect(request.id, &param, private)
-        })
+        });
+        match sent.is_err() && self.is_datagram(request.id) {
+            true => of_message(sent, private, SIDR_REQ_PRIVATE),
+            false => of_message(sent, private, REQ_PRIVATE),
+        }
     }
 
     /// Without parameters, it is the active side's confirmation.
-    pub(super) fn accept(&self, call: &Call) -> Result {
+    pub(super) fn accept(&self, call: &Call) -> VerbResult {
         let request: uapi::rdma_ucm_accept =
-            call.request_from(offset_of!(uapi::rdma_ucm_accept, ece))?;
+            of_command(call.request_from(offset_of!(uapi::rdma_ucm_accept, ece)))?;
         if request.conn_param.valid == 0 {
-            return self.with_id(request.id, Id::confirm);
+            return of_command(self.with_id(request.id, Id::confirm));
         }
-        let (param, private) = parse(&request.conn_param)?;
-        self.with_id(request.id, |id| id.accept(request.uid, &param, private))
+        let (param, private) = of_command(parse(&request.conn_param))?;
+        let sent = self.with_id(request.id, |id| id.accept(request.uid, &param, private));
+        match sent.is_err() && self.is_datagram(request.id) {
+            true => of_message(sent, private, SIDR_REP_PRIVATE),
+            false => of_message(sent, private, REP_PRIVATE),
+        }
     }
 
     pub(super) fn reject(&self, call: &Call) -> Result {

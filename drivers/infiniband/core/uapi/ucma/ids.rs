@@ -2,9 +2,14 @@
 
 //! Commands that make an ID, move it, and give it its options, addresses and groups.
 
-use super::{address, Call, ChannelFile};
+use super::{
+    address,
+    refusals::{of_binding, of_command, of_resolving},
+    Call, ChannelFile,
+};
 use crate::{
     cma::{Creator, Id},
+    reasons::VerbResult,
     uapi::user::Buffer,
     verbs::QpType,
 };
@@ -86,19 +91,23 @@ impl ChannelFile {
         }
     }
 
-    pub(super) fn bind(&self, call: &Call) -> Result {
-        let request: uapi::rdma_ucm_bind_ip = call.request()?;
-        let local = address::parse(request.addr)?.ok_or(EINVAL)?;
-        self.with_table(request.id, |table| table.bind(request.id, local))
+    pub(super) fn bind(&self, call: &Call) -> VerbResult {
+        let request: uapi::rdma_ucm_bind_ip = of_command(call.request())?;
+        let local = of_command(address::parse(request.addr).and_then(|it| it.ok_or(EINVAL)))?;
+        of_binding(
+            self.with_table(request.id, |table| table.bind(request.id, local)),
+            local,
+        )
     }
 
-    pub(super) fn resolve_address(&self, call: &Call) -> Result {
-        let request: uapi::rdma_ucm_resolve_ip = call.request()?;
-        let local = address::parse(request.src_addr)?;
-        let remote = address::parse(request.dst_addr)?.ok_or(EINVAL)?;
-        self.with_table(request.id, |table| {
+    pub(super) fn resolve_address(&self, call: &Call) -> VerbResult {
+        let request: uapi::rdma_ucm_resolve_ip = of_command(call.request())?;
+        let local = of_command(address::parse(request.src_addr))?;
+        let remote = of_command(address::parse(request.dst_addr).and_then(|it| it.ok_or(EINVAL)))?;
+        let begun = self.with_table(request.id, |table| {
             table.resolve_address(request.id, local, remote, request.timeout_ms)
-        })
+        });
+        of_resolving(begun, local, remote)
     }
 
     pub(super) fn resolve_route(&self, call: &Call) -> Result {

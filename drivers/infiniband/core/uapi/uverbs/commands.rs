@@ -16,13 +16,25 @@ use super::{
     call::{Buffers, Call},
     context::Context,
 };
-use crate::{provider::UserData, uapi::user::Buffer};
+use crate::{
+    provider::UserData,
+    reasons::{refuse, Because, Refused, Verb, VerbResult, Why},
+    uapi::user::Buffer,
+};
 use core::marker::PhantomData;
 use kernel::prelude::*;
 use rrdma_abstractions::uapi;
 use zerocopy::Immutable;
 
 const EXTENDED: u32 = uapi::IB_USER_VERBS_CMD_FLAG_EXTENDED;
+
+pub(super) fn malformed() -> Refused {
+    Refused::new(EINVAL, Why::MalformedCommand)
+}
+
+pub(super) fn unsupported() -> Refused {
+    Refused::new(EOPNOTSUPP, Why::Unsupported)
+}
 
 /// A request, bound to its number and its reply.
 trait Command: FromBytes + IntoBytes + Immutable + Sized {
@@ -35,7 +47,7 @@ trait Command: FromBytes + IntoBytes + Immutable + Sized {
     /// Whether an extended request is followed by a list, which the command reads itself.
     const HAS_LIST: bool = false;
 
-    fn run(self, context: &Context, reply: Reply<Self::Response>) -> Result;
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> VerbResult;
 }
 
 /// Where a command's answer goes.
@@ -59,33 +71,43 @@ impl<T: IntoBytes + Immutable> Reply<T> {
         UserData::new(&context.mappings, self.provider.len)
     }
 
-    fn send(self, response: &T) -> Result {
-        self.core.write(response)?;
-        self.provider.write(&())
+    fn send(self, response: &T) -> VerbResult {
+        self.core.write(response).or_system()?;
+        self.provider.write(&()).or_system()
     }
 
-    fn send_with(self, response: &T, user: &UserData<'_>) -> Result {
-        self.core.write(response)?;
-        self.provider.write(user.reply_bytes())
+    fn send_with(self, response: &T, user: &UserData<'_>) -> VerbResult {
+        self.core.write(response).or_system()?;
+        self.provider.write(user.reply_bytes()).or_system()
     }
 }
 
-/// Reads the request once, checks the buffers' sizes and runs the command.
 #[inline(never)]
-fn run_as<C: Command>(context: &Context, buffers: Buffers) -> Result {
+fn run_as<C: Command>(context: &Context, verb: Verb, buffers: Buffers) -> Result {
+    read_and_run::<C>(context, buffers).map_err(|refused| match (verb, refused.errno == ENOSPC) {
+        // libibverbs asks with no buffers, to learn whether commands can come by `ioctl()`.
+        (Verb::QueryDevice, true) => ENOSPC,
+        _ => context.report(verb, refused),
+    })
+}
+
+/// Reads the request once, checks the buffers' sizes and runs the command.
+#[inline]
+fn read_and_run<C: Command>(context: &Context, buffers: Buffers) -> VerbResult {
     let (request, reply_len) = match buffers {
         Buffers::Joined { body, reply_len } => (body, reply_len),
         Buffers::Separate { request, reply, .. } => (request, reply.len),
     };
     if request.len < C::SHORTEST_REQUEST || reply_len < C::SHORTEST_RESPONSE {
-        return Err(ENOSPC);
+        return refuse(ENOSPC, Why::MalformedCommand);
     }
-    let command: C = request.read()?;
+    let command: C = request.read().or_system()?;
     let (_, list) = request.split(size_of::<C>());
     let (core, provider) = match buffers {
         Buffers::Joined { .. } if size_of::<C::Response>() == 0 => Default::default(),
         Buffers::Joined { .. } => {
-            let (address, _) = u64::read_from_prefix(command.as_bytes()).map_err(|_| EINVAL)?;
+            let (address, _) =
+                u64::read_from_prefix(command.as_bytes()).map_err(|_| malformed())?;
             Buffer::new(address, reply_len).split(size_of::<C::Response>())
         }
         Buffers::Separate {
@@ -94,7 +116,7 @@ fn run_as<C: Command>(context: &Context, buffers: Buffers) -> Result {
             ..
         } => {
             if !C::HAS_LIST {
-                list.check_unused()?;
+                list.check_unused().or_system()?;
             }
             (reply, provider_reply)
         }
@@ -120,47 +142,47 @@ fn run_as<C: Command>(context: &Context, buffers: Buffers) -> Result {
 
 pub(super) fn run(context: &Context, Call { command, buffers }: Call) -> Result {
     macro_rules! dispatch {
-        ($($request:ty,)*) => {
+        ($($request:ty => $verb:ident,)*) => {
             match command {
-                $(<$request>::NUMBER => run_as::<$request>(context, buffers),)*
-                _ if command & !(EXTENDED | uapi::IB_USER_VERBS_CMD_COMMAND_MASK) != 0 => Err(EINVAL),
-                _ => Err(EOPNOTSUPP),
+                $(<$request>::NUMBER => run_as::<$request>(context, Verb::$verb, buffers),)*
+                _ if command & !(EXTENDED | uapi::IB_USER_VERBS_CMD_COMMAND_MASK) != 0 => Err(context.report(Verb::Unknown, malformed())),
+                _ => Err(context.report(Verb::Unknown, unsupported())),
             }
         };
     }
     dispatch! {
-        qp::Doorbell,
-        uapi::ib_uverbs_get_context,
-        uapi::ib_uverbs_query_device,
-        uapi::ib_uverbs_ex_query_device,
-        uapi::ib_uverbs_query_port,
-        uapi::ib_uverbs_alloc_pd,
-        uapi::ib_uverbs_dealloc_pd,
-        uapi::ib_uverbs_reg_mr,
-        uapi::ib_uverbs_dereg_mr,
-        uapi::ib_uverbs_alloc_mw,
-        uapi::ib_uverbs_dealloc_mw,
-        uapi::ib_uverbs_create_ah,
-        uapi::ib_uverbs_destroy_ah,
-        uapi::ib_uverbs_create_comp_channel,
-        uapi::ib_uverbs_create_cq,
-        uapi::ib_uverbs_ex_create_cq,
-        uapi::ib_uverbs_req_notify_cq,
-        uapi::ib_uverbs_resize_cq,
-        uapi::ib_uverbs_destroy_cq,
-        uapi::ib_uverbs_create_qp,
-        uapi::ib_uverbs_ex_create_qp,
-        uapi::ib_uverbs_query_qp,
-        uapi::ib_uverbs_modify_qp,
-        uapi::ib_uverbs_ex_modify_qp,
-        uapi::ib_uverbs_attach_mcast,
-        uapi::ib_uverbs_detach_mcast,
-        uapi::ib_uverbs_destroy_qp,
-        uapi::ib_uverbs_create_srq,
-        uapi::ib_uverbs_modify_srq,
-        uapi::ib_uverbs_query_srq,
-        uapi::ib_uverbs_destroy_srq,
-        flow::CreateFlow,
-        uapi::ib_uverbs_destroy_flow,
+        qp::Doorbell => PostSend,
+        uapi::ib_uverbs_get_context => OpenDevice,
+        uapi::ib_uverbs_query_device => QueryDevice,
+        uapi::ib_uverbs_ex_query_device => QueryDevice,
+        uapi::ib_uverbs_query_port => QueryPort,
+        uapi::ib_uverbs_alloc_pd => AllocPd,
+        uapi::ib_uverbs_dealloc_pd => DeallocPd,
+        uapi::ib_uverbs_reg_mr => RegMr,
+        uapi::ib_uverbs_dereg_mr => DeregMr,
+        uapi::ib_uverbs_alloc_mw => AllocMw,
+        uapi::ib_uverbs_dealloc_mw => DeallocMw,
+        uapi::ib_uverbs_create_ah => CreateAh,
+        uapi::ib_uverbs_destroy_ah => DestroyAh,
+        uapi::ib_uverbs_create_comp_channel => CreateCompChannel,
+        uapi::ib_uverbs_create_cq => CreateCq,
+        uapi::ib_uverbs_ex_create_cq => CreateCq,
+        uapi::ib_uverbs_req_notify_cq => ReqNotifyCq,
+        uapi::ib_uverbs_resize_cq => ResizeCq,
+        uapi::ib_uverbs_destroy_cq => DestroyCq,
+        uapi::ib_uverbs_create_qp => CreateQp,
+        uapi::ib_uverbs_ex_create_qp => CreateQp,
+        uapi::ib_uverbs_query_qp => QueryQp,
+        uapi::ib_uverbs_modify_qp => ModifyQp,
+        uapi::ib_uverbs_ex_modify_qp => ModifyQp,
+        uapi::ib_uverbs_attach_mcast => AttachMcast,
+        uapi::ib_uverbs_detach_mcast => DetachMcast,
+        uapi::ib_uverbs_destroy_qp => DestroyQp,
+        uapi::ib_uverbs_create_srq => CreateSrq,
+        uapi::ib_uverbs_modify_srq => ModifySrq,
+        uapi::ib_uverbs_query_srq => QuerySrq,
+        uapi::ib_uverbs_destroy_srq => DestroySrq,
+        flow::CreateFlow => CreateFlow,
+        uapi::ib_uverbs_destroy_flow => DestroyFlow,
     }
 }

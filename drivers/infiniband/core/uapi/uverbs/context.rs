@@ -7,6 +7,7 @@ use crate::{
     clock::Period,
     device::{Device, Event, EventHandler},
     provider::{Mappings, MmapEntry},
+    reasons::{self, refuse, Because, Object, Refused, Verb, VerbResult, Why},
     verbs::{Ah, CounterSet, Cq, Flow, Mr, Mw, Pd, Qp, Srq, Ucontext},
 };
 use kernel::{
@@ -41,25 +42,51 @@ pub(super) struct UserSrq {
 }
 
 /// Objects of one kind. A handle is the object's number on its device.
-pub(super) struct Handles<T>(RBTree<u32, (T, Charge)>);
+pub(super) struct Handles<T>(RBTree<u32, (T, Charge)>, Object);
 
-impl<T> Default for Handles<T> {
-    fn default() -> Self {
-        Self(RBTree::new())
-    }
+fn unknown(object: Object, handle: u32) -> Refused {
+    Refused::new(EINVAL, Why::UnknownHandle { object, handle })
 }
 
 impl<T> Handles<T> {
-    pub(super) fn get(&self, handle: u32) -> Result<&T> {
-        Ok(&self.0.get(&handle).ok_or(EINVAL)?.0)
+    fn new(object: Object) -> Self {
+        Self(RBTree::new(), object)
     }
 
-    pub(super) fn get_mut(&mut self, handle: u32) -> Result<&mut T> {
-        Ok(&mut self.0.get_mut(&handle).ok_or(EINVAL)?.0)
+    pub(super) fn get(&self, handle: u32) -> VerbResult<&T> {
+        Ok(&self
+            .0
+            .get(&handle)
+            .ok_or_else(|| unknown(self.1, handle))?
+            .0)
     }
 
-    pub(super) fn take(&mut self, handle: u32) -> Result<T> {
-        Ok(self.0.remove(&handle).ok_or(EINVAL)?.0)
+    pub(super) fn get_mut(&mut self, handle: u32) -> VerbResult<&mut T> {
+        Ok(&mut self
+            .0
+            .get_mut(&handle)
+            .ok_or_else(|| unknown(self.1, handle))?
+            .0)
+    }
+
+    pub(super) fn take(&mut self, handle: u32) -> VerbResult<T> {
+        Ok(self
+            .0
+            .remove(&handle)
+            .ok_or_else(|| unknown(self.1, handle))?
+            .0)
+    }
+
+    /// Takes an object, unless others need it.
+    pub(super) fn take_unless(
+        &mut self,
+        handle: u32,
+        is_in_use: impl FnOnce(&mut T) -> bool,
+    ) -> VerbResult<T> {
+        match (self.1, is_in_use(self.get_mut(handle)?)) {
+            (object, true) => refuse(EBUSY, Why::InUse { object, handle }),
+            (_, false) => self.take(handle),
+        }
     }
 }
 
@@ -128,24 +155,27 @@ impl Context {
             .filter(|_| abi.has_timestamps)
     }
 
-    pub(super) fn activate(&self, ucontext: Ucontext, events: Arc<EventQueue>) -> Result {
-        let _charge = self.device.charge(Resource::Handle)?;
+    pub(super) fn activate(&self, ucontext: Ucontext, events: Arc<EventQueue>) -> VerbResult {
+        let _charge = self
+            .device
+            .charge(Resource::Handle)
+            .because(Why::CgroupLimit)?;
         let mut state = self.state.lock();
         match *state {
             State::Fresh => {}
-            State::Active(_) => return Err(EINVAL),
-            State::Gone => return Err(EIO),
+            State::Active(_) => return refuse(EINVAL, Why::NoContext),
+            State::Gone => return refuse(EIO, Why::DeviceRemoved),
         }
         *state = State::Active(Objects {
-            flows: Handles::default(),
-            counter_sets: Handles::default(),
-            qps: Handles::default(),
-            srqs: Handles::default(),
-            ahs: Handles::default(),
-            mws: Handles::default(),
-            mrs: Handles::default(),
-            cqs: Handles::default(),
-            pds: Handles::default(),
+            flows: Handles::new(Object::Flow),
+            counter_sets: Handles::new(Object::CounterSet),
+            qps: Handles::new(Object::Qp),
+            srqs: Handles::new(Object::Srq),
+            ahs: Handles::new(Object::Ah),
+            mws: Handles::new(Object::Mw),
+            mrs: Handles::new(Object::Mr),
+            cqs: Handles::new(Object::Cq),
+            pds: Handles::new(Object::Pd),
             events,
             ucontext,
             _charge,
@@ -154,11 +184,14 @@ impl Context {
     }
 
     /// Runs `visit` with the objects locked.
-    pub(super) fn with<R>(&self, visit: impl FnOnce(&mut Objects) -> Result<R>) -> Result<R> {
+    pub(super) fn with<R>(
+        &self,
+        visit: impl FnOnce(&mut Objects) -> VerbResult<R>,
+    ) -> VerbResult<R> {
         match &mut *self.state.lock() {
-            State::Fresh => Err(EINVAL),
+            State::Fresh => refuse(EINVAL, Why::NoContext),
             State::Active(objects) => visit(objects),
-            State::Gone => Err(EIO),
+            State::Gone => refuse(EIO, Why::DeviceRemoved),
         }
     }
 
@@ -168,9 +201,16 @@ impl Context {
         kind: fn(&mut Objects) -> &mut Handles<T>,
         handle: u32,
         object: T,
-    ) -> Result {
-        let object = (object, self.device.charge(Resource::Object)?);
-        let node = RBTreeNodeReservation::new(GFP_KERNEL_ACCOUNT)?.into_node(handle, object);
+    ) -> VerbResult {
+        let object = (
+            object,
+            self.device
+                .charge(Resource::Object)
+                .because(Why::CgroupLimit)?,
+        );
+        let node = RBTreeNodeReservation::new(GFP_KERNEL_ACCOUNT)
+            .or_system()?
+            .into_node(handle, object);
         self.with(|objects| {
             kind(objects).0.insert(node);
             Ok(())
@@ -178,9 +218,21 @@ impl Context {
     }
 
     #[inline]
-    pub(super) fn qp(&self, handle: u32) -> Result<SleepableGuard<'_, Qp>> {
-        let missing = || self.check_alive().err().unwrap_or(EINVAL);
-        self.qps.get(handle).ok_or_else(missing)
+    pub(super) fn qp(&self, handle: u32) -> VerbResult<SleepableGuard<'_, Qp>> {
+        self.qps
+            .get(handle)
+            .ok_or_else(|| match self.check_alive() {
+                Ok(()) => unknown(Object::Qp, handle),
+                Err(error) => Refused::new(error, Why::DeviceRemoved),
+            })
+    }
+
+    /// Tells the caller's user why a verb is refused, and returns the errno.
+    #[cold]
+    pub(super) fn report(&self, verb: Verb, refused: Refused) -> Error {
+        refused.report(verb, |why| {
+            reasons::Event::of_caller(Some(self.device.index()), why)
+        })
     }
 }
 

@@ -10,10 +10,14 @@ mod measure;
 
 use super::{
     call::{Buffers, Call},
-    commands,
+    commands::{self, malformed},
     context::Context,
 };
-use crate::{device::GidEntry, uapi::user::Buffer};
+use crate::{
+    device::GidEntry,
+    reasons::{Because, Verb, VerbResult, Why},
+    uapi::user::Buffer,
+};
 use attributes::Attributes;
 use kernel::{ioctl::_IOWR, page::PAGE_SIZE, prelude::*};
 use rrdma_abstractions::uapi;
@@ -33,10 +37,10 @@ struct Header {
 
 const RDMA_VERBS_IOCTL: u32 = _IOWR::<Header>(uapi::RDMA_IOCTL_MAGIC, 1);
 
-type Method = fn(&Context, &Attributes) -> Result;
+type Method = fn(&Context, &Attributes) -> VerbResult;
 
 /// Finds a method, and the attributes that it knows.
-fn method(header: &Header) -> Result<(Method, &'static [u32])> {
+fn method(header: &Header) -> Result<(Verb, Method, &'static [u32])> {
     if let Some(found) = measure::method(header.object.into(), header.method.into()) {
         return Ok(found);
     }
@@ -44,17 +48,8 @@ fn method(header: &Header) -> Result<(Method, &'static [u32])> {
         return Err(EPROTONOSUPPORT);
     }
     Ok(match header.method.into() {
-        uapi::UVERBS_METHOD_INVOKE_WRITE => (
-            invoke_write,
-            &[
-                uapi::UVERBS_ATTR_WRITE_CMD,
-                uapi::UVERBS_ATTR_CORE_IN,
-                uapi::UVERBS_ATTR_CORE_OUT,
-                uapi::UVERBS_ATTR_UHW_IN,
-                uapi::UVERBS_ATTR_UHW_OUT,
-            ],
-        ),
         uapi::UVERBS_METHOD_QUERY_PORT => (
+            Verb::QueryPort,
             query_port,
             &[
                 uapi::UVERBS_ATTR_QUERY_PORT_PORT_NUM,
@@ -62,6 +57,7 @@ fn method(header: &Header) -> Result<(Method, &'static [u32])> {
             ],
         ),
         uapi::UVERBS_METHOD_QUERY_GID_TABLE => (
+            Verb::QueryGid,
             query_gid_table,
             &[
                 uapi::UVERBS_ATTR_QUERY_GID_TABLE_ENTRY_SIZE,
@@ -71,6 +67,7 @@ fn method(header: &Header) -> Result<(Method, &'static [u32])> {
             ],
         ),
         uapi::UVERBS_METHOD_QUERY_GID_ENTRY => (
+            Verb::QueryGid,
             query_gid_entry,
             &[
                 uapi::UVERBS_ATTR_QUERY_GID_ENTRY_PORT,
@@ -107,8 +104,26 @@ pub(super) fn run(context: &Context, command: u32, argument: UserPtr) -> Result 
     {
         return Err(EINVAL);
     }
-    let (method, known) = method(&header)?;
-    method(context, &Attributes::read(list, known)?)
+    if (header.object.into(), header.method.into())
+        == (uapi::UVERBS_OBJECT_DEVICE, uapi::UVERBS_METHOD_INVOKE_WRITE)
+    {
+        let known = &[
+            uapi::UVERBS_ATTR_WRITE_CMD,
+            uapi::UVERBS_ATTR_CORE_IN,
+            uapi::UVERBS_ATTR_CORE_OUT,
+            uapi::UVERBS_ATTR_UHW_IN,
+            uapi::UVERBS_ATTR_UHW_OUT,
+        ];
+        return invoke_write(context, &Attributes::read(list, known)?);
+    }
+    let (verb, method, known) = method(&header)?;
+    method(context, &Attributes::read(list, known)?).map_err(|refused| {
+        // Programs find the empty entries of a GID table by asking for each.
+        match refused.errno == ENODATA {
+            true => ENODATA,
+            false => context.report(verb, refused),
+        }
+    })
 }
 
 fn invoke_write(context: &Context, attributes: &Attributes) -> Result {
@@ -126,10 +141,11 @@ fn invoke_write(context: &Context, attributes: &Attributes) -> Result {
     commands::run(context, call)
 }
 
-fn query_port(context: &Context, attributes: &Attributes) -> Result {
+fn query_port(context: &Context, attributes: &Attributes) -> VerbResult {
     let port: u8 = attributes
-        .number(uapi::UVERBS_ATTR_QUERY_PORT_PORT_NUM)?
-        .ok_or(EINVAL)?;
+        .number(uapi::UVERBS_ATTR_QUERY_PORT_PORT_NUM)
+        .because(Why::MalformedCommand)?
+        .ok_or_else(malformed)?;
     let legacy_resp = commands::describe_port(&context.device, port)?;
     let reply = uapi::ib_uverbs_query_port_resp_ex {
         active_speed_ex: legacy_resp.active_speed.into(),
@@ -137,7 +153,9 @@ fn query_port(context: &Context, attributes: &Attributes) -> Result {
         ..Default::default()
     };
     let shortest = core::mem::offset_of!(uapi::ib_uverbs_query_port_resp_ex, active_speed_ex);
-    attributes.reply(uapi::UVERBS_ATTR_QUERY_PORT_RESP, shortest, &reply)
+    attributes
+        .reply(uapi::UVERBS_ATTR_QUERY_PORT_RESP, shortest, &reply)
+        .because(Why::MalformedCommand)
 }
 
 fn describe_gid(port: u8, index: usize, entry: GidEntry) -> uapi::ib_uverbs_gid_entry {
@@ -150,30 +168,51 @@ fn describe_gid(port: u8, index: usize, entry: GidEntry) -> uapi::ib_uverbs_gid_
     }
 }
 
-fn query_gid_entry(context: &Context, attributes: &Attributes) -> Result {
-    attributes.no_flags(uapi::UVERBS_ATTR_QUERY_GID_ENTRY_FLAGS)?;
+fn query_gid_entry(context: &Context, attributes: &Attributes) -> VerbResult {
+    attributes
+        .no_flags(uapi::UVERBS_ATTR_QUERY_GID_ENTRY_FLAGS)
+        .because(Why::MalformedCommand)?;
     let port: u8 = attributes
-        .number(uapi::UVERBS_ATTR_QUERY_GID_ENTRY_PORT)?
-        .ok_or(EINVAL)?;
-    let index = attributes
-        .number(uapi::UVERBS_ATTR_QUERY_GID_ENTRY_GID_INDEX)?
-        .ok_or(EINVAL)?;
-    let entry = describe_gid(port, index, context.device.port(port)?.gid(index)?);
-    attributes.reply(
-        uapi::UVERBS_ATTR_QUERY_GID_ENTRY_RESP_ENTRY,
-        size_of_val(&entry),
-        &entry,
-    )
+        .number(uapi::UVERBS_ATTR_QUERY_GID_ENTRY_PORT)
+        .because(Why::MalformedCommand)?
+        .ok_or_else(malformed)?;
+    let index: usize = attributes
+        .number(uapi::UVERBS_ATTR_QUERY_GID_ENTRY_GID_INDEX)
+        .because(Why::MalformedCommand)?
+        .ok_or_else(malformed)?;
+    let entry = describe_gid(
+        port,
+        index,
+        context
+            .device
+            .check_port(port)?
+            .gid(index)
+            .because(Why::BadGidIndex {
+                index: index as u32,
+            })?,
+    );
+    attributes
+        .reply(
+            uapi::UVERBS_ATTR_QUERY_GID_ENTRY_RESP_ENTRY,
+            size_of_val(&entry),
+            &entry,
+        )
+        .because(Why::MalformedCommand)
 }
 
-fn query_gid_table(context: &Context, attributes: &Attributes) -> Result {
-    attributes.no_flags(uapi::UVERBS_ATTR_QUERY_GID_TABLE_FLAGS)?;
+fn query_gid_table(context: &Context, attributes: &Attributes) -> VerbResult {
+    attributes
+        .no_flags(uapi::UVERBS_ATTR_QUERY_GID_TABLE_FLAGS)
+        .because(Why::MalformedCommand)?;
     let size: usize = attributes
-        .number(uapi::UVERBS_ATTR_QUERY_GID_TABLE_ENTRY_SIZE)?
-        .ok_or(EINVAL)?;
-    let mut room = attributes.output(uapi::UVERBS_ATTR_QUERY_GID_TABLE_RESP_ENTRIES)?;
+        .number(uapi::UVERBS_ATTR_QUERY_GID_TABLE_ENTRY_SIZE)
+        .because(Why::MalformedCommand)?
+        .ok_or_else(malformed)?;
+    let mut room = attributes
+        .output(uapi::UVERBS_ATTR_QUERY_GID_TABLE_RESP_ENTRIES)
+        .because(Why::MalformedCommand)?;
     if room.len == 0 || room.len.checked_rem(size) != Some(0) {
-        return Err(EINVAL);
+        return Err(malformed());
     }
     let mut count = 0u64;
     for port in context.device.ports() {
@@ -181,17 +220,20 @@ fn query_gid_table(context: &Context, attributes: &Attributes) -> Result {
             (0..port.gid_table_len()).filter_map(|index| Some((index, port.gid(index).ok()?)));
         for (index, entry) in entries {
             if room.len == 0 {
-                return Err(EINVAL);
+                return Err(malformed());
             }
             let slot;
             (slot, room) = room.split(size);
-            slot.write(&describe_gid(port.number(), index, entry))?;
+            slot.write(&describe_gid(port.number(), index, entry))
+                .or_system()?;
             count = count.saturating_add(1);
         }
     }
-    attributes.reply(
-        uapi::UVERBS_ATTR_QUERY_GID_TABLE_RESP_NUM_ENTRIES,
-        size_of_val(&count),
-        &count,
-    )
+    attributes
+        .reply(
+            uapi::UVERBS_ATTR_QUERY_GID_TABLE_RESP_NUM_ENTRIES,
+            size_of_val(&count),
+            &count,
+        )
+        .because(Why::MalformedCommand)
 }

@@ -69,6 +69,7 @@ fn record(qp: Qpn, completion: &Completion) -> uapi::rrdma_cqe {
     uapi::rrdma_cqe {
         wr_id: completion.id,
         status: completion.status.code(),
+        vendor_err: completion.status.vendor_err(),
         opcode: completion.kind.code(),
         byte_len: completion.len,
         imm_data: imm.or(completion.invalidated).unwrap_or(0),

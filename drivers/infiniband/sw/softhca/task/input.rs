@@ -54,11 +54,11 @@ impl<L: LinkLayer> Input<'_, '_, L> {
             match (&self.parse(bytes), refusal) {
                 (None, _) => match Slice::parse(bytes).filter(|_| refusal.is_none()) {
                     Some(slice) => self.slices(header, slice, &mut packets),
-                    None => self.run.statistics.count(Counter::Malformed),
+                    None => self.drop_packet(header, Counter::Malformed),
                 },
-                (_, Some(refusal)) => self.run.statistics.count(refusal),
+                (_, Some(refusal)) => self.drop_packet(header, refusal),
                 (Some(packet), None) if !pkey_matches(self.pkey, packet.bth.pkey) => {
-                    self.run.statistics.count(Counter::BadPkey)
+                    self.drop_packet(header, Counter::BadPkey)
                 }
                 (Some(packet), None) => {
                     self.abandon_slices();

@@ -6,13 +6,16 @@ use super::{
     paging::{Miss, Paging},
     Keys,
 };
-use core::{ops::Range, ptr};
+use core::{cell::Cell, ops::Range, ptr};
 use kernel::{
     error::{code::EAGAIN, Result},
     sync::barrier::{smp_mb, Full},
 };
 use rrdma_abstractions::{mm::Pages, sync::SleepableGuard};
-use rrdma_core::verbs::{AccessFlag, Domain, Region};
+use rrdma_core::{
+    reasons::{Op, Why},
+    verbs::{AccessFlag, Domain, Region},
+};
 use rrdma_transport::{AccessType, Atomic, Fault, OutgoingTrain, Remote, Sge, Spans};
 use rrdma_wire::Feth;
 
@@ -33,6 +36,8 @@ pub(super) struct Memory<'a, H> {
     pub(super) paging: &'a mut Paging<H>,
     /// The packets of a run nearly always use one region, so it is looked up once.
     last: Option<(&'a Domain, u32, SleepableGuard<'a, Region>)>,
+    /// The latest access that was denied. It is explained only if that fails a request.
+    denied: Cell<Option<(Op, Sge)>>,
 }
 
 impl<'a, H> Memory<'a, H> {
@@ -42,6 +47,31 @@ impl<'a, H> Memory<'a, H> {
             keys,
             paging,
             last: None,
+            denied: Cell::new(None),
+        }
+    }
+
+    #[cold]
+    fn deny(&self, key: u32, addr: u64, len: usize, access_type: AccessType) -> Fault {
+        let op = match access_type {
+            AccessType::LocalRead => Op::Gather,
+            AccessType::LocalWrite => Op::Scatter,
+            AccessType::Receive => Op::Receive,
+            AccessType::RemoteRead => Op::Read,
+            AccessType::RemoteWrite => Op::Write,
+            AccessType::RemoteAtomic => Op::Atomic,
+        };
+        let len = len as u32;
+        self.denied.set(Some((op, Sge { addr, len, key })));
+        Fault::Denied
+    }
+
+    /// Finds why the latest access was denied. If no key has denied one, its pages have.
+    pub(super) fn diagnose(&self) -> Why {
+        match self.denied.take() {
+            Some((Op::Receive, span)) => self.keys.receive_domain.diagnose(Op::Receive, span),
+            Some((op, span)) => self.keys.domain.diagnose(op, span),
+            None => Why::MemoryUnavailable,
         }
     }
 
@@ -61,7 +91,7 @@ impl<'a, H> Memory<'a, H> {
             right_for(access_type),
             |region, offset, part| access(region.pages(), offset, part),
         );
-        Some(outcome.ok_or(Fault::Denied))
+        Some(outcome.ok_or_else(|| self.deny(span.key, span.addr, span.len as usize, access_type)))
     }
 
     #[inline(always)]
@@ -128,7 +158,7 @@ impl<'a, H> Memory<'a, H> {
             (None, None | Some(AccessFlag::LocalWrite)) => None,
             (None, Some(right)) => domain.through_window(qp, key, range, right, access),
         }
-        .ok_or(Fault::Denied)
+        .ok_or_else(|| self.deny(key, addr, len, access_type))
     }
 
     /// Checks an access, and calls `access` with the pages and the offset in them.
@@ -232,11 +262,16 @@ impl<'a, H> Memory<'a, H> {
 
     /// The CPU has made the writes, so a barrier is all that they lack. No region is persistent.
     pub(super) fn flush(&self, at: Remote, len: Option<u32>, placement: u8) -> Result<(), Fault> {
-        let region = self.keys.domain.region(at.key).ok_or(Fault::Denied)?;
+        let deny = || {
+            let (addr, len, key) = (at.addr, len.unwrap_or(0), at.key);
+            self.denied.set(Some((Op::Flush, Sge { addr, len, key })));
+            Fault::Denied
+        };
+        let region = self.keys.domain.region(at.key).ok_or_else(deny)?;
         let allowed = placement == Feth::GLOBAL
             && region.allows(AccessFlag::FlushGlobal)
             && len.is_none_or(|len| region.locate(at.addr, len.into(), None).is_some());
-        allowed.then(|| smp_mb(Full)).ok_or(Fault::Denied)
+        allowed.then(|| smp_mb(Full)).ok_or_else(deny)
     }
 
     pub(super) fn atomic(&mut self, at: Remote, op: Atomic) -> Result<u64, Fault> {

@@ -16,8 +16,8 @@ use crate::{
 use rrdma_core::verbs::QpEvent;
 use rrdma_transport::{
     self as transport, AccessType, Atomic, Bind, Completion, DatagramHost, Destination, Event,
-    Fault, Host, Origin, Outgoing, OutgoingTrain, Payload, RecvRequest, Register, Remote,
-    SendError, SendRequest, Sge, Status,
+    Fault, Host, Origin, Outgoing, OutgoingTrain, Payload, Reason, RecvRequest, Register, Remote,
+    SendError, SendRequest, Sge, Status, Why,
 };
 use rrdma_wire::{pad_len, Mtu, Psn, BTH_LEN};
 
@@ -140,6 +140,7 @@ impl<'a, L: LinkLayer> Run<'a, L> {
             .is_err()
         {
             self.statistics.count(Counter::CqOverflow);
+            self.explain_overflow(cq);
             self.overflowed = true;
         }
     }
@@ -291,8 +292,23 @@ impl<L: LinkLayer> Host for Run<'_, L> {
         });
     }
 
+    fn explain(&mut self, why: Why) {
+        self.task.explain(why);
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn explain_denial(&mut self) -> Reason {
+        let why = self.memory.diagnose();
+        self.task.explain(why);
+        why.reason()
+    }
+
     #[inline]
     fn count(&mut self, counter: transport::Counter) {
+        if matches!(counter, transport::Counter::DroppedInState) {
+            self.task.explain(Why::QpNotReady);
+        }
         self.statistics.count(counter.into());
     }
 }

@@ -2,9 +2,10 @@
 
 //! Commands on completion queues and channels.
 
-use super::{Command, Reply, EXTENDED};
+use super::{malformed, unsupported, Command, Reply, EXTENDED};
 use crate::{
     provider::CqInit,
+    reasons::{refuse, Because, VerbResult, Why},
     uapi::uverbs::{
         context::{Context, UserCq},
         events::{CqSources, EventFile, EventSource},
@@ -20,9 +21,9 @@ impl Command for uapi::ib_uverbs_create_comp_channel {
     const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_CREATE_COMP_CHANNEL;
     type Response = uapi::ib_uverbs_create_comp_channel_resp;
 
-    fn run(self, context: &Context, reply: Reply<Self::Response>) -> Result {
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> VerbResult {
         context.with(|_| Ok(()))?;
-        let file = EventFile::channel(&context.device)?;
+        let file = EventFile::channel(&context.device).or_system()?;
         reply.send(&uapi::ib_uverbs_create_comp_channel_resp { fd: file.number() })?;
         file.install();
         Ok(())
@@ -34,23 +35,29 @@ fn create<T: IntoBytes + Immutable>(
     request: uapi::ib_uverbs_ex_create_cq,
     reply: Reply<T>,
     respond: impl FnOnce(uapi::ib_uverbs_create_cq_resp) -> T,
-) -> Result {
-    if request.comp_vector >= nr_cpu_ids() || request.comp_mask != 0 || request.reserved != 0 {
-        return Err(EINVAL);
+) -> VerbResult {
+    let (vector, count) = (request.comp_vector, nr_cpu_ids());
+    if vector >= count {
+        return refuse(EINVAL, Why::BadCompVector { vector, count });
+    }
+    if request.comp_mask != 0 || request.reserved != 0 {
+        return Err(malformed());
     }
     let stamped = request.flags == uapi::IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION;
     if request.flags != 0 && !(stamped && context.clock_period().is_some()) {
-        return Err(EOPNOTSUPP);
+        return Err(unsupported());
     }
     let (owner, errors) = context.with(|objects| {
         Ok((
             objects.ucontext.owner.clone(),
-            objects.events.source(request.user_handle)?,
+            objects.events.source(request.user_handle).or_system()?,
         ))
     })?;
     let channel = u32::try_from(request.comp_channel).ok();
     let completions = channel.map(|fd| EventFile::find_channel(fd)?.source(request.user_handle));
-    let completions = completions.transpose()?;
+    let completions = completions.transpose().because(Why::BadCompChannel {
+        fd: request.comp_channel,
+    })?;
     let sources = Arc::new(
         CqSources {
             errors,
@@ -62,8 +69,8 @@ fn create<T: IntoBytes + Immutable>(
     let mut user = reply.user_data(context);
     if stamped {
         let (word, rest) = reply.provider_request.split(size_of::<u64>());
-        user.request = Some(word.read()?);
-        rest.check_unused()?;
+        user.request = Some(word.read().or_system()?);
+        rest.check_unused().or_system()?;
     }
     let init = CqInit {
         entries: request.cqe,
@@ -93,7 +100,7 @@ impl Command for uapi::ib_uverbs_create_cq {
     const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_CREATE_CQ;
     type Response = uapi::ib_uverbs_create_cq_resp;
 
-    fn run(self, context: &Context, reply: Reply<Self::Response>) -> Result {
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> VerbResult {
         let request = uapi::ib_uverbs_ex_create_cq {
             user_handle: self.user_handle,
             cqe: self.cqe,
@@ -110,7 +117,7 @@ impl Command for uapi::ib_uverbs_ex_create_cq {
     type Response = uapi::ib_uverbs_ex_create_cq_resp;
     const SHORTEST_REQUEST: usize = offset_of!(Self, flags);
 
-    fn run(self, context: &Context, reply: Reply<Self::Response>) -> Result {
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> VerbResult {
         let response_length = reply.len();
         create(context, self, reply, |base| {
             uapi::ib_uverbs_ex_create_cq_resp {
@@ -126,12 +133,12 @@ impl Command for uapi::ib_uverbs_req_notify_cq {
     const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_REQ_NOTIFY_CQ;
     type Response = ();
 
-    fn run(self, context: &Context, _: Reply<()>) -> Result {
+    fn run(self, context: &Context, _: Reply<()>) -> VerbResult {
         let notify = match self.solicited_only {
             0 => Notify::All,
             _ => Notify::Solicited,
         };
-        context.with(|objects| objects.cqs.get(self.cq_handle)?.cq.arm(notify))
+        context.with(|objects| objects.cqs.get(self.cq_handle)?.cq.arm(notify).or_system())
     }
 }
 
@@ -139,7 +146,7 @@ impl Command for uapi::ib_uverbs_resize_cq {
     const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_RESIZE_CQ;
     type Response = uapi::ib_uverbs_resize_cq_resp;
 
-    fn run(self, context: &Context, reply: Reply<Self::Response>) -> Result {
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> VerbResult {
         let mut user = reply.user_data(context);
         let cqe = context.with(|objects| {
             let kept = objects.cqs.get_mut(self.cq_handle)?;
@@ -161,14 +168,12 @@ impl Command for uapi::ib_uverbs_destroy_cq {
     const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_DESTROY_CQ;
     type Response = uapi::ib_uverbs_destroy_cq_resp;
 
-    fn run(self, context: &Context, reply: Reply<Self::Response>) -> Result {
-        let UserCq { cq, sources, .. } =
-            context.with(
-                |objects| match objects.cqs.get(self.cq_handle)?.cq.is_in_use() {
-                    true => Err(EBUSY),
-                    false => objects.cqs.take(self.cq_handle),
-                },
-            )?;
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> VerbResult {
+        let UserCq { cq, sources, .. } = context.with(|objects| {
+            objects
+                .cqs
+                .take_unless(self.cq_handle, |kept| kept.cq.is_in_use())
+        })?;
         drop(cq);
         reply.send(&uapi::ib_uverbs_destroy_cq_resp {
             comp_events_reported: sources.completions.as_ref().map_or(0, EventSource::close),

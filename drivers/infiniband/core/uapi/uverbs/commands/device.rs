@@ -2,15 +2,16 @@
 
 //! Commands on the device itself.
 
-use super::{Command, Reply, EXTENDED};
+use super::{malformed, Command, Reply, EXTENDED};
 use crate::{
     clock::Period,
     device::Device,
+    reasons::{Because, VerbResult},
     uapi::uverbs::{context::Context, events::EventFile},
     verbs::Ucontext,
 };
 use core::mem::offset_of;
-use kernel::{cpu::nr_cpu_ids, page::PAGE_SIZE, prelude::*};
+use kernel::{cpu::nr_cpu_ids, page::PAGE_SIZE};
 use rrdma_abstractions::uapi;
 use rrdma_wire::Mtu;
 
@@ -28,9 +29,9 @@ impl Command for uapi::ib_uverbs_get_context {
     const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_GET_CONTEXT;
     type Response = uapi::ib_uverbs_get_context_resp;
 
-    fn run(self, context: &Context, reply: Reply<Self::Response>) -> Result {
-        let (file, events) = EventFile::for_context(&context.device)?;
-        let ucontext = Ucontext::new(&context.device)?;
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> VerbResult {
+        let (file, events) = EventFile::for_context(&context.device).or_system()?;
+        let ucontext = Ucontext::new(&context.device).or_system()?;
         reply.send(&uapi::ib_uverbs_get_context_resp {
             async_fd: file.number(),
             num_comp_vectors: nr_cpu_ids(),
@@ -42,7 +43,7 @@ impl Command for uapi::ib_uverbs_get_context {
     }
 }
 
-fn describe_device(context: &Context) -> Result<uapi::ib_uverbs_query_device_resp> {
+fn describe_device(context: &Context) -> VerbResult<uapi::ib_uverbs_query_device_resp> {
     context.with(|_| Ok(()))?;
     let attributes = context.device.attributes();
     let limits = &attributes.limits;
@@ -91,7 +92,7 @@ impl Command for uapi::ib_uverbs_query_device {
     const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_QUERY_DEVICE;
     type Response = uapi::ib_uverbs_query_device_resp;
 
-    fn run(self, context: &Context, reply: Reply<Self::Response>) -> Result {
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> VerbResult {
         reply.send(&describe_device(context)?)
     }
 }
@@ -112,9 +113,9 @@ impl Command for uapi::ib_uverbs_ex_query_device {
     type Response = uapi::ib_uverbs_ex_query_device_resp;
     const SHORTEST_RESPONSE: usize = offset_of!(uapi::ib_uverbs_ex_query_device_resp, odp_caps);
 
-    fn run(self, context: &Context, reply: Reply<Self::Response>) -> Result {
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> VerbResult {
         if self.comp_mask != 0 || self.reserved != 0 {
-            return Err(EINVAL);
+            return Err(malformed());
         }
         let period = context.clock_period();
         let response = uapi::ib_uverbs_ex_query_device_resp {
@@ -133,8 +134,8 @@ impl Command for uapi::ib_uverbs_ex_query_device {
 pub(in crate::uapi::uverbs) fn describe_port(
     device: &Device,
     port: u8,
-) -> Result<uapi::ib_uverbs_query_port_resp> {
-    let port = device.port(port)?;
+) -> VerbResult<uapi::ib_uverbs_query_port_resp> {
+    let port = device.check_port(port)?;
     let status = port.status();
     let (rate, subnet) = (status.rate(), status.subnet());
     Ok(uapi::ib_uverbs_query_port_resp {
@@ -167,7 +168,7 @@ impl Command for uapi::ib_uverbs_query_port {
     const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_QUERY_PORT;
     type Response = uapi::ib_uverbs_query_port_resp;
 
-    fn run(self, context: &Context, reply: Reply<Self::Response>) -> Result {
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> VerbResult {
         context.with(|_| Ok(()))?;
         reply.send(&describe_port(&context.device, self.port_num)?)
     }

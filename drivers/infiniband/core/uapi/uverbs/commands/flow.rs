@@ -4,8 +4,9 @@
 
 mod specs;
 
-use super::{Command, Reply, EXTENDED};
+use super::{malformed, unsupported, Command, Reply, EXTENDED};
 use crate::{
+    reasons::{Because, VerbResult, Why},
     uapi::uverbs::context::Context,
     verbs::{Direction, Flow},
 };
@@ -42,9 +43,9 @@ impl Command for CreateFlow {
     type Response = uapi::ib_uverbs_create_flow_resp;
     const HAS_LIST: bool = true;
 
-    fn run(self, context: &Context, reply: Reply<Self::Response>) -> Result {
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> VerbResult {
         if context.device.attributes().limits.flows == 0 || self.kind != NORMAL {
-            return Err(EOPNOTSUPP);
+            return Err(unsupported());
         }
         let (list, rest) = reply.list.split(self.size.into());
         if self.comp_mask != 0
@@ -52,22 +53,23 @@ impl Command for CreateFlow {
             || self.flags & !(DONT_TRAP | EGRESS) != 0
             || list.len != self.size.into()
         {
-            return Err(EINVAL);
+            return Err(malformed());
         }
-        rest.check_unused()?;
-        context.device.port(self.port)?;
+        rest.check_unused().or_system()?;
+        context.device.check_port(self.port)?;
         let direction = match self.flags & EGRESS {
             0 => Direction::Ingress,
             _ => Direction::Egress,
         };
-        let specs = Specs::parse(direction, self.specs, &list.read_all()?)?;
+        let specs = Specs::parse(direction, self.specs, &list.read_all().or_system()?)
+            .because(Why::MalformedCommand)?;
 
         let flow = context.with(|objects| {
             let qp = objects.qps.get(self.qp_handle)?.qp.use_ref();
             let set = specs.set.map(|set| objects.counter_sets.get_mut(set));
             let set = set.transpose()?;
-            let flow = Flow::new(&context.device, qp, &specs.filter)?;
-            set.map_or(Ok(()), |set| set.bind(&flow))?;
+            let flow = Flow::new(&context.device, qp, &specs.filter).or_system()?;
+            set.map_or(Ok(()), |set| set.bind(&flow)).or_system()?;
             Ok(flow)
         })?;
         reply.send(&uapi::ib_uverbs_create_flow_resp {
@@ -82,9 +84,9 @@ impl Command for uapi::ib_uverbs_destroy_flow {
     const NUMBER: u32 = uapi::IB_USER_VERBS_EX_CMD_DESTROY_FLOW | EXTENDED;
     type Response = ();
 
-    fn run(self, context: &Context, _: Reply<()>) -> Result {
+    fn run(self, context: &Context, _: Reply<()>) -> VerbResult {
         if self.comp_mask != 0 {
-            return Err(EINVAL);
+            return Err(malformed());
         }
         context.with(|objects| objects.flows.take(self.flow_handle).map(drop))
     }

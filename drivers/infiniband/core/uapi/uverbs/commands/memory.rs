@@ -2,13 +2,13 @@
 
 //! Commands on protection domains, and on the regions, windows and address handles in them.
 
-use super::{Command, Reply};
+use super::{malformed, Command, Reply};
 use crate::{
     keys::WindowType,
+    reasons::{Because, VerbResult, Why},
     uapi::uverbs::context::Context,
     verbs::{Access, AddressRequest, Ah, Mr, Mw, Pd},
 };
-use kernel::prelude::*;
 use rrdma_abstractions::uapi;
 use rrdma_wire::Gid;
 
@@ -16,7 +16,7 @@ impl Command for uapi::ib_uverbs_alloc_pd {
     const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_ALLOC_PD;
     type Response = uapi::ib_uverbs_alloc_pd_resp;
 
-    fn run(self, context: &Context, reply: Reply<Self::Response>) -> Result {
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> VerbResult {
         let owner = context.with(|objects| Ok(objects.ucontext.owner.clone()))?;
         let pd = Pd::new(&context.device, owner)?;
         reply.send(&uapi::ib_uverbs_alloc_pd_resp {
@@ -31,13 +31,9 @@ impl Command for uapi::ib_uverbs_dealloc_pd {
     const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_DEALLOC_PD;
     type Response = ();
 
-    fn run(self, context: &Context, _: Reply<()>) -> Result {
-        let pd = context.with(
-            |objects| match objects.pds.get(self.pd_handle)?.is_in_use() {
-                true => Err(EBUSY),
-                false => objects.pds.take(self.pd_handle),
-            },
-        );
+    fn run(self, context: &Context, _: Reply<()>) -> VerbResult {
+        let pd =
+            context.with(|objects| objects.pds.take_unless(self.pd_handle, |pd| pd.is_in_use()));
         pd.map(drop)
     }
 }
@@ -46,8 +42,9 @@ impl Command for uapi::ib_uverbs_reg_mr {
     const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_REG_MR;
     type Response = uapi::ib_uverbs_reg_mr_resp;
 
-    fn run(self, context: &Context, reply: Reply<Self::Response>) -> Result {
-        let access = Access::from_user(self.access_flags)?;
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> VerbResult {
+        let flags = self.access_flags;
+        let access = Access::from_user(flags).because(Why::BadAccessFlags { flags })?;
         let pd = context.with(|objects| Ok(objects.pds.get(self.pd_handle)?.use_ref()))?;
         let mr = Mr::new(
             &context.device,
@@ -71,14 +68,9 @@ impl Command for uapi::ib_uverbs_dereg_mr {
     const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_DEREG_MR;
     type Response = ();
 
-    fn run(self, context: &Context, _: Reply<()>) -> Result {
+    fn run(self, context: &Context, _: Reply<()>) -> VerbResult {
         context
-            .with(
-                |objects| match objects.mrs.get(self.mr_handle)?.is_in_use() {
-                    true => Err(EBUSY),
-                    false => objects.mrs.take(self.mr_handle),
-                },
-            )
+            .with(|objects| objects.mrs.take_unless(self.mr_handle, |mr| mr.is_in_use()))
             .map(drop)
     }
 }
@@ -87,11 +79,11 @@ impl Command for uapi::ib_uverbs_alloc_mw {
     const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_ALLOC_MW;
     type Response = uapi::ib_uverbs_alloc_mw_resp;
 
-    fn run(self, context: &Context, reply: Reply<Self::Response>) -> Result {
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> VerbResult {
         let kind = match self.mw_type {
             1 => WindowType::One,
             2 => WindowType::Two,
-            _ => return Err(EINVAL),
+            _ => return Err(malformed()),
         };
         let pd = context.with(|objects| Ok(objects.pds.get(self.pd_handle)?.use_ref()))?;
         let mw = Mw::new(&context.device, pd, kind)?;
@@ -108,7 +100,7 @@ impl Command for uapi::ib_uverbs_dealloc_mw {
     const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_DEALLOC_MW;
     type Response = ();
 
-    fn run(self, context: &Context, _: Reply<()>) -> Result {
+    fn run(self, context: &Context, _: Reply<()>) -> VerbResult {
         context
             .with(|objects| objects.mws.take(self.mw_handle))
             .map(drop)
@@ -119,7 +111,7 @@ impl Command for uapi::ib_uverbs_create_ah {
     const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_CREATE_AH;
     type Response = uapi::ib_uverbs_create_ah_resp;
 
-    fn run(self, context: &Context, reply: Reply<Self::Response>) -> Result {
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> VerbResult {
         let request = AddressRequest {
             port: self.attr.port_num,
             lid: self.attr.dlid,
@@ -137,8 +129,10 @@ impl Command for uapi::ib_uverbs_create_ah {
         let ah = Ah::new(&context.device, pd, request)?;
         context
             .device
-            .provider()?
-            .describe_ah(ah.number(), &mut user)?;
+            .provider()
+            .or_system()?
+            .describe_ah(ah.number(), &mut user)
+            .or_system()?;
         let response = uapi::ib_uverbs_create_ah_resp {
             ah_handle: ah.number(),
             driver_data: [],
@@ -152,7 +146,7 @@ impl Command for uapi::ib_uverbs_destroy_ah {
     const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_DESTROY_AH;
     type Response = ();
 
-    fn run(self, context: &Context, _: Reply<()>) -> Result {
+    fn run(self, context: &Context, _: Reply<()>) -> VerbResult {
         context
             .with(|objects| objects.ahs.take(self.ah_handle))
             .map(drop)

@@ -2,8 +2,9 @@
 
 //! Commands that make, attach, ring and destroy queue pairs.
 
-use super::{Command, Reply, EXTENDED};
+use super::{malformed, unsupported, Command, Reply, EXTENDED};
 use crate::{
+    reasons::{refuse, Because, VerbResult, Why},
     restrack::QpRequest,
     uapi::uverbs::context::{Context, UserQp},
     verbs::{Events, Qp, QpCapacity, QpType},
@@ -14,7 +15,7 @@ use rrdma_abstractions::uapi;
 use rrdma_wire::Gid;
 use zerocopy::Immutable;
 
-fn kind(number: u8) -> Result<QpType> {
+fn kind(number: u8) -> VerbResult<QpType> {
     match number.into() {
         uapi::IB_UVERBS_QPT_RC => Ok(QpType::Rc),
         uapi::IB_UVERBS_QPT_UC => Ok(QpType::Uc),
@@ -22,8 +23,8 @@ fn kind(number: u8) -> Result<QpType> {
         uapi::IB_UVERBS_QPT_RAW_PACKET
         | uapi::IB_UVERBS_QPT_XRC_INI
         | uapi::IB_UVERBS_QPT_XRC_TGT
-        | uapi::IB_UVERBS_QPT_DRIVER => Err(EOPNOTSUPP),
-        _ => Err(EINVAL),
+        | uapi::IB_UVERBS_QPT_DRIVER => refuse(EOPNOTSUPP, Why::BadQpType { kind: number }),
+        _ => refuse(EINVAL, Why::BadQpType { kind: number }),
     }
 }
 
@@ -32,12 +33,12 @@ fn create<T: IntoBytes + Immutable>(
     request: uapi::ib_uverbs_ex_create_qp,
     reply: Reply<T>,
     respond: impl FnOnce(uapi::ib_uverbs_create_qp_resp) -> T,
-) -> Result {
+) -> VerbResult {
     if request.reserved != 0 {
-        return Err(EINVAL);
+        return Err(malformed());
     }
     if request.comp_mask != 0 || request.create_flags != 0 {
-        return Err(EOPNOTSUPP);
+        return Err(unsupported());
     }
     let (made_from, source) = context.with(|objects| {
         let srq = match request.is_srq {
@@ -61,7 +62,10 @@ fn create<T: IntoBytes + Immutable>(
             signal_all: request.sq_sig_all != 0,
             srq,
         };
-        Ok((made_from, objects.events.source(request.user_handle)?))
+        Ok((
+            made_from,
+            objects.events.source(request.user_handle).or_system()?,
+        ))
     })?;
     let source = Arc::new(source, GFP_KERNEL_ACCOUNT)?;
 
@@ -84,7 +88,7 @@ fn create<T: IntoBytes + Immutable>(
         ..Default::default()
     });
     reply.send_with(&response, &user)?;
-    let qp = context.qps.insert::<Infallible>(handle, qp)?;
+    let qp = context.qps.insert::<Infallible>(handle, qp).or_system()?;
     let _mmap_entries = user.into_mmap_entries();
     context.keep(
         |objects| &mut objects.qps,
@@ -101,7 +105,7 @@ impl Command for uapi::ib_uverbs_create_qp {
     const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_CREATE_QP;
     type Response = uapi::ib_uverbs_create_qp_resp;
 
-    fn run(self, context: &Context, reply: Reply<Self::Response>) -> Result {
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> VerbResult {
         let request = uapi::ib_uverbs_ex_create_qp {
             user_handle: self.user_handle,
             pd_handle: self.pd_handle,
@@ -127,7 +131,7 @@ impl Command for uapi::ib_uverbs_ex_create_qp {
     type Response = uapi::ib_uverbs_ex_create_qp_resp;
     const SHORTEST_REQUEST: usize = offset_of!(Self, create_flags);
 
-    fn run(self, context: &Context, reply: Reply<Self::Response>) -> Result {
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> VerbResult {
         let response_length = reply.len();
         create(context, self, reply, |base| {
             uapi::ib_uverbs_ex_create_qp_resp {
@@ -143,12 +147,11 @@ impl Command for uapi::ib_uverbs_destroy_qp {
     const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_DESTROY_QP;
     type Response = uapi::ib_uverbs_destroy_qp_resp;
 
-    fn run(self, context: &Context, reply: Reply<Self::Response>) -> Result {
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> VerbResult {
         let UserQp { qp, source, .. } = context.with(|objects| {
-            if objects.qps.get(self.qp_handle)?.qp.is_in_use() {
-                return Err(EBUSY);
-            }
-            objects.qps.take(self.qp_handle)
+            objects
+                .qps
+                .take_unless(self.qp_handle, |kept| kept.qp.is_in_use())
         })?;
         drop(qp);
         reply.send(&uapi::ib_uverbs_destroy_qp_resp {
@@ -161,7 +164,7 @@ impl Command for uapi::ib_uverbs_attach_mcast {
     const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_ATTACH_MCAST;
     type Response = ();
 
-    fn run(self, context: &Context, _: Reply<()>) -> Result {
+    fn run(self, context: &Context, _: Reply<()>) -> VerbResult {
         context.qp(self.qp_handle)?.attach(Gid(self.gid))
     }
 }
@@ -170,7 +173,7 @@ impl Command for uapi::ib_uverbs_detach_mcast {
     const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_DETACH_MCAST;
     type Response = ();
 
-    fn run(self, context: &Context, _: Reply<()>) -> Result {
+    fn run(self, context: &Context, _: Reply<()>) -> VerbResult {
         context.qp(self.qp_handle)?.detach(Gid(self.gid))
     }
 }
@@ -190,9 +193,9 @@ impl Command for Doorbell {
     const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_POST_SEND;
     type Response = uapi::ib_uverbs_post_send_resp;
 
-    fn run(self, context: &Context, reply: Reply<Self::Response>) -> Result {
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> VerbResult {
         if self.wr_count != 0 || self.sge_count != 0 {
-            return Err(EINVAL);
+            return Err(malformed());
         }
         context.qp(self.qp_handle)?.doorbell()?;
         reply.send(&Default::default())

@@ -4,6 +4,7 @@
 
 use super::{Command, Reply, EXTENDED};
 use crate::{
+    reasons::{refuse, Attributes, Because, Refused, VerbResult, Why},
     uapi::uverbs::{context::Context, PRIVILEGED_QKEY},
     verbs::{until_resolved, Access, AddressRequest, QpChange, QpState},
 };
@@ -39,7 +40,20 @@ mod mask {
     pub(super) const STANDARD: u32 = (DEST_QPN << 1) - 1;
 }
 
-fn state(number: u8) -> Result<QpState> {
+fn out_of_range(attribute: u32, value: u32, least: u8, most: u32) -> Refused {
+    let attribute = Attributes(attribute);
+    Refused::new(
+        EINVAL,
+        Why::QpAttrRange {
+            attribute,
+            value,
+            least,
+            most,
+        },
+    )
+}
+
+fn state(attribute: u32, number: u8) -> VerbResult<QpState> {
     use QpState::*;
 
     let all = [
@@ -53,34 +67,52 @@ fn state(number: u8) -> Result<QpState> {
     ];
     all.into_iter()
         .find(|&state| state as u8 == number)
-        .ok_or(EINVAL)
+        .ok_or_else(|| out_of_range(attribute, number.into(), 0, Error as u32))
 }
 
-fn change(request: &uapi::ib_uverbs_modify_qp) -> Result<QpChange> {
+fn change(request: &uapi::ib_uverbs_modify_qp) -> VerbResult<QpChange> {
     let has = |bit| request.attr_mask & bit != 0;
     // There is only the one path, and it is always in the migrated state, which is 0.
-    if has(!mask::STANDARD | mask::ALT_PATH)
-        || (has(mask::PATH_MIG_STATE) && request.path_mig_state != 0)
-    {
-        return Err(EOPNOTSUPP);
+    let migration = if request.path_mig_state != 0 {
+        mask::PATH_MIG_STATE
+    } else {
+        0
+    };
+    let extra = Attributes(request.attr_mask & (!mask::STANDARD | mask::ALT_PATH | migration));
+    if extra.0 != 0 {
+        return refuse(EOPNOTSUPP, Why::QpAttrUnsupported { extra });
     }
-    let peer = Qpn::new(request.dest_qp_num);
-    if has(mask::CAP) || (has(mask::DEST_QPN) && peer.get() != request.dest_qp_num) {
-        return Err(EINVAL);
+    if has(mask::CAP) {
+        let extra = Attributes(mask::CAP);
+        return refuse(EINVAL, Why::QpAttrUnsupported { extra });
+    }
+    let (peer, last) = (Qpn::new(request.dest_qp_num), Qpn::new(u32::MAX));
+    if has(mask::DEST_QPN) && peer.get() != request.dest_qp_num {
+        return Err(out_of_range(
+            mask::DEST_QPN,
+            request.dest_qp_num,
+            0,
+            last.get(),
+        ));
     }
     // Whoever has such a key can pass for a management QP.
     if has(mask::QKEY) && request.qkey & CONTROLLED_QKEY != 0 && !may_use_controlled_qkey() {
-        return Err(EPERM);
+        return refuse(EPERM, Why::ControlledQkey);
     }
-    let mtu = || Mtu::from_code(request.path_mtu).ok_or(EINVAL);
-    let access = || Access::from_user(request.qp_access_flags);
+    let mtu = || {
+        let (code, most) = (request.path_mtu, Mtu::Bytes4096.code());
+        Mtu::from_code(code)
+            .ok_or_else(|| out_of_range(mask::PATH_MTU, code.into(), 1, most.into()))
+    };
+    let flags = request.qp_access_flags;
+    let access = || Access::from_user(flags).because(Why::BadAccessFlags { flags });
     let to = &request.dest;
     Ok(QpChange {
         state: has(mask::STATE)
-            .then(|| state(request.qp_state))
+            .then(|| state(mask::STATE, request.qp_state))
             .transpose()?,
         assumed_state: has(mask::CUR_STATE)
-            .then(|| state(request.cur_qp_state))
+            .then(|| state(mask::CUR_STATE, request.cur_qp_state))
             .transpose()?,
         notify_drained: has(mask::EN_SQD_ASYNC_NOTIFY).then_some(request.en_sqd_async_notify != 0),
         port: has(mask::PORT).then_some(request.port_num),
@@ -112,16 +144,19 @@ fn change(request: &uapi::ib_uverbs_modify_qp) -> Result<QpChange> {
     })
 }
 
-fn modify(context: &Context, request: &uapi::ib_uverbs_modify_qp) -> Result {
+fn modify(context: &Context, request: &uapi::ib_uverbs_modify_qp) -> VerbResult {
     // The QP is not borrowed between the tries, so that its removal need not wait for them.
-    until_resolved(|| context.qp(request.qp_handle)?.try_modify(&change(request)?))
+    until_resolved(|| {
+        let qp = context.qp(request.qp_handle)?;
+        qp.try_modify(&change(request).map_err(|refused| refused.on(qp.number()))?)
+    })
 }
 
 impl Command for uapi::ib_uverbs_modify_qp {
     const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_MODIFY_QP;
     type Response = ();
 
-    fn run(self, context: &Context, _: Reply<()>) -> Result {
+    fn run(self, context: &Context, _: Reply<()>) -> VerbResult {
         modify(context, &self)
     }
 }
@@ -132,7 +167,7 @@ impl Command for uapi::ib_uverbs_ex_modify_qp {
     const SHORTEST_REQUEST: usize = offset_of!(Self, rate_limit);
     const SHORTEST_RESPONSE: usize = 0;
 
-    fn run(self, context: &Context, reply: Reply<Self::Response>) -> Result {
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> VerbResult {
         modify(context, &self.base)?;
         let response_length = reply.len();
         reply.send(&uapi::ib_uverbs_ex_modify_qp_resp {
@@ -146,9 +181,9 @@ impl Command for uapi::ib_uverbs_query_qp {
     const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_QUERY_QP;
     type Response = uapi::ib_uverbs_query_qp_resp;
 
-    fn run(self, context: &Context, reply: Reply<Self::Response>) -> Result {
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> VerbResult {
         let qp = context.qp(self.qp_handle)?;
-        let (attributes, status) = qp.record.query()?;
+        let (attributes, status) = qp.record.query().or_system()?;
         let (capacity, signal_all) = (qp.capacity(), qp.record.made_from.signal_all);
         drop(qp);
 

@@ -2,8 +2,9 @@
 
 //! Commands on shared receive queues.
 
-use super::{Command, Reply};
+use super::{malformed, Command, Reply};
 use crate::{
+    reasons::{Because, VerbResult},
     uapi::user::Buffer,
     uapi::uverbs::context::{Context, UserSrq},
     verbs::{Events, Srq, SrqChange},
@@ -20,11 +21,11 @@ impl Command for uapi::ib_uverbs_create_srq {
     type Response = uapi::ib_uverbs_create_srq_resp;
 
     /// The limit in the request is not meant to be used, and programs leave it unset.
-    fn run(self, context: &Context, reply: Reply<Self::Response>) -> Result {
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> VerbResult {
         let (pd, source) = context.with(|objects| {
             Ok((
                 objects.pds.get(self.pd_handle)?.use_ref(),
-                objects.events.source(self.user_handle)?,
+                objects.events.source(self.user_handle).or_system()?,
             ))
         })?;
         let source = Arc::new(source, GFP_KERNEL_ACCOUNT)?;
@@ -38,7 +39,7 @@ impl Command for uapi::ib_uverbs_create_srq {
             events,
             Some(&mut user),
         )?;
-        let attributes = srq.attributes()?;
+        let attributes = srq.attributes().or_system()?;
         let response = uapi::ib_uverbs_create_srq_resp {
             srq_handle: srq.id(),
             max_wr: attributes.receives,
@@ -63,9 +64,9 @@ impl Command for uapi::ib_uverbs_modify_srq {
     const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_MODIFY_SRQ;
     type Response = ();
 
-    fn run(self, context: &Context, reply: Reply<()>) -> Result {
+    fn run(self, context: &Context, reply: Reply<()>) -> VerbResult {
         if self.attr_mask & !(MAX_WR | LIMIT) != 0 {
-            return Err(EINVAL);
+            return Err(malformed());
         }
         let change = SrqChange {
             receives: (self.attr_mask & MAX_WR != 0).then_some(self.max_wr),
@@ -73,7 +74,7 @@ impl Command for uapi::ib_uverbs_modify_srq {
         };
         let mut user = reply.user_data(context);
         if reply.provider_request.len >= size_of::<u64>() {
-            user.request = Some(reply.provider_request.read()?);
+            user.request = Some(reply.provider_request.read().or_system()?);
         }
         context.with(|objects| {
             let kept = objects.srqs.get_mut(self.srq_handle)?;
@@ -83,7 +84,7 @@ impl Command for uapi::ib_uverbs_modify_srq {
         })?;
         let bytes = user.reply_bytes();
         user.reply_address.map_or(Ok(()), |address| {
-            Buffer::new(address, bytes.len()).write(bytes)
+            Buffer::new(address, bytes.len()).write(bytes).or_system()
         })
     }
 }
@@ -92,9 +93,15 @@ impl Command for uapi::ib_uverbs_query_srq {
     const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_QUERY_SRQ;
     type Response = uapi::ib_uverbs_query_srq_resp;
 
-    fn run(self, context: &Context, reply: Reply<Self::Response>) -> Result {
-        let attributes =
-            context.with(|objects| objects.srqs.get(self.srq_handle)?.srq.attributes())?;
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> VerbResult {
+        let attributes = context.with(|objects| {
+            objects
+                .srqs
+                .get(self.srq_handle)?
+                .srq
+                .attributes()
+                .or_system()
+        })?;
         reply.send(&uapi::ib_uverbs_query_srq_resp {
             max_wr: attributes.receives,
             max_sge: attributes.sges,
@@ -108,12 +115,11 @@ impl Command for uapi::ib_uverbs_destroy_srq {
     const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_DESTROY_SRQ;
     type Response = uapi::ib_uverbs_destroy_srq_resp;
 
-    fn run(self, context: &Context, reply: Reply<Self::Response>) -> Result {
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> VerbResult {
         let UserSrq { srq, source, .. } = context.with(|objects| {
-            if objects.srqs.get(self.srq_handle)?.srq.is_in_use() {
-                return Err(EBUSY);
-            }
-            objects.srqs.take(self.srq_handle)
+            objects
+                .srqs
+                .take_unless(self.srq_handle, |kept| kept.srq.is_in_use())
         })?;
         drop(srq);
         reply.send(&uapi::ib_uverbs_destroy_srq_resp {

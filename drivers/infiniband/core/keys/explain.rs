@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Telling a domain's owner what has gone wrong, and finding out why a key has denied an access.
+
+use super::{split, Domain};
+use crate::{
+    reasons::{Event, Op, Right, Why},
+    types::AccessFlag,
+};
+use rrdma_transport::Sge;
+use rrdma_wire::{Gid, Qpn};
+
+impl Domain {
+    pub(crate) fn event(&self, why: Why) -> Event {
+        Event::of_owner(&self.owner, self.device, why)
+    }
+
+    /// Adds to its owner's events in `rrdma events`. `peer` has sent the packet that it is about.
+    ///
+    /// Never sleeps. Not for a hard interrupt, nor with interrupts off.
+    #[cold]
+    #[inline(never)]
+    pub fn report(&self, qp: Option<Qpn>, peer: Option<Gid>, why: Why) {
+        let peer = peer.map(|gid| gid.to_ip());
+        Event {
+            qp,
+            peer,
+            ..self.event(why)
+        }
+        .record();
+    }
+
+    /// Finds why `op` has just been denied on `span`. Never sleeps.
+    #[cold]
+    #[inline(never)]
+    pub fn diagnose(&self, op: Op, span: Sge) -> Why {
+        let (len, addr, key, right) = (span.len, span.addr.into(), span.key.into(), op.right());
+        if self.fast_region(span.key).is_some() {
+            return Why::FastRegionDenied { op, len };
+        }
+        let Some(region) = self.region(span.key) else {
+            return match (right, self.windows.get(split(span.key).0)) {
+                (None, _) => Why::LkeyUnknown { op, len, key },
+                (Some(_), None) => Why::RkeyUnknown { op, len, addr },
+                (Some(_), Some(_)) => Why::WindowDenied { op, len, addr },
+            };
+        };
+        match right {
+            Some(right) if !region.allows(flag(right)) => {
+                return Why::MrLacksRight { op, right, key }
+            }
+            None if op != Op::Gather && !region.allows(AccessFlag::LocalWrite) => {
+                return Why::MrNotWritable { op, key }
+            }
+            _ => {}
+        }
+        let before = region.iova.saturating_sub(span.addr);
+        let end = span
+            .addr
+            .saturating_sub(region.iova)
+            .saturating_add(len.into());
+        match (before, end.saturating_sub(region.len), right) {
+            (0, 0, _) => Why::MemoryUnavailable,
+            (0, by, None) => Why::LocalPastMr {
+                op,
+                len,
+                addr,
+                by,
+                key,
+            },
+            (0, by, Some(_)) => Why::RemotePastMr {
+                op,
+                len,
+                addr,
+                by,
+                key,
+            },
+            (by, _, None) => Why::LocalBeforeMr {
+                op,
+                len,
+                addr,
+                by,
+                key,
+            },
+            (by, _, Some(_)) => Why::RemoteBeforeMr {
+                op,
+                len,
+                addr,
+                by,
+                key,
+            },
+        }
+    }
+}
+
+fn flag(right: Right) -> AccessFlag {
+    match right {
+        Right::Write => AccessFlag::RemoteWrite,
+        Right::Read => AccessFlag::RemoteRead,
+        Right::Atomic => AccessFlag::RemoteAtomic,
+        Right::Flush => AccessFlag::FlushGlobal,
+    }
+}
