@@ -33,6 +33,13 @@ impl ProcessId {
         Self(pid, UserId(Kuid::current_euid().into_raw().val))
     }
 
+    /// The process with this number in the caller's PID namespace. Its user is taken to be the caller's.
+    pub fn find(number: u32) -> Option<Self> {
+        // SAFETY: Any number can be looked up. The result is null, or a reference of ours.
+        let pid = unsafe { sys::find_get_pid(number.try_into().ok()?) };
+        (!pid.is_null()).then(|| Self(pid, UserId(Kuid::current_euid().into_raw().val)))
+    }
+
     /// The effective user that it had when this was made.
     pub fn user(&self) -> UserId {
         self.1

@@ -25,6 +25,7 @@ pub use status::{Fabric, PortState, PortStatus, Subnet, DEFAULT_PKEY};
 
 use crate::{
     clock::{Period, Timestamp},
+    faults::Rules,
     ids::IdSequence,
     new_id_table,
     provider::ErasedProvider,
@@ -59,6 +60,7 @@ pub struct Device {
     confinement: Atomic<usize>,
     index: u32,
     attributes: DeviceAttributes,
+    ceilings: limits::Ceilings,
     ports: KVec<Arc<Port>>,
     handlers: Arc<Handlers>,
     #[pin]
@@ -91,6 +93,7 @@ impl Device {
             description <- new_mutex!(Description::new(attributes.description.as_bytes())),
             home <- new_mutex!(home),
             confinement: Atomic::new(0),
+            ceilings: core::array::from_fn(|_| Atomic::new(u32::MAX)),
             index,
             attributes,
             ports,
@@ -110,6 +113,7 @@ impl Device {
         self.raise(Event::Removed);
         self.restrack.revoke();
         self.cgroup.revoke();
+        Rules::clear(self.index);
         self.counter_sources.lock().clear();
     }
 

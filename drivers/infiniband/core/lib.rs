@@ -53,7 +53,7 @@
 //!    registry's devices.
 //! 10. A port's state, a device's home, or a table of minors or of client data.
 //! 11. A fast region, an event queue, or a list of snoopers and then a stream's buffer.
-//! 12. The journal of events.
+//! 12. The journal of events, or the rules of fault injection.
 //!
 //! User memory is never touched under any of them, so a process that stalls in a page fault
 //! cannot hold up another.
@@ -90,6 +90,8 @@ pub mod provider;
 
 mod keys;
 
+pub mod faults;
+
 pub mod reasons;
 
 mod types;
@@ -125,6 +127,7 @@ struct Core {
     _registry: Publication<registry::Registry>,
     _polling: Publication<verbs::PollingQueues>,
     _faults: Publication<verbs::Faults>,
+    _rules: Publication<faults::Rules>,
     _journal: Publication<reasons::Journal>,
     _netlink: Protocol<uapi::Nldev>,
 }
@@ -139,6 +142,7 @@ impl kernel::Module for Core {
         })?;
         Ok(Self {
             _journal: reasons::Journal::publish()?,
+            _rules: faults::Rules::publish()?,
             _faults: verbs::Faults::publish()?,
             _polling: verbs::PollingQueues::publish()?,
             _registry: registry::Registry::publish()?,

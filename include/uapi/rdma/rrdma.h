@@ -9,7 +9,7 @@
 #include <linux/types.h>
 #include <rdma/rdma_user_rxe.h>
 
-/* Device settings, congestion control and events, over generic netlink. */
+/* Device settings, congestion control, events and faults, over generic netlink. */
 
 #define RRDMA_GENL_NAME "rrdma"
 #define RRDMA_GENL_VERSION 1
@@ -17,7 +17,10 @@
 enum rrdma_command {
 	/* With RRDMA_ATTR_DEV_NAME, one device; as a dump, all. Replies name it and its settings. */
 	RRDMA_CMD_DEV_GET = 1,
-	/* Takes RRDMA_ATTR_DEV_NAME and settings, and applies all or none. Needs CAP_NET_ADMIN. */
+	/*
+	 * Takes RRDMA_ATTR_DEV_NAME and settings, and applies all or none. Needs CAP_NET_ADMIN. A limit
+	 * such as "max_qp_wr" is a number, which is among the settings only while it is lowered.
+	 */
 	RRDMA_CMD_DEV_SET = 2,
 	/*
 	 * The same for the settings of congestion control, but with no dump. They are the device's,
@@ -30,6 +33,14 @@ enum rrdma_command {
 	 * device, QP and process as far as it has them. The last reply has only RRDMA_ATTR_LOST.
 	 */
 	RRDMA_CMD_EVENT_GET = 5,
+	/*
+	 * These need CAP_NET_ADMIN. The first is a dump of the rules, with RRDMA_ATTR_COUNT for how often
+	 * each has struck. The second takes RRDMA_ATTR_DEV_NAME, a kind and a what, and may take
+	 * RRDMA_ATTR_PID, RRDMA_ATTR_QPN and the numbers of a rule. The third removes a device's rules.
+	 */
+	RRDMA_CMD_FAULT_GET = 6,
+	RRDMA_CMD_FAULT_ADD = 7,
+	RRDMA_CMD_FAULT_CLEAR = 8,
 };
 
 enum rrdma_attribute {
@@ -46,6 +57,13 @@ enum rrdma_attribute {
 	RRDMA_ATTR_REASON = 11,		/* string: the name of that */
 	RRDMA_ATTR_TEXT = 12,		/* string */
 	RRDMA_ATTR_LOST = 13,		/* u64: the sender's events that have made way for others */
+	RRDMA_ATTR_FAULT_ID = 14,	/* u32; only in replies */
+	RRDMA_ATTR_FAULT_KIND = 15,	/* string: "fail", "complete", "event" or "drop" */
+	RRDMA_ATTR_FAULT_WHAT = 16,	/* string: a verb, a status, an event, or what to lose */
+	RRDMA_ATTR_FAULT_ERRNO = 17,	/* u32, for "fail"; ENOMEM unless given */
+	RRDMA_ATTR_FAULT_AFTER = 18,	/* u32: how many occasions pass first; 0 unless given */
+	RRDMA_ATTR_FAULT_EVERY = 19,	/* u32: of the rest it takes every so many; 1 unless given */
+	RRDMA_ATTR_FAULT_TIMES = 20,	/* u32: how often it strikes; 1 unless given, 0 for ever */
 };
 
 /* A setting has a name and one value, whose attribute is its type. */

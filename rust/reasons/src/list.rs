@@ -189,6 +189,9 @@ crate::declare::reasons! {
         79 "bad_response" BadResponse
             "the peer's response is of the wrong kind or length"
             "Give both QPs the same `path_mtu`.";
+        80 "injected_completion" InjectedCompletion
+            "a rule of `rrdma fault` has failed it"
+            "`rrdma fault clear` removes the rules.";
     }
     Limits "Timeouts and overruns" {
         88 "retry_exceeded" RetryExceeded { peer: u32, psn: u32, retries: u8, timeout: u8 }
@@ -340,5 +343,16 @@ crate::declare::reasons! {
         205 "cm_backlog_full" CmBacklogFull { address: SocketAddr }
             "a request for {address} is dropped, because the listener's backlog is full"
             "Read events sooner, or give `rdma_listen` a larger backlog.";
+    }
+    Injected "Other injected faults" {
+        224 "injected_refusal" InjectedRefusal { rule: u32 }
+            "fault rule {rule} has refused it"
+            "`rrdma fault show` has the rule.";
+        225 "injected_event" InjectedEvent { rule: u32 }
+            "fault rule {rule} has moved the QP to ERR"
+            "`rrdma fault show` has the rule.";
+        226 "injected_drop" InjectedDrop { rule: u32 }
+            "fault rule {rule} has lost a packet or a CM message"
+            "`rrdma fault show` has the rule.";
     }
 }

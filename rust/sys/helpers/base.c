@@ -52,6 +52,7 @@ bool rrdma_helper_capable(int cap) { return capable(cap); }
 const struct cred *rrdma_helper_current_cred(void) { return current_cred(); }
 struct pid *rrdma_helper_get_current_tgid(void) { return get_pid(task_tgid(current)); }
 struct pid *rrdma_helper_get_pid(struct pid *pid) { return get_pid(pid); }
+struct pid *rrdma_helper_find_get_pid(int number) { return find_get_pid(number); }
 bool rrdma_helper_current_is_killed(void) { return fatal_signal_pending(current); }
 int rrdma_helper_request_module(const char *name) { return request_module("%s", name); }
 

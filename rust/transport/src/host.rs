@@ -3,8 +3,8 @@
 //! What the transport needs from whoever runs it: the kernel driver, or a simulator.
 
 use crate::{
-    AccessType, Atomic, Bind, Completion, Counter, Event, Fault, Origin, Outgoing, OutgoingTrain,
-    Reason, RecvRequest, Register, Remote, SendError, SendRequest, Sge, Spans, Why,
+    AccessType, Atomic, Bind, Completion, Counter, Event, Fault, Origin, Outcome, Outgoing,
+    OutgoingTrain, Reason, RecvRequest, Register, Remote, SendError, SendRequest, Sge, Spans, Why,
 };
 
 /// One QP's queues, memory and network.
@@ -77,6 +77,12 @@ pub trait Host {
 
     /// Reports an asynchronous event.
     fn raise(&mut self, event: Event);
+
+    /// Lets the host fail the valid send that it has just given, which is then not carried out.
+    #[inline]
+    fn inject(&mut self) -> Option<Outcome> {
+        None
+    }
 
     /// Tells the QP's owner why work has failed, or a packet has been turned down.
     fn explain(&mut self, _why: Why) {}

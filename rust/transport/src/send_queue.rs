@@ -253,7 +253,7 @@ impl<S: Storage> SendQueue<S> {
             len,
             first,
             end,
-            error: checked.err(),
+            error: checked.err().or_else(|| host.inject()),
         };
         self.tail = self.tail.wrapping_add(1);
         Some(())

@@ -10,6 +10,9 @@ pub const CMD_DEV_SET: u8 = 2;
 pub const CMD_CC_GET: u8 = 3;
 pub const CMD_CC_SET: u8 = 4;
 pub const CMD_EVENT_GET: u8 = 5;
+pub const CMD_FAULT_GET: u8 = 6;
+pub const CMD_FAULT_ADD: u8 = 7;
+pub const CMD_FAULT_CLEAR: u8 = 8;
 
 pub const ATTR_DEV_INDEX: u16 = 1;
 pub const ATTR_DEV_NAME: u16 = 2;
@@ -24,6 +27,13 @@ pub const ATTR_CODE: u16 = 10;
 pub const ATTR_REASON: u16 = 11;
 pub const ATTR_TEXT: u16 = 12;
 pub const ATTR_LOST: u16 = 13;
+pub const ATTR_FAULT_ID: u16 = 14;
+pub const ATTR_FAULT_KIND: u16 = 15;
+pub const ATTR_FAULT_WHAT: u16 = 16;
+pub const ATTR_FAULT_ERRNO: u16 = 17;
+pub const ATTR_FAULT_AFTER: u16 = 18;
+pub const ATTR_FAULT_EVERY: u16 = 19;
+pub const ATTR_FAULT_TIMES: u16 = 20;
 
 pub const SETTING_NAME: u16 = 1;
 pub const SETTING_SWITCH: u16 = 2;

@@ -16,7 +16,8 @@ use crate::{abi, complete};
 /// Show and change the settings of devices
 ///
 /// A device has switches, such as gso and negotiate, and numbers. Without a command, they are
-/// shown. `set` applies all its changes or none, and needs CAP_NET_ADMIN.
+/// shown. `set` applies all its changes or none, and needs CAP_NET_ADMIN. It also lowers a
+/// limit, by its name in `ibv_devinfo -v`, such as max_qp_wr.
 #[derive(Args)]
 #[command(
     override_usage = "rrdma dev [show] [DEV]\n       rrdma dev set DEV NAME VALUE [NAME VALUE]...",
@@ -128,6 +129,10 @@ impl Device {
     fn setting(&self, name: Word<'_>) -> Result<Setting> {
         if let Some(&(_, setting)) = self.settings.iter().find(|(known, _)| known == name) {
             return Ok(setting);
+        }
+        // The kernel lists a limit only while it is lowered.
+        if name.starts_with(b"max_") {
+            return Ok(Setting::Number(0));
         }
         let known = self.settings.iter().map(|(name, _)| Escaped(name));
         let known: Vec<_> = known.map(|name| name.to_string()).collect();

@@ -13,6 +13,7 @@ mod dev;
 mod doctor;
 mod error;
 mod events;
+mod fault;
 mod mad;
 mod man;
 mod netlink;
@@ -34,6 +35,7 @@ enum Object {
     Dev(dev::Dev),
     Doctor(doctor::Doctor),
     Events(events::Events),
+    Fault(fault::Fault),
     Mad(mad::Mad),
 }
 
@@ -44,6 +46,7 @@ fn run() -> Result<()> {
         Request::Run(Object::Dev(dev), style) => dev.run(style),
         Request::Run(Object::Doctor(doctor), style) => doctor.run(style),
         Request::Run(Object::Events(events), style) => events.run(style),
+        Request::Run(Object::Fault(fault), style) => fault.run(style),
         Request::Run(Object::Mad(mad), style) => mad.run(style),
     }
 }

@@ -8,6 +8,7 @@
 use super::{counters::Statistics, Counter, PathRecord};
 use crate::{
     device::{Device, Port},
+    faults::{self, Fault, Occasion},
     mad::{
         self, Address, Agent, Ended, Handler, MadRegistration, Methods, Outcome, Qp, Request, Rmpp,
     },
@@ -127,8 +128,25 @@ pub(crate) struct CmPort {
 }
 
 impl CmPort {
+    /// Whether a rule of `rrdma fault` loses a message.
+    #[cold]
+    pub(crate) fn loses(&self, mad: &Mad) -> bool {
+        let at = Occasion {
+            device: self.device.index(),
+            process: None,
+            qp: None,
+        };
+        Header::parse(mad).is_ok_and(|header| {
+            at.inject(&|fault| fault == Fault::DropCm(header.attr_id))
+                .is_some()
+        })
+    }
+
     /// The state machines repeat what is lost, so the MAD layer waits for no response.
     pub(crate) fn send(&self, path: &PathRecord, mad: &Mad) {
+        if faults::any() && self.loses(mad) {
+            return;
+        }
         let send = || {
             let to = Address {
                 qp: GSI_QP,

@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     cm::{transport, Arrival, CmPort, ConnParam, Counter, PathRecord},
+    faults,
     reasons::{self, Why},
     verbs::QpType,
 };
@@ -40,6 +41,13 @@ struct Wanted<'a> {
 impl Table {
     pub(super) fn receive(&mut self, port: &Arc<CmPort>, arrival: &Arrival) {
         let Arrival { path, tid, message } = arrival;
+        // What a port sends to itself has had its occasion as it left.
+        if faults::any()
+            && port.port.find_gid(&path.destination).is_none()
+            && port.loses(&message.to_mad(*tid))
+        {
+            return;
+        }
         let source = LocalAddress {
             cm: port.clone(),
             gid: path.source,

@@ -1,13 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Holding verbs to a device's limits.
+//! Holding verbs to a device's limits, which `rrdma dev set` can lower.
 
 use super::Device;
 use crate::{
     reasons::{refuse, Because, Limit, VerbResult, Why},
     types::{IdEntry, IdTable, Limits},
 };
-use kernel::{prelude::*, sync::Arc};
+use kernel::{
+    prelude::*,
+    sync::{
+        atomic::{Atomic, Relaxed},
+        Arc,
+    },
+};
+
+/// What each [`Limit`] has been lowered to.
+pub(super) type Ceilings = [Atomic<u32>; Limit::ALL.len()];
 
 fn of_driver(limits: &Limits, limit: Limit) -> u32 {
     match limit {
@@ -29,7 +38,22 @@ fn of_driver(limits: &Limits, limit: Limit) -> u32 {
 impl Device {
     /// One of its limits.
     pub fn limit(&self, limit: Limit) -> u32 {
+        let ceiling = self.ceilings.get(limit as usize);
+        ceiling
+            .map_or(u32::MAX, |it| it.load(Relaxed))
+            .min(self.full_limit(limit))
+    }
+
+    /// What a limit is while it is not lowered.
+    pub(crate) fn full_limit(&self, limit: Limit) -> u32 {
         of_driver(&self.attributes.limits, limit)
+    }
+
+    /// Objects that exist stay as they are.
+    pub(crate) fn lower_limit(&self, limit: Limit, most: u32) {
+        if let Some(ceiling) = self.ceilings.get(limit as usize) {
+            ceiling.store(most, Relaxed);
+        }
     }
 
     /// Refuses a size beyond a limit.
@@ -51,6 +75,10 @@ impl Device {
         match table.insert(record) {
             Err(error) if table.count() >= most => {
                 refuse(error, Why::TooManyObjects { limit, most })
+            }
+            // Counting afterwards lets no two slip in together.
+            Ok(_entry) if most < self.full_limit(limit) && table.count() > most => {
+                refuse(ENOMEM, Why::TooManyObjects { limit, most })
             }
             inserted => inserted.or_system(),
         }

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! Telling a domain's owner what has gone wrong, and finding out why a key has denied an access.
+//! Injected faults are found by the same owner.
 
 use super::{split, Domain};
 use crate::{
+    faults::{Fault, Occasion},
     reasons::{Event, Op, Right, Why},
     types::AccessFlag,
 };
@@ -28,6 +30,21 @@ impl Domain {
             ..self.event(why)
         }
         .record();
+    }
+
+    pub(crate) fn occasion(&self, qp: Qpn) -> Occasion<'_> {
+        Occasion {
+            device: self.device,
+            process: self.owner.process(),
+            qp: Some(qp),
+        }
+    }
+
+    /// Returns a fault that one of its QPs is to have now, of those that `fits`. Ask
+    /// [`faults::any`](crate::faults::any) first. The contexts are those of [`Domain::report`].
+    #[cold]
+    pub fn inject(&self, qp: Qpn, fits: &dyn Fn(Fault) -> bool) -> Option<Fault> {
+        self.occasion(qp).inject(fits)
     }
 
     /// Finds why `op` has just been denied on `span`. Never sleeps.

@@ -2,6 +2,7 @@
 
 //! Typed settings. A driver declares and reads them; the core shows and changes them.
 
+use super::Fault;
 use kernel::{
     prelude::*,
     sync::atomic::{Atomic, Relaxed},
@@ -11,6 +12,8 @@ use kernel::{
 pub struct Setting {
     pub(crate) name: &'static CStr,
     pub(crate) is_switch: bool,
+    /// What it injects, at every so many occasions.
+    pub(crate) fault: Option<Fault>,
     value: Atomic<u32>,
 }
 
@@ -28,7 +31,16 @@ impl Setting {
         Self {
             name,
             is_switch: false,
+            fault: None,
             value: Atomic::new(value),
+        }
+    }
+
+    /// A number N that stands for a rule of `rrdma fault`: `fault`, every N times, for ever. 0 is never.
+    pub fn every(name: &'static CStr, fault: Fault) -> Self {
+        Self {
+            fault: Some(fault),
+            ..Self::number(name, 0)
         }
     }
 

@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The generic netlink family behind `rrdma dev`, `rrdma cc` and `rrdma events`.
+//! The generic netlink family behind `rrdma dev`, `rrdma cc`, `rrdma events` and `rrdma fault`.
 
 mod congestion;
 mod events;
+mod faults;
 
 use crate::{
     device::{Device, Setting},
+    faults::Rules,
+    reasons::Limit,
     registry::Registry,
 };
 use kernel::{prelude::*, sync::Arc};
@@ -15,7 +18,7 @@ use rrdma_abstractions::{
     uapi,
 };
 
-static FAMILY: FamilyStorage<5> = FamilyStorage::new();
+static FAMILY: FamilyStorage<8> = FamilyStorage::new();
 
 pub(crate) struct Settings;
 
@@ -28,6 +31,9 @@ impl Settings {
             uapi::RRDMA_CMD_CC_GET,
             uapi::RRDMA_CMD_CC_SET,
             uapi::RRDMA_CMD_EVENT_GET,
+            uapi::RRDMA_CMD_FAULT_GET,
+            uapi::RRDMA_CMD_FAULT_ADD,
+            uapi::RRDMA_CMD_FAULT_CLEAR,
         ]
         .map(|command| command as u8);
         Family::register(&FAMILY, name, uapi::RRDMA_GENL_VERSION, commands)
@@ -37,7 +43,10 @@ impl Settings {
 impl Handler for Settings {
     fn request(request: &Request<'_>, reply: &mut Messages<'_>) -> Result<(), Refusal> {
         let command = u32::from(request.kind());
-        if command == uapi::RRDMA_CMD_EVENT_GET {
+        if matches!(
+            command,
+            uapi::RRDMA_CMD_EVENT_GET | uapi::RRDMA_CMD_FAULT_GET
+        ) {
             return Err(Refusal::new(EOPNOTSUPP, fmt!("this command is a dump")));
         }
         if !matches!(command, uapi::RRDMA_CMD_DEV_GET | uapi::RRDMA_CMD_CC_GET) {
@@ -48,6 +57,8 @@ impl Handler for Settings {
             uapi::RRDMA_CMD_DEV_GET => Ok(describe(&device, reply)?),
             uapi::RRDMA_CMD_CC_GET => congestion::get(&device, request, reply),
             uapi::RRDMA_CMD_CC_SET => congestion::set(&device, request),
+            uapi::RRDMA_CMD_FAULT_ADD => faults::add(&device, request),
+            uapi::RRDMA_CMD_FAULT_CLEAR => Ok(faults::clear(&device)?),
             _ => set(&device, request),
         }
     }
@@ -61,6 +72,10 @@ impl Handler for Settings {
             return Ok(events::dump(request, cursor, to)?);
         }
         let [at, ..] = cursor;
+        if u32::from(request.kind()) == uapi::RRDMA_CMD_FAULT_GET {
+            request.require_admin()?;
+            return Ok(faults::dump(request, at, to)?);
+        }
         if u32::from(request.kind()) != uapi::RRDMA_CMD_DEV_GET {
             return Err(Refusal::new(EOPNOTSUPP, fmt!("this command is not a dump")));
         }
@@ -92,6 +107,15 @@ fn describe(device: &Arc<Device>, to: &mut Messages<'_>) -> Result {
                     false => entry.put(uapi::RRDMA_SETTING_NUMBER, setting.get()),
                 }
             })
+        })?;
+        let mut lowered = Limit::ALL
+            .iter()
+            .filter(|&&it| device.limit(it) < device.full_limit(it));
+        lowered.try_for_each(|&limit| {
+            message.nest(uapi::RRDMA_ATTR_SETTING, |entry| {
+                events::put_text(entry, uapi::RRDMA_SETTING_NAME, &limit)?;
+                entry.put(uapi::RRDMA_SETTING_NUMBER, device.limit(limit))
+            })
         })
     })
 }
@@ -101,11 +125,45 @@ fn set(device: &Device, request: &Request<'_>) -> Result<(), Refusal> {
     let settings = provider.settings();
     // All are checked before any is changed.
     request.each(uapi::RRDMA_ATTR_SETTING, |change| {
-        parse(settings, change).map(drop)
+        match parse_limit(device, change)? {
+            Some(_) => Ok(()),
+            None => parse(settings, change).map(drop),
+        }
     })?;
     request.each(uapi::RRDMA_ATTR_SETTING, |change| {
-        parse(settings, change).map(|(setting, value)| setting.set(value))
+        if let Some((limit, most)) = parse_limit(device, change)? {
+            device.lower_limit(limit, most);
+            return Ok(());
+        }
+        let (setting, value) = parse(settings, change)?;
+        if let Some(fault) = setting.fault {
+            Rules::set_every(device.index(), fault, value).map_err(faults::too_many)?;
+        }
+        setting.set(value);
+        Ok(())
     })
+}
+
+/// Finds the limit that a change names, if it names one, and the value to give it.
+fn parse_limit(
+    device: &Device,
+    change: AttributeList<'_>,
+) -> Result<Option<(Limit, u32)>, Refusal> {
+    let name = change.string(uapi::RRDMA_SETTING_NAME)?.map(CStr::to_bytes);
+    let Some(&limit) = Limit::ALL
+        .iter()
+        .find(|it| Some(it.name().as_bytes()) == name)
+    else {
+        return Ok(None);
+    };
+    let (name, full) = (limit.name(), device.full_limit(limit));
+    match change.get(uapi::RRDMA_SETTING_NUMBER)? {
+        Some(most) if most <= full => Ok(Some((limit, most))),
+        _ => Err(Refusal::new(
+            EINVAL,
+            fmt!("{name} is a number up to {full}"),
+        )),
+    }
 }
 
 /// Finds the setting that a change names, and the value to give it.

@@ -5,8 +5,9 @@
 use super::{Ah, CompletionHandler, Cq, FastMr, Mr, Pd, PollContext, PolledCq, Qp, Srq};
 use crate::{
     device::Device,
+    faults::Occasion,
     provider::CqInit,
-    reasons::{Event, Refused, Verb},
+    reasons::{Event, Verb, VerbResult},
     restrack::QpRequest,
     types::{
         Access, AddressRequest, CqEvent, Events, Listener, Owner, QpCapacity, QpEvent, QpType,
@@ -95,19 +96,31 @@ impl Consumer {
         &self.device
     }
 
-    fn reporter(&self, verb: Verb) -> impl FnOnce(Refused) -> Error {
-        let device = Some(self.device.index());
-        move |refused| refused.report(verb, |why| Event::new(None, device, why))
+    /// Calls a verb, unless a rule of `rrdma fault` refuses it, and reports any refusal.
+    fn call<T>(&self, verb: Verb, make: impl FnOnce() -> VerbResult<T>) -> Result<T> {
+        let device = self.device.index();
+        let made = Occasion {
+            device,
+            process: None,
+            qp: None,
+        }
+        .check(verb)
+        .and_then(|()| make());
+        made.map_err(|refused| refused.report(verb, |why| Event::new(None, Some(device), why)))
     }
 
     /// Makes a protection domain.
     pub fn create_pd(&self) -> Result<Pd> {
-        Pd::new(&self.device, Owner::Kernel(self.name)).map_err(self.reporter(Verb::AllocPd))
+        self.call(Verb::AllocPd, || {
+            Pd::new(&self.device, Owner::Kernel(self.name))
+        })
     }
 
     /// Makes a region of `len` zeroed bytes, whose addresses start at 0.
     pub fn create_mr(&self, pd: &Pd, len: usize, access: Access) -> Result<Mr> {
-        Mr::allocate(&self.device, pd.use_ref(), len, access).map_err(self.reporter(Verb::RegMr))
+        self.call(Verb::RegMr, || {
+            Mr::allocate(&self.device, pd.use_ref(), len, access)
+        })
     }
 
     /// Makes a region whose key, the DMA key, opens all memory by its kernel address. The key works
@@ -116,7 +129,9 @@ impl Consumer {
         if self.device.attributes().limits.fast_mr_segments == 0 {
             return Err(EOPNOTSUPP);
         }
-        Mr::for_dma(&self.device, pd.use_ref(), memory).map_err(self.reporter(Verb::RegMr))
+        self.call(Verb::RegMr, || {
+            Mr::for_dma(&self.device, pd.use_ref(), memory)
+        })
     }
 
     /// Makes a region for fast registration, of up to `segments` pieces.
@@ -132,21 +147,24 @@ impl Consumer {
         sges: u32,
         listener: Arc<dyn Listener<SrqEvent>>,
     ) -> Result<Srq> {
-        Srq::new(
-            &self.device,
-            pd.use_ref(),
-            receives,
-            sges,
-            Events(listener),
-            None,
-        )
-        .map_err(self.reporter(Verb::CreateSrq))
+        self.call(Verb::CreateSrq, || {
+            Srq::new(
+                &self.device,
+                pd.use_ref(),
+                receives,
+                sges,
+                Events(listener),
+                None,
+            )
+        })
     }
 
     /// Makes an address handle. It can take some seconds to find that no neighbour answers for
     /// the address, which gives `ETIMEDOUT`.
     pub fn create_ah(&self, pd: &Pd, request: AddressRequest) -> Result<Ah> {
-        Ah::new(&self.device, pd.use_ref(), request).map_err(self.reporter(Verb::CreateAh))
+        self.call(Verb::CreateAh, || {
+            Ah::new(&self.device, pd.use_ref(), request)
+        })
     }
 
     /// Makes a completion queue.
@@ -182,8 +200,9 @@ impl Consumer {
             stamped,
             events,
         };
-        Cq::new(&self.device, Owner::Kernel(self.name), init, None)
-            .map_err(self.reporter(Verb::CreateCq))
+        self.call(Verb::CreateCq, || {
+            Cq::new(&self.device, Owner::Kernel(self.name), init, None)
+        })
     }
 
     /// Makes a queue pair in the reset state.
@@ -220,7 +239,8 @@ impl Consumer {
             capacity: spec.capacity,
             signal_all: options.signal_all,
         };
-        Qp::new(&self.device, request, Events(listener), None)
-            .map_err(self.reporter(Verb::CreateQp))
+        self.call(Verb::CreateQp, || {
+            Qp::new(&self.device, request, Events(listener), None)
+        })
     }
 }

@@ -20,7 +20,14 @@ pub(crate) struct QpHandle {
 
 impl QpHandle {
     pub(crate) fn modify(&self, change: &QpChange) -> Result {
-        until_resolved(|| self.try_modify(change)).map_err(|refused| self.report(refused))
+        let (domain, qp) = (&self.record.made_from.pd, self.record.number);
+        let injected = domain
+            .occasion(qp)
+            .check(Verb::ModifyQp)
+            .map_err(|refused| refused.on(qp));
+        injected
+            .and_then(|()| until_resolved(|| self.try_modify(change)))
+            .map_err(|refused| self.report(refused))
     }
 
     fn report(&self, refused: Refused) -> Error {

@@ -10,8 +10,9 @@ use kernel::{
 use rrdma_abstractions::{deferred::now, new_spinlock_bh, sync::SpinLockBh};
 use rrdma_core::{
     device::{Fabric, Port, PortState, PortStatus, Setting, Subnet},
+    faults::Fault,
     provider::PortCounters,
-    verbs::UdSource,
+    verbs::{QpEvent, UdSource},
 };
 use rrdma_mgmt::{
     sma::{self, Changes, Identity, PhysicalState, Sma, Verdict},
@@ -82,8 +83,6 @@ pub(crate) struct End {
     pub(crate) qps: [Option<WorkQueues>; 2],
     traffic: PortCounters,
     losses: [u64; COUNTER_NAMES.len()],
-    /// How many sends have been posted, for injecting faults.
-    pub(crate) sends: u32,
 }
 
 impl End {
@@ -95,7 +94,6 @@ impl End {
             qps: [None, None],
             traffic: PortCounters::default(),
             losses: Default::default(),
-            sends: 0,
         }
     }
 
@@ -215,8 +213,8 @@ impl Cable {
             Port::new(sma::PORT, End::new(side).status()).map(|port| Plug {
                 port,
                 faults: [
-                    Setting::number(c"qp_error_every", 0),
-                    Setting::number(c"drop_every", 0),
+                    Setting::every(c"qp_error_every", Fault::Event(QpEvent::Fatal)),
+                    Setting::every(c"drop_every", Fault::DropAny),
                 ],
             })
         };

@@ -10,13 +10,14 @@ use crate::{
 use kernel::{prelude::*, sync::Arc};
 use rrdma_abstractions::fifo::Fifo;
 use rrdma_core::{
+    faults::{self, Fault},
     provider::{QpInit, QueuePair},
     verbs::{
         Completed, Completion, Outcome, QpAttributes, QpCapacity, QpState, QpStatus, QpType,
         SendWork, Sge, Status, Transition,
     },
 };
-use rrdma_wire::{mad::MAD_LEN, Qpn};
+use rrdma_wire::{mad::MAD_LEN, Opcode, Qpn};
 
 pub(crate) struct Qp {
     cable: Arc<Cable>,
@@ -73,13 +74,14 @@ impl Qp {
         if state < QpState::ReadyToSend {
             return Err(EINVAL);
         }
-        near.sends = near
-            .sends
-            .wrapping_add((state == QpState::ReadyToSend).into());
-        let faults = self.cable.plug(self.side).faults.each_ref();
-        let [fails, is_dropped] =
-            faults.map(|every| near.sends.checked_rem(every.get()) == Some(0));
         let queues = self.queues(near)?;
+        let strikes = |fits: &dyn Fn(Fault) -> bool| {
+            faults::any()
+                && state == QpState::ReadyToSend
+                && queues.domain.inject(self.number, fits).is_some()
+        };
+        let fails = strikes(&|fault| matches!(fault, Fault::Event(_)));
+        let is_dropped = strikes(&|fault| fault.drops(Opcode::datagram(false).code()));
         if fails {
             queues.set_state(QpState::Error);
         }

@@ -22,6 +22,7 @@
 mod chain;
 mod endpoint;
 mod explain;
+mod inject;
 mod input;
 mod loopback;
 mod memory;
@@ -376,9 +377,9 @@ impl<L: LinkLayer> Task<L> {
             state.misses_endpoint = true;
             this.schedule();
         }
-        if outcome.overflowed && was_sound {
+        if let (Some(event), true) = (outcome.failure, was_sound) {
             transport.fail();
-            this.events.raise(QpEvent::Fatal);
+            this.events.raise(event);
             more = true;
         }
         if was_sound && transport.has_failed() {

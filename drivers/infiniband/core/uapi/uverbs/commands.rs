@@ -46,6 +46,13 @@ trait Command: FromBytes + IntoBytes + Immutable + Sized {
     const SHORTEST_RESPONSE: usize = size_of::<Self::Response>();
     /// Whether an extended request is followed by a list, which the command reads itself.
     const HAS_LIST: bool = false;
+    /// Whether `rrdma fault` can refuse it.
+    const CAN_BE_FAILED: bool = true;
+
+    /// The handle of the QP that it is for, which a rule of `rrdma fault` can name.
+    fn qp(&self) -> Option<u32> {
+        None
+    }
 
     fn run(self, context: &Context, reply: Reply<Self::Response>) -> VerbResult;
 }
@@ -84,16 +91,18 @@ impl<T: IntoBytes + Immutable> Reply<T> {
 
 #[inline(never)]
 fn run_as<C: Command>(context: &Context, verb: Verb, buffers: Buffers) -> Result {
-    read_and_run::<C>(context, buffers).map_err(|refused| match (verb, refused.errno == ENOSPC) {
-        // libibverbs asks with no buffers, to learn whether commands can come by `ioctl()`.
-        (Verb::QueryDevice, true) => ENOSPC,
-        _ => context.report(verb, refused),
+    read_and_run::<C>(context, verb, buffers).map_err(|refused| {
+        match (verb, refused.errno == ENOSPC) {
+            // libibverbs asks with no buffers, to learn whether commands can come by `ioctl()`.
+            (Verb::QueryDevice, true) => ENOSPC,
+            _ => context.report(verb, refused),
+        }
     })
 }
 
 /// Reads the request once, checks the buffers' sizes and runs the command.
 #[inline]
-fn read_and_run<C: Command>(context: &Context, buffers: Buffers) -> VerbResult {
+fn read_and_run<C: Command>(context: &Context, verb: Verb, buffers: Buffers) -> VerbResult {
     let (request, reply_len) = match buffers {
         Buffers::Joined { body, reply_len } => (body, reply_len),
         Buffers::Separate { request, reply, .. } => (request, reply.len),
@@ -127,6 +136,9 @@ fn read_and_run<C: Command>(context: &Context, buffers: Buffers) -> VerbResult {
             provider_request, ..
         } => provider_request,
     };
+    if C::CAN_BE_FAILED {
+        context.inject(verb, command.qp())?;
+    }
     let _response = PhantomData;
     command.run(
         context,

@@ -6,6 +6,7 @@ use super::events::{CqSources, EventQueue, EventSource};
 use crate::{
     clock::Period,
     device::{Device, Event, EventHandler},
+    faults::{self, Occasion},
     provider::{Mappings, MmapEntry},
     reasons::{self, refuse, Because, Object, Refused, Verb, VerbResult, Why},
     verbs::{Ah, CounterSet, Cq, Flow, Mr, Mw, Pd, Qp, Srq, Ucontext},
@@ -20,6 +21,7 @@ use kernel::{
 };
 use rrdma_abstractions::{
     cgroup::{Charge, Resource},
+    process::ProcessId,
     sync::{Entry, SleepableGuard, Table},
 };
 
@@ -225,6 +227,30 @@ impl Context {
                 Ok(()) => unknown(Object::Qp, handle),
                 Err(error) => Refused::new(error, Why::DeviceRemoved),
             })
+    }
+
+    /// Refuses a verb of the calling process if a rule of `rrdma fault` says so.
+    #[inline]
+    pub(super) fn inject(&self, verb: Verb, qp: Option<u32>) -> VerbResult {
+        match faults::any() {
+            true => self.inject_now(verb, qp),
+            false => Ok(()),
+        }
+    }
+
+    #[cold]
+    fn inject_now(&self, verb: Verb, handle: Option<u32>) -> VerbResult {
+        let qp = handle
+            .map(|handle| self.qp(handle).map(|qp| qp.number()))
+            .transpose()?;
+        let (device, process) = (self.device.index(), ProcessId::current());
+        let checked = Occasion {
+            device,
+            process: Some(&process),
+            qp,
+        }
+        .check(verb);
+        checked.map_err(|refused| qp.map_or(refused, |qp| refused.on(qp)))
     }
 
     /// Tells the caller's user why a verb is refused, and returns the errno.

@@ -117,7 +117,11 @@ pub(super) fn run(context: &Context, command: u32, argument: UserPtr) -> Result 
         return invoke_write(context, &Attributes::read(list, known)?);
     }
     let (verb, method, known) = method(&header)?;
-    method(context, &Attributes::read(list, known)?).map_err(|refused| {
+    let attributes = Attributes::read(list, known)?;
+    let done = context
+        .inject(verb, None)
+        .and_then(|()| method(context, &attributes));
+    done.map_err(|refused| {
         // Programs find the empty entries of a GID table by asking for each.
         match refused.errno == ENODATA {
             true => ENODATA,

@@ -8,6 +8,7 @@ use crate::{
     link_layer::{Header, LinkLayer},
     out_of_order::Bounded,
 };
+use rrdma_core::faults;
 use rrdma_transport::{BatchArrival, Cork, Instant, TransportState};
 use rrdma_wire::{pkey_matches, Kind, Middles, Packet, Slice};
 
@@ -59,6 +60,10 @@ impl<L: LinkLayer> Input<'_, '_, L> {
                 (_, Some(refusal)) => self.drop_packet(header, refusal),
                 (Some(packet), None) if !pkey_matches(self.pkey, packet.bth.pkey) => {
                     self.drop_packet(header, Counter::BadPkey)
+                }
+                (Some(packet), None) if faults::any() => {
+                    self.abandon_slices();
+                    self.take_slowly(header, packet, bytes)
                 }
                 (Some(packet), None) => {
                     self.abandon_slices();

@@ -18,6 +18,7 @@ use crate::{
     out_of_order::Bounded,
 };
 use core::iter::Peekable;
+use rrdma_core::faults;
 use rrdma_transport::{AccessType, BatchArrival, Fault, Inbound, Sge};
 use rrdma_wire::{
     pkey_matches, Loan, Middles, Mtu, Packet, SegmentForm, Train, BTH_LEN, MAX_HEADERS_LEN,
@@ -67,7 +68,7 @@ impl<'b, L: LinkLayer> Input<'_, 'b, L> {
         train: &Train<'_>,
         payload: &impl Inbound<Run<'b, L>>,
     ) -> bool {
-        if header.is_marked() || self.run.paging().is_postponing() {
+        if header.is_marked() || self.run.paging().is_postponing() || faults::any() {
             return false;
         }
         self.expect(&train.head);
@@ -260,7 +261,11 @@ impl<'b, L: LinkLayer> Input<'_, 'b, L> {
     }
 
     #[inline(never)]
-    fn take_slowly(&mut self, header: &L::Header, packet: &Packet<'_>, bytes: &[u8]) {
+    pub(super) fn take_slowly(&mut self, header: &L::Header, packet: &Packet<'_>, bytes: &[u8]) {
+        // What has never left the device has had its occasion as it was sent.
+        if faults::any() && header.interface() != 0 && self.run.loses(bytes) {
+            return;
+        }
         self.take(header, packet, bytes);
     }
 }

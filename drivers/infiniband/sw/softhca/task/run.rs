@@ -13,7 +13,7 @@ use crate::{
     cq::Cq,
     link_layer::{LinkLayer, Sender, Sent},
 };
-use rrdma_core::verbs::QpEvent;
+use rrdma_core::{faults, verbs::QpEvent};
 use rrdma_transport::{
     self as transport, AccessType, Atomic, Bind, Completion, DatagramHost, Destination, Event,
     Fault, Host, Origin, Outgoing, OutgoingTrain, Payload, Reason, RecvRequest, Register, Remote,
@@ -26,8 +26,8 @@ pub(super) struct Outcome {
     pub(super) sent: Sent,
     /// Requests may be among what was sent.
     pub(super) took_sends: bool,
-    /// A completion was lost.
-    pub(super) overflowed: bool,
+    /// What the QP must fail with, since a completion was lost or a fault injected.
+    pub(super) failure: Option<QpEvent>,
 }
 
 /// What surrounds the payload of an outgoing packet.
@@ -85,7 +85,7 @@ pub(super) struct Run<'a, L: LinkLayer> {
     pub(super) memory: Memory<'a, L::Header>,
     /// How many more packets it may send.
     pub(super) budget: u32,
-    overflowed: bool,
+    pub(super) failure: Option<QpEvent>,
 }
 
 impl<'a, L: LinkLayer> Run<'a, L> {
@@ -108,7 +108,7 @@ impl<'a, L: LinkLayer> Run<'a, L> {
             queues,
             memory: Memory::new(&task.keys, paging),
             budget,
-            overflowed: false,
+            failure: None,
         }
     }
 
@@ -129,7 +129,7 @@ impl<'a, L: LinkLayer> Run<'a, L> {
         Outcome {
             sent,
             took_sends: self.takes_sends,
-            overflowed: self.overflowed,
+            failure: self.failure,
         }
     }
 
@@ -141,7 +141,7 @@ impl<'a, L: LinkLayer> Run<'a, L> {
         {
             self.statistics.count(Counter::CqOverflow);
             self.explain_overflow(cq);
-            self.overflowed = true;
+            self.failure = Some(QpEvent::Fatal);
         }
     }
 }
@@ -178,6 +178,9 @@ impl<L: LinkLayer> Host for Run<'_, L> {
             queue.slots.release();
         }
         self.complete(&self.task.recv_cq, completion);
+        if faults::any() {
+            self.inject_at_receive(completion);
+        }
     }
 
     fn shares_receives(&self) -> bool {
@@ -233,9 +236,13 @@ impl<L: LinkLayer> Host for Run<'_, L> {
             ack,
         }: Outgoing<'_>,
     ) -> Result<(), SendError> {
+        let left = self.budget.checked_sub(1).ok_or(SendError::Busy)?;
+        if faults::any() && self.loses(headers) {
+            self.budget = left;
+            return Ok(());
+        }
         // The transport sends only in states that have a path.
         let path = self.path.as_mut().ok_or(Fault::Denied)?;
-        let left = self.budget.checked_sub(1).ok_or(SendError::Busy)?;
         let layout = Layout {
             headers,
             len: payload.len(),
@@ -290,6 +297,11 @@ impl<L: LinkLayer> Host for Run<'_, L> {
             Event::Fatal => QpEvent::Fatal,
             Event::LastReceive => QpEvent::LastReceive,
         });
+    }
+
+    #[inline]
+    fn inject(&mut self) -> Option<transport::Outcome> {
+        faults::any().then(|| self.inject_at_send())?
     }
 
     fn explain(&mut self, why: Why) {

@@ -7,6 +7,7 @@ use crate::{
     counters::Counter,
     link_layer::{Fill, LinkLayer, OutgoingSegment, Path, SegmentPayload},
 };
+use rrdma_core::faults;
 use rrdma_transport::{AccessType, Fault, Host, OutgoingTrain, SendError};
 use rrdma_wire::{SegmentForm, Slicer};
 
@@ -21,6 +22,9 @@ impl<L: LinkLayer> Run<'_, L> {
         &mut self,
         train: &OutgoingTrain<'_>,
     ) -> Result<u32, SendError> {
+        if faults::any() {
+            return self.send_singly(train);
+        }
         let path = self.path.as_ref().ok_or(Fault::Denied)?;
         let slicer = || Slicer::new(&train.layout, train.mtu, path.room()?);
         match train.may_be_segment {

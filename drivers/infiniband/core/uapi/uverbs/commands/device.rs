@@ -6,7 +6,7 @@ use super::{malformed, Command, Reply, EXTENDED};
 use crate::{
     clock::Period,
     device::Device,
-    reasons::{Because, VerbResult},
+    reasons::{Because, Limit, VerbResult},
     uapi::uverbs::{context::Context, events::EventFile},
     verbs::Ucontext,
 };
@@ -47,7 +47,8 @@ fn describe_device(context: &Context) -> VerbResult<uapi::ib_uverbs_query_device
     context.with(|_| Ok(()))?;
     let attributes = context.device.attributes();
     let limits = &attributes.limits;
-    let reads = u32::from(limits.reads_and_atomics);
+    let limit = |limit| context.device.limit(limit);
+    let reads = limit(Limit::IncomingReads);
     Ok(uapi::ib_uverbs_query_device_resp {
         node_guid: attributes.node_guid.to_be(),
         sys_image_guid: attributes.node_guid.to_be(),
@@ -55,25 +56,25 @@ fn describe_device(context: &Context) -> VerbResult<uapi::ib_uverbs_query_device
         device_cap_flags: attributes.capabilities as u32,
         page_size_cap: (PAGE_SIZE as u64).wrapping_neg(),
         max_mr_size: limits.mr_size,
-        max_pd: limits.pds,
-        max_mr: limits.mrs,
-        max_mw: limits.mws,
+        max_pd: limit(Limit::Pds),
+        max_mr: limit(Limit::Mrs),
+        max_mw: limit(Limit::Mws),
         max_mcast_grp: limits.attachments,
         max_total_mcast_qp_attach: limits.attachments,
         max_mcast_qp_attach: limits.group_members,
-        max_ah: limits.ahs,
-        max_cq: limits.cqs,
-        max_cqe: limits.cq_entries,
-        max_qp: limits.qps,
-        max_qp_wr: limits.work_requests,
-        max_srq: limits.srqs,
-        max_srq_wr: limits.work_requests,
-        max_srq_sge: limits.sges,
-        max_sge: limits.sges,
-        max_sge_rd: limits.sges,
+        max_ah: limit(Limit::Ahs),
+        max_cq: limit(Limit::Cqs),
+        max_cqe: limit(Limit::CqEntries),
+        max_qp: limit(Limit::Qps),
+        max_qp_wr: limit(Limit::QpRequests),
+        max_srq: limit(Limit::Srqs),
+        max_srq_wr: limit(Limit::SrqRequests),
+        max_srq_sge: limit(Limit::SrqSges),
+        max_sge: limit(Limit::QpSges),
+        max_sge_rd: limit(Limit::QpSges),
         max_qp_rd_atom: reads,
-        max_qp_init_rd_atom: reads,
-        max_res_rd_atom: reads.saturating_mul(limits.qps),
+        max_qp_init_rd_atom: limit(Limit::OutgoingReads),
+        max_res_rd_atom: reads.saturating_mul(limit(Limit::Qps)),
         atomic_cap: if reads > 0 { ATOMIC_HCA } else { 0 },
         max_pkeys: context
             .device

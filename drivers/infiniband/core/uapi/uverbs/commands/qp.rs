@@ -147,6 +147,10 @@ impl Command for uapi::ib_uverbs_destroy_qp {
     const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_DESTROY_QP;
     type Response = uapi::ib_uverbs_destroy_qp_resp;
 
+    fn qp(&self) -> Option<u32> {
+        Some(self.qp_handle)
+    }
+
     fn run(self, context: &Context, reply: Reply<Self::Response>) -> VerbResult {
         let UserQp { qp, source, .. } = context.with(|objects| {
             objects
@@ -164,6 +168,10 @@ impl Command for uapi::ib_uverbs_attach_mcast {
     const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_ATTACH_MCAST;
     type Response = ();
 
+    fn qp(&self) -> Option<u32> {
+        Some(self.qp_handle)
+    }
+
     fn run(self, context: &Context, _: Reply<()>) -> VerbResult {
         context.qp(self.qp_handle)?.attach(Gid(self.gid))
     }
@@ -172,6 +180,10 @@ impl Command for uapi::ib_uverbs_attach_mcast {
 impl Command for uapi::ib_uverbs_detach_mcast {
     const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_DETACH_MCAST;
     type Response = ();
+
+    fn qp(&self) -> Option<u32> {
+        Some(self.qp_handle)
+    }
 
     fn run(self, context: &Context, _: Reply<()>) -> VerbResult {
         context.qp(self.qp_handle)?.detach(Gid(self.gid))
@@ -192,6 +204,7 @@ pub(super) struct Doorbell {
 impl Command for Doorbell {
     const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_POST_SEND;
     type Response = uapi::ib_uverbs_post_send_resp;
+    const CAN_BE_FAILED: bool = false;
 
     fn run(self, context: &Context, reply: Reply<Self::Response>) -> VerbResult {
         if self.wr_count != 0 || self.sge_count != 0 {

@@ -156,6 +156,10 @@ impl Command for uapi::ib_uverbs_modify_qp {
     const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_MODIFY_QP;
     type Response = ();
 
+    fn qp(&self) -> Option<u32> {
+        Some(self.qp_handle)
+    }
+
     fn run(self, context: &Context, _: Reply<()>) -> VerbResult {
         modify(context, &self)
     }
@@ -166,6 +170,10 @@ impl Command for uapi::ib_uverbs_ex_modify_qp {
     type Response = uapi::ib_uverbs_ex_modify_qp_resp;
     const SHORTEST_REQUEST: usize = offset_of!(Self, rate_limit);
     const SHORTEST_RESPONSE: usize = 0;
+
+    fn qp(&self) -> Option<u32> {
+        Some(self.base.qp_handle)
+    }
 
     fn run(self, context: &Context, reply: Reply<Self::Response>) -> VerbResult {
         modify(context, &self.base)?;
@@ -180,6 +188,10 @@ impl Command for uapi::ib_uverbs_ex_modify_qp {
 impl Command for uapi::ib_uverbs_query_qp {
     const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_QUERY_QP;
     type Response = uapi::ib_uverbs_query_qp_resp;
+
+    fn qp(&self) -> Option<u32> {
+        Some(self.qp_handle)
+    }
 
     fn run(self, context: &Context, reply: Reply<Self::Response>) -> VerbResult {
         let qp = context.qp(self.qp_handle)?;
