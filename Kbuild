@@ -14,6 +14,8 @@ core_crates := rust/sys/lib rust/abstractions/lib $(patsubst %,rust/%/src/lib,wi
 
 obj-$(CONFIG_RRDMA) += rrdma_core.o
 rrdma_core-y := $(addsuffix .o,$(core_crates)) rust/sys/helpers.o rust/sys/exports.o
+rrdma_core-$(CONFIG_TRACEPOINTS) += rust/sys/trace.o
+CFLAGS_rust/sys/trace.o := -I$(src)/rust/sys
 
 obj-$(CONFIG_RRDMA_ROCE) += rrdma_roce.o
 rrdma_roce-y := drivers/infiniband/sw/roce/lib.o drivers/infiniband/sw/roce/lib.require.o

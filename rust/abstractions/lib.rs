@@ -17,5 +17,6 @@ pub mod net;
 pub mod netlink;
 pub mod process;
 pub mod sync;
+pub mod trace;
 
 pub use rrdma_sys::uapi;

@@ -19,3 +19,6 @@
 #include "helpers/skb.c"
 #include "helpers/socket.c"
 #include "helpers/udp.c"
+
+/* For bindgen, which makes the bindings from this file. */
+#include "rrdma_trace.h"

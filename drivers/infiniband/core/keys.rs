@@ -62,6 +62,17 @@ impl Domain {
         Ok(Arc::new(domain, GFP_KERNEL_ACCOUNT)?)
     }
 
+    /// The index of its device.
+    #[inline]
+    pub fn device_index(&self) -> u32 {
+        self.device
+    }
+
+    /// Whether it is the kernel's, whose work request IDs are pointers that must not be shown.
+    pub fn is_kernel(&self) -> bool {
+        matches!(self.owner, Owner::Kernel(_))
+    }
+
     /// Finds a memory region by its local or remote key, from any context.
     ///
     /// Deregistration waits for the guard, so it should last for a batch of packets at most.

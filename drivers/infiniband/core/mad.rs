@@ -16,6 +16,7 @@ mod qp_task;
 mod send_path;
 mod snoop;
 mod thread;
+mod trace;
 
 pub use address::{Address, GSI_QKEY};
 pub use agent::{Agent, Buffer, Ended, Handler, Kernel, Message, Outcome, Request, SendId};

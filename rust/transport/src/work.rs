@@ -152,8 +152,9 @@ impl Operation {
         matches!(self, Self::CompareSwap { .. } | Self::FetchAdd { .. })
     }
 
+    /// Returns what its completion calls it.
     #[inline]
-    pub(crate) fn kind(&self) -> Completed {
+    pub fn kind(&self) -> Completed {
         match self {
             Self::Send { .. }
             | Self::SendInvalidate { .. }

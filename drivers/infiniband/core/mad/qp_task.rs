@@ -172,7 +172,7 @@ impl QpTask {
                     is_local: false,
                     is_retransmission: false,
                 };
-                self.snoop(bytes, &from, record);
+                self.snoop(running, bytes, &from, record);
                 self.receive(running, bytes, &from, false);
             }
         }
@@ -192,7 +192,8 @@ impl QpTask {
         Some(())
     }
 
-    fn snoop(&self, mad: &[u8], peer: &Address, record: SnoopRecord) {
+    fn snoop(&self, running: &Running, mad: &[u8], peer: &Address, record: SnoopRecord) {
+        super::trace::crossed(&running.send_path.device, &self.port, mad, record.direction);
         self.statistics.bump(match record.direction {
             Direction::Send => LayerCounter::Sent,
             Direction::Receive => LayerCounter::Received,
@@ -215,7 +216,7 @@ impl QpTask {
             is_local,
             is_retransmission: outbound.is_retransmission,
         };
-        self.snoop(&outbound.mad, &outbound.to, record);
+        self.snoop(running, &outbound.mad, &outbound.to, record);
         if let Some(wr_id) = outbound.wr_id {
             running
                 .engine

@@ -10,6 +10,7 @@ use crate::{
     types::QpState,
 };
 use kernel::{prelude::*, sync::Arc};
+use rrdma_abstractions::trace;
 
 /// Refers to a queue pair. Once that has been destroyed, its methods fail with `EIO`.
 #[derive(Clone)]
@@ -55,6 +56,13 @@ impl QpHandle {
         }
         queues.modify(transition, &changed).or_system()?;
         *attributes = changed;
+        if trace::qp_state::is_on() && transition.from != transition.to {
+            trace::qp_state::emit(
+                self.device.index(),
+                self.record.number.get(),
+                transition.to as u8,
+            );
+        }
         Ok(())
     }
 

@@ -33,6 +33,7 @@ mod run;
 mod send_train;
 mod slices;
 mod state;
+mod trace;
 mod transport;
 mod waker;
 
@@ -383,6 +384,7 @@ impl<L: LinkLayer> Task<L> {
             more = true;
         }
         if was_sound && transport.has_failed() {
+            this.trace_failure();
             Self::announce(this, QpState::Error);
         }
         Self::rearm(this, state, now, more.then_some(outcome.sent.wait));

@@ -97,6 +97,7 @@ impl<L: LinkLayer> Input<'_, '_, L> {
     /// Takes a packet that has passed the checks, and was parsed from `bytes`.
     #[inline(always)]
     pub(super) fn take(&mut self, header: &L::Header, packet: &Packet<'_>, bytes: &[u8]) {
+        self.run.task.trace_in(&packet.bth, packet.payload_len());
         if !self.deliver(header, packet) {
             self.park(header, bytes);
         }

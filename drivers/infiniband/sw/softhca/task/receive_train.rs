@@ -72,10 +72,14 @@ impl<'b, L: LinkLayer> Input<'_, 'b, L> {
             return false;
         }
         self.expect(&train.head);
-        match self.transport {
+        let is_taken = match self.transport {
             Transport::Rc(rc) => rc.receive_train(self.run, self.now, train, payload),
             Transport::Uc(_) | Transport::Ud(_) => false,
+        };
+        if is_taken {
+            self.run.task.trace_in(&train.head.bth, train.len);
         }
+        is_taken
     }
 
     /// Takes a middle packet that has passed the checks, and those like it that follow.

@@ -13,6 +13,7 @@ use crate::{
     cq::Cq,
     link_layer::{LinkLayer, Sender, Sent},
 };
+use rrdma_abstractions::trace;
 use rrdma_core::{faults, verbs::QpEvent};
 use rrdma_transport::{
     self as transport, AccessType, Atomic, Bind, Completion, DatagramHost, Destination, Event,
@@ -135,6 +136,7 @@ impl<'a, L: LinkLayer> Run<'a, L> {
 
     #[inline]
     fn complete(&mut self, cq: &Cq, completion: &Completion) {
+        self.task.trace_completion(completion);
         if cq
             .push(self.task.number, completion, self.interface)
             .is_err()
@@ -149,6 +151,9 @@ impl<'a, L: LinkLayer> Run<'a, L> {
 impl<L: LinkLayer> Host for Run<'_, L> {
     #[inline]
     fn fetch_send(&mut self, sges: &mut [Sge]) -> Option<SendRequest> {
+        if self.takes_sends && trace::post_send::is_on() {
+            return self.task.trace_send(self.queues.sends.fetch(sges));
+        }
         self.takes_sends.then(|| self.queues.sends.fetch(sges))?
     }
 
@@ -166,9 +171,13 @@ impl<L: LinkLayer> Host for Run<'_, L> {
 
     #[inline]
     fn fetch_recv(&mut self, sges: &mut [Sge]) -> Option<RecvRequest> {
-        match &mut self.queues.receives {
+        let request = match &mut self.queues.receives {
             Receives::Own(queue) => queue.fetch(sges),
             Receives::Shared(srq) => srq.fetch(sges),
+        };
+        match trace::post_recv::is_on() {
+            true => self.task.trace_receive(request),
+            false => request,
         }
     }
 
@@ -275,6 +284,9 @@ impl<L: LinkLayer> Host for Run<'_, L> {
                 }
             },
         )?;
+        if trace::packet_out::is_on() {
+            self.task.trace_out(headers, layout.len);
+        }
         self.budget = left;
         Ok(())
     }
@@ -321,6 +333,7 @@ impl<L: LinkLayer> Host for Run<'_, L> {
         if matches!(counter, transport::Counter::DroppedInState) {
             self.task.explain(Why::QpNotReady);
         }
+        self.task.trace_count(counter);
         self.statistics.count(counter.into());
     }
 }

@@ -7,6 +7,7 @@ use crate::{
     counters::Counter,
     link_layer::{Fill, LinkLayer, OutgoingSegment, Path, SegmentPayload},
 };
+use rrdma_abstractions::trace;
 use rrdma_core::faults;
 use rrdma_transport::{AccessType, Fault, Host, OutgoingTrain, SendError};
 use rrdma_wire::{SegmentForm, Slicer};
@@ -75,6 +76,10 @@ impl<L: LinkLayer> Run<'_, L> {
                 self.memory.gather(spans, train.access_type, to)
             })
         })?;
+        if trace::packet_out::is_on() {
+            self.task
+                .trace_train_out(&train.layout.head.bth, train.layout.len);
+        }
         self.statistics.add(Counter::SentSlices, slicer.count());
         self.budget = self.budget.saturating_sub(slicer.count() as u32);
         Ok(train.mtu.packets(train.layout.len))
@@ -114,6 +119,10 @@ impl<L: LinkLayer> Run<'_, L> {
                 SegmentPayload::Copied(&mut fill),
             )
         })?;
+        if trace::packet_out::is_on() {
+            self.task
+                .trace_train_out(&train.layout.head.bth, train.layout.len);
+        }
         self.statistics.count(Counter::SentSegments);
         self.budget = left.saturating_sub(SEGMENT_COST - 1);
         Ok(packets)
@@ -145,6 +154,9 @@ impl<L: LinkLayer> Run<'_, L> {
                         .map_err(|_| Fault::Denied)
                 },
             )?;
+            if trace::packet_out::is_on() {
+                self.task.trace_out(headers, len);
+            }
             self.budget = left;
             Ok(())
         })
