@@ -1,8 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Common mistakes with librdmacm. Each must leave its own reason, with the right values. */
+/*
+ * Common mistakes with librdmacm. Each must leave its own reason, with the right values.
+ *
+ * The address above a mistake is that of a public question, bug report or fix that shows it in a
+ * real program. The call, the object or the values may differ there.
+ */
 #include "lib/cm.h"
 #include "lib/events.h"
 
+/* As in https://github.com/linux-rdma/perftest/issues/93 */
 static void no_server(void)
 {
 	struct rdma_cm_id *id = request(new_id("a", RDMA_PS_TCP), SERVER, 100);
@@ -12,6 +18,7 @@ static void no_server(void)
 	CHECK(strstr(find_reason(0, "cm_request_refused").text, "reason 8 (from 192.0.2.1)"));
 }
 
+/* As in https://github.com/spdk/spdk/issues/3115 */
 static void server_says_no(void)
 {
 	struct rdma_cm_id *listener = new_listener(1);
@@ -22,6 +29,7 @@ static void server_says_no(void)
 	expect_reason("cm_peer_refused", "the program at 192.0.2.2:7000 has rejected the connection");
 }
 
+/* As in https://github.com/openucx/ucx/issues/4739 */
 static void second_server(void)
 {
 	new_listener(1);
@@ -30,6 +38,7 @@ static void second_server(void)
 		      "rdma_bind_addr gave EADDRNOTAVAIL: another ID has the port of 192.0.2.2:7000");
 }
 
+/* As in https://github.com/spdk/spdk/issues/1326 */
 static void bound_to_the_peer(void)
 {
 	CHECK_ERRNO(rdma_bind_addr(new_id("a", RDMA_PS_TCP), address(SERVER, PORT)), EADDRNOTAVAIL);
@@ -37,6 +46,7 @@ static void bound_to_the_peer(void)
 		      "this network namespace has 192.0.2.2");
 }
 
+/* As in https://github.com/Eyescale/Collage/pull/188 */
 static void route_before_address(void)
 {
 	struct rdma_cm_id *id = new_id("a", RDMA_PS_TCP);
@@ -47,6 +57,7 @@ static void route_before_address(void)
 		      "for this call, or an argument is invalid");
 }
 
+/* As in https://github.com/ovis-hpc/ldms/pull/2277 */
 static void too_much_private_data(void)
 {
 	struct rdma_conn_param terms = { .private_data = (char[64]){}, .private_data_len = 64 };

@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Common mistakes with the verbs. Each must leave its own reason, with the right values. */
+/*
+ * Common mistakes with the verbs. Each must leave its own reason, with the right values.
+ *
+ * The address above a mistake is that of a public question, bug report or fix that shows it in a
+ * real program. The call, the object or the values may differ there.
+ */
 #include <sys/resource.h>
 
 #include "lib/events.h"
@@ -62,6 +67,7 @@ static void incomplete_mask(void)
 				      MODIFY "INIT to RTR lacks IBV_QP_MIN_RNR_TIMER")).count, 2);
 }
 
+/* As in https://github.com/ydb-platform/nbs/pull/6928 */
 static void mask_of_another_type(void)
 {
 	before(IBV_QPS_INIT);
@@ -87,6 +93,7 @@ static void port_0(void)
 	expect_reason("bad_port", MODIFY "there is no port 0; the device has 1, counted from 1");
 }
 
+/* As in https://github.com/madsys-dev/smart/issues/2 */
 static void lid_on_roce(void)
 {
 	before(IBV_QPS_RTR);
@@ -103,6 +110,7 @@ static void gid_not_exchanged(void)
 	expect_reason("dgid_zero", MODIFY "the destination GID is zero");
 }
 
+/* As in https://github.com/NVIDIA/nccl/issues/718 */
 static void empty_gid_index(void)
 {
 	before(IBV_QPS_RTR);
@@ -120,6 +128,7 @@ static void mixed_families(void)
 		      a.gid_index);
 }
 
+/* As in https://github.com/charmplusplus/charm/pull/2712 */
 static void retry_count_too_large(void)
 {
 	before(IBV_QPS_RTS);
@@ -139,6 +148,7 @@ static void send_before_rts(void)
 			     "and takes sends only from RTS on"));
 }
 
+/* As in https://github.com/ska-sa/spead2/issues/64 */
 static void qp_too_large(void)
 {
 	struct ibv_qp_init_attr init = { .cap.max_send_sge = 100, .qp_type = IBV_QPT_RC };
@@ -149,12 +159,25 @@ static void qp_too_large(void)
 	expect_reason("over_limit", "create_qp gave EINVAL: 100 is more than max_sge, which is 32");
 }
 
+/* As in https://github.com/ofiwg/libfabric/issues/2322 */
 static void empty_cq(void)
 {
 	CHECK_REFUSED(ibv_create_cq(open_device(a.device), 0, NULL, NULL, 0), EINVAL);
 	expect_reason("empty_queue", "create_cq gave EINVAL: the CQ would have no entries");
 }
 
+/* As in https://github.com/ofiwg/libfabric/pull/6841 */
+static void vector_too_large(void)
+{
+	struct ibv_context *context = open_device(a.device);
+	int count = context->num_comp_vectors;
+
+	CHECK_REFUSED(ibv_create_cq(context, 1, NULL, NULL, count), EINVAL);
+	expect_reason("bad_comp_vector",
+		      "create_cq gave EINVAL: comp_vector is %d, and the device has %d", count, count);
+}
+
+/* As in https://github.com/linux-rdma/perftest/pull/77 */
 static void cq_before_qp(void)
 {
 	open_end(&a);
@@ -173,6 +196,7 @@ static void cq_of_another_context(void)
 		      init.send_cq->handle);
 }
 
+/* As in https://github.com/open-mpi/ompi/pull/1101 */
 static void remote_write_alone(void)
 {
 	open_end(&a);
@@ -181,6 +205,7 @@ static void remote_write_alone(void)
 		      "write, and lack IBV_ACCESS_LOCAL_WRITE");
 }
 
+/* As in https://github.com/kvcache-ai/Mooncake/pull/695 */
 static void empty_region(void)
 {
 	open_end(&a);
@@ -189,6 +214,7 @@ static void empty_region(void)
 		      "too long, or wraps around", a.buffer);
 }
 
+/* As in https://github.com/ofiwg/librdmacm/issues/9 */
 static void constant_buffer(void)
 {
 	static const char text[] = "hello";
@@ -199,6 +225,7 @@ static void constant_buffer(void)
 		      "the rights asked for, as memory that can be pinned", text);
 }
 
+/* As in https://github.com/tarickb/the-geek-in-the-corner/issues/6 */
 static void low_memlock(void)
 {
 	CHECK_EQ(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ MiB, MiB }), 0);
@@ -225,6 +252,7 @@ static uint32_t fails(enum ibv_wc_status status)
 	return code;
 }
 
+/* As in https://github.com/uccl-project/uccl/pull/1040 */
 static void wrong_lkey(void)
 {
 	start(IBV_WR_SEND, 64);
@@ -236,6 +264,7 @@ static void wrong_lkey(void)
 	CHECK_EQ(find_reason(getpid(), "flushed").count, 0);
 }
 
+/* As in https://github.com/linux-rdma/perftest/pull/324 */
 static void sge_too_long(void)
 {
 	start(IBV_WR_SEND, 64);
@@ -244,6 +273,7 @@ static void sge_too_long(void)
 		 "gather of 64 bytes at %#lx ends 4 bytes past MR %#x", request.sge.addr, a.mr->lkey).code);
 }
 
+/* As in https://github.com/ofiwg/libfabric/pull/11150 */
 static void read_into_read_only(void)
 {
 	start(IBV_WR_RDMA_READ, 64);
@@ -252,6 +282,7 @@ static void read_into_read_only(void)
 		 "scatter needs IBV_ACCESS_LOCAL_WRITE, which MR %#x lacks", request.sge.lkey).code);
 }
 
+/* As in https://github.com/chimera-nas/libevpl/pull/89 */
 static void wrong_rkey(void)
 {
 	uint32_t key;
@@ -266,6 +297,7 @@ static void wrong_rkey(void)
 			     "the QP's PD has", b.buffer));
 }
 
+/* As in https://github.com/kvcache-ai/Mooncake/issues/2017 */
 static void write_past_the_end(void)
 {
 	uint64_t at;
@@ -278,6 +310,7 @@ static void write_past_the_end(void)
 			       at, b.self.rkey).count, 1);
 }
 
+/* As in https://github.com/ofiwg/libfabric/issues/11643 */
 static void offset_for_address(void)
 {
 	start(IBV_WR_RDMA_READ, 64);
@@ -287,6 +320,7 @@ static void offset_for_address(void)
 		      b.self.buffer - 16, b.self.rkey);
 }
 
+/* As in https://github.com/openucx/ucx/pull/9771 */
 static void region_without_right(void)
 {
 	start(IBV_WR_RDMA_READ, 64);
@@ -296,6 +330,7 @@ static void region_without_right(void)
 		      request.wr.wr.rdma.rkey);
 }
 
+/* As in https://github.com/linux-rdma/rdma-core/pull/1021 */
 static void qp_without_right(void)
 {
 	settings.qp_access = 0;
@@ -304,6 +339,7 @@ static void qp_without_right(void)
 	expect_reason("qp_lacks_right", "WRITE needs IBV_ACCESS_REMOTE_WRITE in the QP's qp_access_flags");
 }
 
+/* As in https://github.com/open-mpi/ompi/issues/7813 */
 /* The provider's ibv_post_send() refuses this by itself. */
 static void misaligned_atomic(void)
 {
@@ -340,6 +376,7 @@ static void short_receive(void)
 		 "a message of at least 100 bytes met a receive of 64").code);
 }
 
+/* As in https://github.com/w180112/RDMA-example/issues/4 */
 static void no_receive(void)
 {
 	settings.rnr_retry = 1;
@@ -349,6 +386,7 @@ static void no_receive(void)
 	of(&b, expect_reason("no_receive", "a message found no receive posted"));
 }
 
+/* As in https://github.com/kvcache-ai/Mooncake/issues/3868 */
 static void unequal_mtus(void)
 {
 	open_end(&a);
@@ -362,6 +400,7 @@ static void unequal_mtus(void)
 	expect_reason("mtu_mismatch", "a packet of 1000 bytes does not suit the QP's path MTU of 512");
 }
 
+/* As in https://github.com/kvcache-ai/Mooncake/pull/2625 */
 static void peer_not_ready(void)
 {
 	settings.timeout = 12;
@@ -377,6 +416,7 @@ static void peer_not_ready(void)
 			     "or a response before RTS (from 192.0.2.1)"));
 }
 
+/* As in https://github.com/ROCm/TransferBench/pull/239 */
 static void cq_not_polled(void)
 {
 	settings.cq_depth = 3;
@@ -398,6 +438,7 @@ static void start_datagram(uint32_t length)
 	post_recv(&b, 0, 64);
 }
 
+/* As in https://github.com/gpudirect/libgdsync/issues/43 */
 static void no_room_for_grh(void)
 {
 	start_datagram(64);
@@ -415,6 +456,7 @@ static void wrong_qkey(void)
 		      a.self.qpn, QKEY);
 }
 
+/* As in https://github.com/linux-rdma/rdma-core/pull/586 */
 static void datagram_over_mtu(void)
 {
 	start_datagram(2000);
@@ -440,6 +482,7 @@ int main(int argc, char **argv)
 	MISTAKE(send_before_rts);
 	MISTAKE(qp_too_large);
 	MISTAKE(empty_cq);
+	MISTAKE(vector_too_large);
 	MISTAKE(cq_before_qp);
 	MISTAKE(cq_of_another_context);
 	MISTAKE(remote_write_alone);
