@@ -2,6 +2,8 @@
 
 //! `include/uapi/rdma/rrdma.h` in Rust. A test has the C compiler compare the two.
 
+pub mod fabric;
+
 pub const GENL_NAME: &str = "rrdma";
 pub const GENL_VERSION: u8 = 1;
 

@@ -16,7 +16,7 @@ use crate::value::Escaped;
 pub type Word<'a> = &'a [u8];
 
 /// What is wrong with a value, for clap to report.
-type Checked<T> = std::result::Result<T, String>;
+pub type Checked<T> = std::result::Result<T, String>;
 
 /// `DEV[/PORT]`.
 #[derive(Clone)]
@@ -79,7 +79,8 @@ pub fn number<T: TryFrom<u64>>(word: Word<'_>) -> Option<T> {
     value.ok()?.try_into().ok()
 }
 
-fn within<T>(word: Word<'_>, range: &RangeInclusive<T>) -> Checked<T>
+/// Reads a [`number`] that must lie in `range`.
+pub fn within<T>(word: Word<'_>, range: &RangeInclusive<T>) -> Checked<T>
 where
     T: TryFrom<u64> + PartialOrd + Display,
 {
@@ -87,7 +88,7 @@ where
     value.ok_or_else(|| format!("must be from {} to {}", range.start(), range.end()))
 }
 
-fn check_name(name: Word<'_>) -> Checked<()> {
+pub fn check_name(name: Word<'_>) -> Checked<()> {
     let longest = abi::NAME_LEN - 1;
     if !(1..=longest).contains(&name.len()) {
         return Err(format!("a device's name has 1 to {longest} bytes"));

@@ -13,6 +13,7 @@ mod dev;
 mod doctor;
 mod error;
 mod events;
+mod fabric;
 mod fault;
 mod mad;
 mod man;
@@ -35,7 +36,9 @@ enum Object {
     Dev(dev::Dev),
     Doctor(doctor::Doctor),
     Events(events::Events),
+    #[command(aliases = ["f", "fa"])]
     Fault(fault::Fault),
+    Fabric(fabric::Fabric),
     Mad(mad::Mad),
 }
 
@@ -47,6 +50,7 @@ fn run() -> Result<()> {
         Request::Run(Object::Doctor(doctor), style) => doctor.run(style),
         Request::Run(Object::Events(events), style) => events.run(style),
         Request::Run(Object::Fault(fault), style) => fault.run(style),
+        Request::Run(Object::Fabric(fabric), style) => fabric.run(style),
         Request::Run(Object::Mad(mad), style) => mad.run(style),
     }
 }

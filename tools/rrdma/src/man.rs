@@ -12,12 +12,14 @@ const MODULES: &str = "Holds rrdma's modules. Those named ib_core, rdma_rxe and 
     and hide the C modules of the same names. Drivers for RDMA hardware therefore fail to load. \
     Removing the modules' package undoes this.";
 
-const EXAMPLES: [&str; 7] = [
+const EXAMPLES: [&str; 9] = [
     "rdma link add rxe0 type rxe netdev eth0",
     "rrdma doctor rxe0 --peer 192.0.2.2",
     "rrdma events rxe0 --follow",
     "rrdma fault add rxe0 complete rem_access_err after 100",
     "rrdma cc set rxe0 algorithm dcqcn",
+    "rrdma fabric load cluster.net --attach node01=ib0 --attach node02=ib1",
+    "rrdma fabric show --dot | dot -Tsvg > cluster.svg",
     "rrdma mad dump rxe0 -w handshake.pcap",
     "rrdma mad dump -r handshake.pcap --class CM --attr REQ,REJ",
 ];

@@ -25,6 +25,15 @@ sockopt_impl!(
 );
 
 sockopt_impl!(
+    /// Keeps the kernel from sending the whole request back with an error.
+    CappedAck,
+    SetOnly,
+    libc::SOL_NETLINK,
+    libc::NETLINK_CAP_ACK,
+    bool
+);
+
+sockopt_impl!(
     /// Whether an IPv4 socket may fragment: one of `IP_PMTUDISC_*`.
     Ipv4MtuDiscover,
     SetOnly,

@@ -6,15 +6,13 @@ use std::process::{Command, Stdio};
 
 use super::*;
 
-const HEADER: &str = concat!(
-    env!("CARGO_MANIFEST_DIR"),
-    "/../../include/uapi/rdma/rrdma.h"
-);
+const HEADERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../include/uapi/rdma");
 
-/// Returns whether these C expressions are true of the header. The compiler prints any that is not.
+/// Returns whether these C expressions are true of the headers. The compiler prints any that is not.
 fn holds(claims: &[String]) -> bool {
     let mut compiler = Command::new("cc")
-        .args(["-fsyntax-only", "-include", "stddef.h", "-include", HEADER])
+        .args(["-fsyntax-only", "-include", "stddef.h", "-I", HEADERS])
+        .args(["-include", "rrdma.h", "-include", "rrdma_fabric.h"])
         .args(["-xc", "-"])
         .stdin(Stdio::piped())
         .spawn()
@@ -47,6 +45,26 @@ fn constants_match_the_header() {
     for (name, text) in [("GENL_NAME", GENL_NAME), ("SNOOP_PATH", SNOOP_PATH)] {
         claims.push(format!("!__builtin_strcmp(RRDMA_{name}, {text:?})"));
     }
+    assert!(holds(&claims));
+}
+
+#[test]
+fn fabric_constants_match_the_header() {
+    macro_rules! claims {
+        ($($name:ident)*) => {
+            vec![$(format!("RRDMA_FABRIC_{} == {}", stringify!($name), fabric::$name)),*]
+        };
+    }
+    let mut claims = claims!(
+        GENL_VERSION CMD_LOAD CMD_UNLOAD CMD_GET CMD_LINK_SET CMD_COUNTER_SET ATTR_NODE ATTR_CABLE
+        ATTR_KIND ATTR_PORTS ATTR_GUID ATTR_SYSTEM_GUID ATTR_VENDOR_ID ATTR_DEVICE_ID ATTR_ENHANCED
+        ATTR_ID ATTR_DESCRIPTION ATTR_DEVICE ATTR_END ATTR_INDEX ATTR_PORT ATTR_PEER ATTR_PEER_PORT
+        ATTR_WIDTH ATTR_SPEED ATTR_PLUGGED ATTR_STATE ATTR_LID ATTR_COUNTER ATTR_VALUE
+    );
+    let name = fabric::GENL_NAME;
+    claims.push(format!(
+        "!__builtin_strcmp(RRDMA_FABRIC_GENL_NAME, {name:?})"
+    ));
     assert!(holds(&claims));
 }
 

@@ -54,10 +54,14 @@ impl<'a> Attributes<'a> {
         payload.try_into().map_err(|_| Failure::Malformed)
     }
 
+    /// The same, for one that may be missing.
+    pub fn optional<const N: usize>(&self, kind: u16) -> Result<Option<[u8; N]>, Failure> {
+        self.has(kind).then(|| self.fixed(kind)).transpose()
+    }
+
     /// Returns a `u32`, if it is there.
     pub fn number(&self, kind: u16) -> Result<Option<u32>, Failure> {
-        let bytes = self.has(kind).then(|| self.fixed(kind)).transpose()?;
-        Ok(bytes.map(u32::from_ne_bytes))
+        Ok(self.optional(kind)?.map(u32::from_ne_bytes))
     }
 
     /// Returns a string that must be there, without its NUL.

@@ -8,13 +8,17 @@ use std::io::{self, Read, Write};
 use netlink_packet_core::{
     DefaultMessage, Emitable, NetlinkHeader, NetlinkMessage, NetlinkPayload, NLM_F_REQUEST,
 };
+use nix::sys::socket::sockopt::SndBufForce;
 use nix::sys::socket::{setsockopt, socket, AddressFamily, SockFlag, SockProtocol, SockType};
 
 use super::Failure;
-use crate::sys::ExtendedAck;
+use crate::sys::{CappedAck, ExtendedAck};
 
 /// The kernel fills a datagram of a dump to 32 KiB at most.
 const RECEIVE_LEN: usize = 64 << 10;
+
+/// A request of this size fits in any socket's send buffer.
+const SMALL_REQUEST_LEN: usize = 4 << 10;
 
 pub struct Socket {
     file: File,
@@ -32,7 +36,8 @@ impl Socket {
             SockFlag::SOCK_CLOEXEC,
             protocol,
         )
-        .and_then(|socket| setsockopt(&socket, ExtendedAck, &true).map(|()| socket));
+        .and_then(|socket| setsockopt(&socket, ExtendedAck, &true).map(|()| socket))
+        .and_then(|socket| setsockopt(&socket, CappedAck, &true).map(|()| socket));
         let file = opened.map_err(|errno| Failure::Io(errno.into()))?.into();
         Ok(Self { file, sequence: 0 })
     }
@@ -50,10 +55,25 @@ impl Socket {
         let mut request = Vec::new();
         NetlinkMessage::new(header, DefaultMessage::new(kind, payload).into())
             .emit(&mut request)
-            .map_err(io::Error::other)
-            .and_then(|()| self.file.write_all(&request))
-            .map_err(Failure::Io)?;
+            .map_err(|error| Failure::Io(io::Error::other(error)))?;
+        self.send(&request)?;
         self.replies(reply_kind)
+    }
+
+    /// Netlink refuses a message that is larger than the socket's send buffer.
+    fn send(&mut self, request: &[u8]) -> Result<(), Failure> {
+        // The kernel doubles this size, which leaves room for its overhead.
+        let grown = match request.len() {
+            ..=SMALL_REQUEST_LEN => Ok(()),
+            len => setsockopt(&self.file, SndBufForce, &len),
+        };
+        // The buffer may be large enough even if it could not grow.
+        self.file
+            .write_all(request)
+            .map_err(|error| match (error.raw_os_error(), grown) {
+                (Some(libc::EMSGSIZE), Err(errno)) => Failure::Refused(errno as i32, None),
+                _ => Failure::Io(error),
+            })
     }
 
     fn replies(&mut self, kind: u16) -> Result<Vec<Vec<u8>>, Failure> {

@@ -4,21 +4,22 @@
 
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixDatagram;
+use std::process::Command;
 use std::time::Duration;
 
 use serde_json::json;
 
 use crate::{rrdma, Outcome, Random};
 
-const CONTROL: u16 = 0x10;
-const FAMILY: u16 = 0x2b;
-const ERROR: u16 = 2;
+pub const CONTROL: u16 = 0x10;
+pub const FAMILY: u16 = 0x2b;
+pub const ERROR: u16 = 2;
 const DONE: u16 = 3;
-const REQUEST_ACK: u16 = 0x005;
-const REQUEST_DUMP: u16 = 0x301;
+pub const REQUEST_ACK: u16 = 0x005;
+pub const REQUEST_DUMP: u16 = 0x301;
 const MULTI: u16 = 0x002;
-const CAPPED: u16 = 0x100;
-const ACK_TLVS: u16 = 0x200;
+pub const CAPPED: u16 = 0x100;
+pub const ACK_TLVS: u16 = 0x200;
 
 pub fn attribute(kind: u16, payload: &[u8]) -> Vec<u8> {
     let header = [4 + payload.len() as u16, kind].map(u16::to_ne_bytes);
@@ -26,7 +27,7 @@ pub fn attribute(kind: u16, payload: &[u8]) -> Vec<u8> {
     [header.as_flattened(), payload, pad].concat()
 }
 
-fn message(kind: u16, flags: u16, sequence: u32, parts: &[&[u8]]) -> Vec<u8> {
+pub fn message(kind: u16, flags: u16, sequence: u32, parts: &[&[u8]]) -> Vec<u8> {
     let payload = parts.concat();
     let len = (16 + payload.len() as u32).to_ne_bytes();
     let middle = [kind, flags].map(u16::to_ne_bytes);
@@ -49,7 +50,7 @@ pub fn ack(sequence: u32, errno: i32) -> Vec<u8> {
     )
 }
 
-fn done() -> Vec<u8> {
+pub fn done() -> Vec<u8> {
     message(DONE, MULTI, 2, &[&[0; 4]])
 }
 
@@ -76,15 +77,19 @@ fn device(index: u32, name: &[u8]) -> Vec<u8> {
 
 /// Runs the command with `datagrams` waiting on its socket, and returns what it sent as well.
 fn converse(line: &str, datagrams: &[Vec<u8>]) -> (Outcome, Vec<Vec<u8>>) {
+    converse_with(rrdma(line), datagrams)
+}
+
+pub fn converse_with(mut command: Command, datagrams: &[Vec<u8>]) -> (Outcome, Vec<Vec<u8>>) {
     let (kernel, user) = UnixDatagram::pair().unwrap();
     user.set_read_timeout(Some(Duration::from_millis(10)))
         .unwrap();
     for datagram in datagrams {
         kernel.send(datagram).unwrap();
     }
-    let outcome = Outcome::of(rrdma(line).stdin(OwnedFd::from(user)).spawn().unwrap());
+    let outcome = Outcome::of(command.stdin(OwnedFd::from(user)).spawn().unwrap());
     kernel.set_nonblocking(true).unwrap();
-    let mut buffer = [0; 1024];
+    let mut buffer = vec![0; 64 << 10];
     let next = || {
         kernel
             .recv(&mut buffer)

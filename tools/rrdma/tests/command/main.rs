@@ -6,6 +6,7 @@ mod cli;
 mod decode;
 mod dev;
 mod dump;
+mod fabric;
 mod filter;
 mod latency;
 mod read;

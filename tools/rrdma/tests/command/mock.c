@@ -34,7 +34,14 @@ int socket(int domain, int type, int protocol)
 
 int setsockopt(int fd, int level, int name, const void *value, socklen_t length)
 {
-	return level == SOL_NETLINK && name == NETLINK_EXT_ACK ? 0 : fail(ENOPROTOOPT);
+	if (level == SOL_SOCKET && name == SO_SNDBUFFORCE) {
+		if (getenv("MOCK_TRACE"))
+			dprintf(STDERR_FILENO, "send buffer %d\n", *(const int *)value);
+		return getenv("MOCK_UNPRIVILEGED") ? fail(EPERM) : 0;
+	}
+	if (level == SOL_NETLINK && (name == NETLINK_EXT_ACK || name == NETLINK_CAP_ACK))
+		return 0;
+	return fail(ENOPROTOOPT);
 }
 
 int open64(const char *path, int flags, ...)
