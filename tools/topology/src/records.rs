@@ -17,6 +17,9 @@ use crate::{Error, Node};
 const MAX_OTHER_LINES: usize = 1 << 20;
 const MAX_OTHER_BYTES: usize = 64 << 20;
 
+/// The most ports of all nodes that the kernel takes, with each switch's port 0.
+const MAX_TOTAL_PORTS: u32 = 1 << 19;
+
 pub(crate) struct Record {
     pub(crate) line: usize,
     /// Its ports have no GUIDs yet, and its system's is 0 unless the file gives one.
@@ -49,6 +52,7 @@ struct Reader {
     is_in_record: bool,
     /// The LIDs that are known to be needed. A cable that only a switch lists adds one later.
     lids: u32,
+    ports: u32,
 }
 
 pub(crate) fn read(file: impl BufRead) -> Result<Vec<Record>, Error> {
@@ -87,6 +91,7 @@ impl Reader {
             rate: Rate::default(),
             is_in_record: false,
             lids: 0,
+            ports: 0,
         }
     }
 
@@ -99,6 +104,11 @@ impl Reader {
         }
         if self.lids > MAX_LIDS {
             return Err(too_many_lids());
+        }
+        if self.ports > MAX_TOTAL_PORTS {
+            return Err(format!(
+                "the nodes have more than {MAX_TOTAL_PORTS} ports in all"
+            ));
         }
         if self.records.len() > MAX_LIDS as usize {
             return Err(format!(
@@ -168,6 +178,7 @@ impl Reader {
         });
         self.is_in_record = true;
         self.lids += u32::from(is_switch);
+        self.ports += u32::from(header.ports) + u32::from(is_switch);
     }
 
     fn add_port(&mut self, line: usize, port: Port) -> Checked<()> {

@@ -237,6 +237,7 @@ fn an_endless_file_is_refused() {
         (&format!("{:1000}\n", "#"), "far longer"),
         ("Switch 1 \"s\"\n", "49151 LIDs"),
         ("Ca 1 \"a\"\n", "49151 LIDs"),
+        ("Ca 254 \"a\"\n", "524288 ports"),
     ] {
         let error = parse(BufReader::new(Endless(text.bytes().cycle()))).unwrap_err();
         assert!(error.cause.contains(cause), "{error}");

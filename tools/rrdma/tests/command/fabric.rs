@@ -141,6 +141,13 @@ fn a_large_request_enlarges_the_send_buffer() {
         let asked = format!("send buffer {}\n", requests[0].len());
         assert_eq!(outcome.stderr, asked);
     }
+
+    // This makes a request of over 2 MB.
+    let lines: Vec<_> = (0..400).map(|id| format!("Hca 254 \"{id}\"")).collect();
+    let mut command = rrdma("fabric load -");
+    command.env("MOCK_UNPRIVILEGED", "1");
+    let (outcome, _) = run_with(command, &lines.join("\n"), &[]);
+    outcome.assert_fails(1, "needs CAP_NET_ADMIN");
 }
 
 #[test]
