@@ -8,6 +8,7 @@ pub mod mad;
 pub mod packet;
 pub mod rmpp;
 mod script;
+pub mod topology;
 
 #[allow(dead_code, unused_imports)]
 #[path = "../../../rust"]

@@ -32,3 +32,8 @@ fn rmpp() {
 fn cm() {
     play(rrdma_fuzz::cm::run);
 }
+
+#[test]
+fn topology() {
+    play(rrdma_fuzz::topology::run);
+}
