@@ -4,7 +4,7 @@
 
 /// Copies `field` to `offset`, as far as it fits.
 #[inline]
-pub(crate) fn put(bytes: &mut [u8], offset: usize, field: &[u8]) {
+pub fn put(bytes: &mut [u8], offset: usize, field: &[u8]) {
     let room = bytes.get_mut(offset..).unwrap_or_default();
     for (to, from) in room.iter_mut().zip(field) {
         *to = *from;
@@ -13,7 +13,7 @@ pub(crate) fn put(bytes: &mut [u8], offset: usize, field: &[u8]) {
 
 /// Returns the field at `offset`, with zeros for what lies past the end.
 #[inline]
-pub(crate) fn get<const N: usize>(bytes: &[u8], offset: usize) -> [u8; N] {
+pub fn get<const N: usize>(bytes: &[u8], offset: usize) -> [u8; N] {
     let mut field = [0; N];
     put(&mut field, 0, bytes.get(offset..).unwrap_or_default());
     field

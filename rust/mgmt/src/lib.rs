@@ -3,8 +3,8 @@
 //! InfiniBand management, as state machines that do no I/O.
 //!
 //! An [`Engine`] runs the MAD transactions of one QP: agents, retries, response matching and RMPP.
-//! What happens below it is the host's to arrange, from the parts in [`route`], [`sma`], [`pma`]
-//! and [`snoop`]. Above it, [`cm`] sets connections up and takes them down.
+//! What happens below it is the host's to arrange, from the parts in [`route`], [`pma`] and
+//! [`snoop`]. Above it, [`cm`] sets connections up and takes them down.
 //! Every allocation may fail, and no MAD causes a panic.
 //! `Documentation/mad-transactions.md` describes the behaviour.
 //!
@@ -18,8 +18,8 @@
 //! | One QP's MAD layer | `engine` |
 //! | One send or transfer | `transaction`, `rmpp` |
 //! | Agents and the host | `agent`, `send`, `host` |
-//! | Protocols that need no engine | [`cm`], [`sma`], [`pma`], [`route`], [`snoop`] |
-//! | Values and helpers | `qp`, `counter`, `storage`, `fields`, `time`, [`limits`] |
+//! | Protocols that need no engine | [`cm`], [`pma`], [`route`], [`snoop`] |
+//! | Values and helpers | [`sma`], `qp`, `counter`, `storage`, [`fields`], `time`, [`limits`] |
 
 // Kbuild supplies `no_std` itself.
 #![cfg_attr(not(any(test, MODULE)), no_std)]
@@ -39,7 +39,7 @@ mod agent;
 pub mod cm;
 mod counter;
 mod engine;
-mod fields;
+pub mod fields;
 mod host;
 pub mod limits;
 pub mod pma;

@@ -7,8 +7,9 @@
 pub struct Instant(pub u64);
 
 impl Instant {
+    /// Returns the instant that many milliseconds later.
     #[inline]
-    pub(crate) fn after_ms(self, millis: u32) -> Self {
+    pub fn after_ms(self, millis: u32) -> Self {
         let nanos = u64::from(millis).saturating_mul(1_000_000);
         Self(self.0.saturating_add(nanos))
     }

@@ -6,7 +6,6 @@ use std::collections::HashSet;
 
 use rrdma_mgmt::pma::{Pma, Snapshot};
 use rrdma_mgmt::route::{incoming, outgoing, Route};
-use rrdma_mgmt::sma::Verdict;
 
 use crate::sim::*;
 
@@ -92,11 +91,11 @@ fn the_engine_survives_and_ends_every_send_once() {
 }
 
 #[test]
-fn the_ports_own_agents_survive_and_answer_in_kind() {
+fn the_performance_agent_survives_and_answers_in_kind() {
     let mut rng = Rng(1);
-    let (mut sma, mut pma) = (crate::sma::linked(1), Pma::new(1));
+    let mut pma = Pma::new(1);
     let mut answers = 0;
-    for round in 0..50_000 {
+    for _ in 0..50_000 {
         let mut request: Mad = rng.bytes(MAD_LEN).try_into().unwrap();
         let attribute = rng.pick(&[0x01, 0x10, 0x11, 0x12, 0x14, 0x15, 0x16, 0x17, 0x1d]);
         let (class, method) = (
@@ -121,15 +120,10 @@ fn the_ports_own_agents_survive_and_answer_in_kind() {
             link_downs: rng.next(),
             ..Snapshot::default()
         };
-        if pma.process(&request, &mut answer, snapshot)
-            || matches!(
-                sma.process(&request, &mut answer, ms(round)),
-                Verdict::Answered(_)
-            )
-        {
+        if pma.process(&request, &mut answer, snapshot) {
             assert!(answer[3] == 0x81 && answer[6..18] == request[6..18]);
             answers += 1;
         }
     }
-    assert!(answers > 5000);
+    assert!(answers > 2000);
 }

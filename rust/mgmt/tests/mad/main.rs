@@ -11,4 +11,3 @@ mod rmpp;
 mod route;
 mod sends;
 mod sim;
-mod sma;

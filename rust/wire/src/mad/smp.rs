@@ -42,8 +42,14 @@ impl SmpAttribute {
     pub const SL_TO_VL_TABLE: u16 = 0x17;
     /// The weights of the virtual lanes.
     pub const VL_ARBITRATION_TABLE: u16 = 0x18;
+    /// A block of a switch's ports for unicast LIDs.
+    pub const LINEAR_FORWARDING_TABLE: u16 = 0x19;
+    /// A block of a switch's port masks for multicast LIDs.
+    pub const MULTICAST_FORWARDING_TABLE: u16 = 0x1b;
     /// A subnet manager's state.
     pub const SM_INFO: u16 = 0x20;
+    /// Mellanox's addition to PortInfo, which tells FDR10 from QDR.
+    pub const MLNX_EXTENDED_PORT_INFO: u16 = 0xff90;
 }
 
 /// A view of an SMP of either class.
