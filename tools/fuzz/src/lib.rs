@@ -8,9 +8,10 @@ pub mod mad;
 pub mod packet;
 pub mod rmpp;
 mod script;
+pub mod subnet;
 pub mod topology;
 
-#[allow(dead_code, unused_imports)]
+#[allow(dead_code, unused_imports, clippy::duplicate_mod)]
 #[path = "../../../rust"]
 mod sims {
     #[path = "mgmt/tests/cm"]
@@ -20,6 +21,11 @@ mod sims {
 
     #[path = "mgmt/tests/mad"]
     pub(crate) mod mad {
+        pub(crate) mod sim;
+    }
+
+    #[path = "subnet/tests/subnet"]
+    pub(crate) mod subnet {
         pub(crate) mod sim;
     }
 

@@ -37,3 +37,8 @@ fn cm() {
 fn topology() {
     play(rrdma_fuzz::topology::run);
 }
+
+#[test]
+fn subnet() {
+    play(rrdma_fuzz::subnet::run);
+}
