@@ -5,7 +5,7 @@
 
 # Kconfig describes these.
 ifneq ($(KBUILD_EXTMOD),)
-$(foreach part,_ROCE _IBLOOP _COMPAT _SAMPLES _TEST,$(eval CONFIG_RRDMA$(part) ?= m))
+$(foreach part,_ROCE _FABRIC _IBLOOP _COMPAT _SAMPLES _TEST,$(eval CONFIG_RRDMA$(part) ?= m))
 CONFIG_RRDMA := m
 endif
 
@@ -19,6 +19,11 @@ CFLAGS_rust/sys/trace.o := -I$(src)/rust/sys
 
 obj-$(CONFIG_RRDMA_ROCE) += rrdma_roce.o
 rrdma_roce-y := drivers/infiniband/sw/roce/lib.o drivers/infiniband/sw/roce/lib.require.o
+
+fabric := drivers/infiniband/sw/fabric
+fabric_crates := rust/subnet/src/lib $(fabric)/lib
+obj-$(CONFIG_RRDMA_FABRIC) += rrdma_fabric.o
+rrdma_fabric-y := $(addsuffix .o,$(fabric_crates)) $(fabric)/exports.o
 
 obj-$(CONFIG_RRDMA_IBLOOP) += rrdma_ibloop.o
 rrdma_ibloop-y := drivers/infiniband/sw/ibloop/lib.o
@@ -71,7 +76,9 @@ $(eval $(call crate,clock,rust/clock/src/lib,,$(safe)))
 $(eval $(call crate,core,drivers/infiniband/core/lib,abstractions wire reasons transport mgmt clock,$(safe)))
 $(eval $(call crate,softhca,drivers/infiniband/sw/softhca/lib,abstractions wire transport core,$(safe) $(data_path)))
 $(eval $(call crate,roce,drivers/infiniband/sw/roce/lib,abstractions wire transport core softhca,$(safe) $(data_path)))
-$(eval $(call crate,ibloop,drivers/infiniband/sw/ibloop/lib,abstractions wire mgmt core,$(safe)))
+$(eval $(call crate,subnet,rust/subnet/src/lib,wire mgmt,$(safe)))
+$(eval $(call crate,fabric,$(fabric)/lib,abstractions wire transport mgmt subnet core softhca,$(safe)))
+$(eval $(call crate,ibloop,drivers/infiniband/sw/ibloop/lib,abstractions subnet core fabric,$(safe)))
 $(eval $(call crate,ib_core,$(capi)/lib,abstractions wire core,$(no_panic)))
 $(eval $(call crate,ib_uverbs,$(compat)/ib_uverbs,ib_core,$(safe)))
 $(eval $(call crate,ib_umad,$(compat)/ib_umad,ib_core,$(safe)))
@@ -120,6 +127,16 @@ $(obj)/rust/sys/exports_generated.h: $(patsubst %,$(obj)/%.o,$(core_crates) rust
 	$(call if_changed,exports)
 $(obj)/rust/sys/exports.o: $(obj)/rust/sys/exports_generated.h
 CFLAGS_rust/sys/exports.o := -I$(obj)/rust/sys
+
+# Likewise for the modules that make a subnet. They have no use for the soft HCA that is compiled here.
+quiet_cmd_fabric_exports = EXPORTS $@
+      cmd_fabric_exports = $(NM) -p --defined-only $(real-prereqs) | \
+	awk 'BEGIN { print "$(pound)include <linux/export.h>" } $$2 ~ /^[TRDB]$$/ && $$3 ~ /^_RN/ && \
+	$$3 !~ /__module_init|rrdma_softhca/ { print "extern int " $$3 ";\nEXPORT_SYMBOL_GPL(" $$3 ");" }' > $@
+
+$(obj)/$(fabric)/exports.c: $(patsubst %,$(obj)/%.o,$(fabric_crates)) FORCE
+	$(call if_changed,fabric_exports)
+targets += $(fabric)/exports.c
 
 # And the functions that have the C stack's names.
 quiet_cmd_c_exports = EXPORTS $@

@@ -11,3 +11,4 @@
 #include <uapi/rdma/rdma_user_rxe.h>
 
 #include "../../include/uapi/rdma/rrdma.h"
+#include "../../include/uapi/rdma/rrdma_fabric.h"

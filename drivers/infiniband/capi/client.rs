@@ -10,6 +10,7 @@ use crate::{
 };
 use core::ptr;
 use kernel::{
+    error::from_err_ptr,
     prelude::*,
     sync::{new_mutex, Arc, Mutex},
 };
@@ -28,7 +29,7 @@ pub(crate) struct Service {
 impl Service {
     pub(crate) fn new() -> Result<Self> {
         let clients = try_pin_init!(Clients {
-            devices: ClientRegistration::new(Arc::new(Devices, GFP_KERNEL)?)?,
+            devices: ClientRegistration::new(Arc::new(Devices::new()?, GFP_KERNEL)?)?,
             slots <- new_mutex!(KVec::new()),
         });
         Ok(Self {
@@ -82,7 +83,25 @@ pub(crate) fn find_device(device: &core_device::Device) -> Option<Arc<Device>> {
     CLIENTS.get()?.devices.data(device)
 }
 
-struct Devices;
+/// # Invariants
+///
+/// Owns a root device, which is the parent of the InfiniBand devices.
+struct Devices(Ptr<c::device>);
+
+impl Devices {
+    fn new() -> Result<Self> {
+        // SAFETY: The name is a C string, and the owner is optional.
+        let root = unsafe { c::__root_device_register(c"rrdma".as_char_ptr(), ptr::null_mut()) };
+        Ok(Self(Ptr(from_err_ptr(root)?)))
+    }
+}
+
+impl Drop for Devices {
+    fn drop(&mut self) {
+        // SAFETY: By the invariant. Its children have gone with the C clients.
+        unsafe { c::root_device_unregister(self.0 .0) }
+    }
+}
 
 fn set_ops(ops: &mut c::ib_device_ops) {
     ops.post_send = Some(post::post_send);
@@ -97,17 +116,36 @@ impl Client for Devices {
     type Data = Arc<Device>;
 
     fn add(&self, device: &Arc<core_device::Device>) -> Result<Option<Arc<Device>>> {
-        let serves = device.attributes().limits.fast_mr_segments != 0
-            && device.ports().iter().all(|port| port.is_roce());
-        serves.then(|| Device::new(device, set_ops)).transpose()
+        let parent = if device.port(1)?.is_roce() {
+            ptr::null_mut()
+        } else {
+            self.0 .0
+        };
+        let serves = device.attributes().limits.fast_mr_segments != 0;
+        serves
+            .then(|| Device::new(device, parent, set_ops))
+            .transpose()
+    }
+
+    /// The end of a callback is this module's code, which must not go while that runs.
+    fn remove(&self, _: &core_device::Device, device: Arc<Device>) {
+        device.flush_administrators();
     }
 
     fn event(&self, device: &Arc<Device>, event: Event) {
         match event {
-            Event::Port(port, PortEvent::Active) => device.dispatch(c::IB_EVENT_PORT_ACTIVE, port),
-            Event::Port(port, PortEvent::Down) => device.dispatch(c::IB_EVENT_PORT_ERR, port),
-            Event::Port(port, PortEvent::GidChange) => {
-                device.dispatch(c::IB_EVENT_GID_CHANGE, port)
+            Event::Port(port, event) => {
+                let kind = match event {
+                    PortEvent::Active => c::IB_EVENT_PORT_ACTIVE,
+                    PortEvent::Down => c::IB_EVENT_PORT_ERR,
+                    PortEvent::GidChange => c::IB_EVENT_GID_CHANGE,
+                    PortEvent::LidChange => c::IB_EVENT_LID_CHANGE,
+                    PortEvent::PkeyChange => c::IB_EVENT_PKEY_CHANGE,
+                    PortEvent::SmChange => c::IB_EVENT_SM_CHANGE,
+                    PortEvent::Reregister => c::IB_EVENT_CLIENT_REREGISTER,
+                    _ => return,
+                };
+                device.dispatch(kind, port);
             }
             Event::Renamed | Event::Moved => device.refresh(),
             _ => {}

@@ -11,8 +11,8 @@ pub(crate) use id::Service;
 use crate::{
     c,
     object::{array, err_ptr, errno, inner, module_name},
-    port::gid,
     qp::{ib_create_qp_kernel, ib_destroy_qp_user},
+    records::{gid, read_gid},
 };
 use core::ptr::{self, NonNull};
 use id::Id;
@@ -136,7 +136,7 @@ unsafe extern "C" fn rdma_resolve_addr(
     }
 }
 
-/// On RoCE it asks nobody, so there is nothing to time out.
+/// The CM has its own timeout.
 #[no_mangle]
 unsafe extern "C" fn rdma_resolve_route(id: *mut c::rdma_cm_id, _timeout_ms: c_ulong) -> c_int {
     // SAFETY: By the contract.
@@ -270,19 +270,29 @@ unsafe extern "C" fn rdma_read_gids(
 ) {
     // SAFETY: By the contract. Each GID is optional.
     unsafe {
-        let ends = &raw const (*id).route.addr;
-        for (to, from) in [
-            (source, &raw const (*ends).src_addr),
-            (destination, &raw const (*ends).dst_addr),
+        let (ends, path) = (&raw const (*id).route.addr, (*id).route.path_rec.as_ref());
+        let path = path.filter(|path| path.rec_type == c::SA_PATH_REC_TYPE_IB);
+        for (to, from, of_path) in [
+            (
+                source,
+                &raw const (*ends).src_addr,
+                path.map(|path| path.sgid),
+            ),
+            (
+                destination,
+                &raw const (*ends).dst_addr,
+                path.map(|path| path.dgid),
+            ),
         ] {
             let known = address::read(from.cast())
                 .ok()
                 .flatten()
                 .filter(|_| !(*id).device.is_null());
+            let known = of_path
+                .map(read_gid)
+                .or(known.map(|end| Gid::from_ip(end.ip())));
             if !to.is_null() {
-                to.write(gid(
-                    known.map_or(Gid::default(), |end| Gid::from_ip(end.ip()))
-                ));
+                to.write(gid(known.unwrap_or_default()));
             }
         }
     }

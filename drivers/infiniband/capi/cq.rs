@@ -73,6 +73,15 @@ fn translate<'a>(
     if let Some(key) = completion.invalidated {
         (wc.ex.invalidate_rkey, wc.wc_flags) = (key, c::IB_WC_WITH_INVALIDATE as c_int);
     }
+    if let Some(source) = completion.source {
+        (wc.src_qp, wc.slid, wc.sl) = (source.qp.get(), source.lid.into(), source.service_level);
+        (wc.dlid_path_bits, wc.pkey_index) = (source.path_bits, source.pkey_index.into());
+        wc.wc_flags |= if source.has_grh {
+            c::IB_WC_GRH as c_int
+        } else {
+            0
+        };
+    }
     Some((wc, qp))
 }
 

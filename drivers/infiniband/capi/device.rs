@@ -13,6 +13,7 @@ use kernel::{
 use rrdma_abstractions::{net::NamespaceTag, sync::Table};
 use rrdma_core::{
     device::{self as core_device, DeviceAttributes},
+    sa::SaClient,
     verbs::{Consumer, CqPool},
 };
 
@@ -38,6 +39,8 @@ pub(crate) struct Device {
     /// What `raw` points to. Ports count from 1, and so does this.
     ports: KVec<Opaque<c::ib_port_data>>,
     pub(crate) core: Arc<core_device::Device>,
+    /// By port, from 1. A RoCE port has none.
+    administrators: KVec<Option<SaClient>>,
     /// By number, which is all that a completion has.
     pub(crate) qps: Arc<Table<Ptr<c::ib_qp>>>,
     #[pin]
@@ -79,30 +82,39 @@ fn attributes(device: &DeviceAttributes) -> c::ib_device_attr {
         max_srq_wr: limits.work_requests,
         max_srq_sge: limits.sges,
         max_fast_reg_page_list_len: limits.fast_mr_segments,
-        max_pkeys: 1,
+        max_ah: limits.ahs,
+        max_mcast_grp: limits.attachments,
         ..Default::default()
     }
 }
 
 impl Device {
-    /// Describes a RoCE device. `set_ops` fills in the functions that C calls through it.
+    /// Describes a device. `set_ops` fills in the functions that C calls through it. `parent` stands
+    /// for its hardware, which IPoIB follows unchecked.
     pub(crate) fn new(
         core: &Arc<core_device::Device>,
+        parent: *mut c::device,
         set_ops: fn(&mut c::ib_device_ops),
     ) -> Result<Arc<Self>> {
-        let mut ports = KVec::new();
+        let (mut ports, mut administrators) = (KVec::new(), KVec::new());
         for number in 0..=core.ports().len() {
             let mut data = c::ib_port_data::default();
             if let Ok(port) = core.port(number) {
-                data.immutable.core_cap_flags = c::PORT_ROCE_V2;
+                data.immutable.core_cap_flags = if port.is_roce() {
+                    c::PORT_ROCE_V2
+                } else {
+                    c::PORT_INFINIBAND
+                };
                 data.immutable.gid_tbl_len = port.gid_table_len().try_into()?;
                 data.immutable.pkey_tbl_len = port.status().pkeys().len().try_into()?;
             }
             ports.push(Opaque::new(data), GFP_KERNEL)?;
+            administrators.push(SaClient::of(core, number as u8).ok(), GFP_KERNEL)?;
         }
         let this = try_pin_init!(Self {
             raw <- pin_init::init_zeroed(),
             ports,
+            administrators,
             core: core.clone(),
             qps: Table::new()?,
             cq_pool <- CqPool::new(),
@@ -114,6 +126,10 @@ impl Device {
             let raw = &mut *this.as_ptr();
             set_ops(&mut raw.ops);
             raw.attrs = attributes(core.attributes());
+            raw.attrs.max_pkeys = core.port(1)?.status().pkeys().len().try_into()?;
+            (*(&raw mut raw.__bindgen_anon_1).cast::<c::ib_core_device>())
+                .dev
+                .parent = parent;
             raw.node_guid = core.attributes().node_guid.to_be();
             raw.node_type = c::RDMA_NODE_IB_CA as u8;
             raw.index = core.index();
@@ -137,6 +153,20 @@ impl Device {
 
     pub(crate) fn as_ptr(&self) -> *mut c::ib_device {
         self.raw.get()
+    }
+
+    pub(crate) fn administrator(&self, port: u32) -> Result<&SaClient> {
+        (self.administrators.get(port as usize))
+            .and_then(Option::as_ref)
+            .ok_or(ENODEV)
+    }
+
+    /// Waits for the callbacks of queries and joins that are running.
+    pub(crate) fn flush_administrators(&self) {
+        self.administrators
+            .iter()
+            .flatten()
+            .for_each(SaClient::flush);
     }
 
     pub(crate) fn consumer(&self, name: &'static CStr) -> Consumer {

@@ -13,6 +13,7 @@
 #include <rdma/rw.h>
 
 const u32 RRDMA_CONST_PORT_ROCE_V2 = RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP;
+const u32 RRDMA_CONST_PORT_INFINIBAND = RDMA_CORE_PORT_IBA_IB;
 const gfp_t RRDMA_CONST_GFP_NOFAIL = GFP_KERNEL | __GFP_NOFAIL;
 
 void rrdma_helper_INIT_LIST_HEAD(struct list_head *head) { INIT_LIST_HEAD(head); }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! The C stack's kernel ABI, so that its stock users run on the Rust core: NVMe-oF, NFS, iSER, SRP,
-//! RDS and 9P.
+//! RDS, 9P and IPoIB.
 //!
 //! It only translates. Each C object is a structure of the kernel's headers, followed by the core's
 //! object. The module has the name `ib_core`, which hides the C one from `modprobe`, and it also has
@@ -28,6 +28,7 @@ macro_rules! declared_in_c {
 }
 
 mod cm;
+mod ib_cm;
 
 mod client;
 mod drain;
@@ -37,8 +38,10 @@ mod rw;
 mod post;
 mod qp;
 
+mod ah;
 mod cq;
 mod mr;
+mod sa;
 mod srq;
 
 mod pd;
@@ -48,6 +51,7 @@ mod device;
 
 mod messages;
 mod object;
+mod records;
 mod scatter;
 mod unsupported;
 

@@ -8,9 +8,10 @@ use crate::{
     c,
     object::{array, errno, inner},
 };
-use core::{iter, mem::offset_of};
+use core::{iter, mem::offset_of, ptr::NonNull};
 use kernel::{prelude::*, static_assert};
-use rrdma_core::verbs::{Operation, Register, Remote, SendWork, Sge};
+use rrdma_core::verbs::{Destination, Operation, QpType, Register, Remote, SendWork, Sge};
+use rrdma_wire::Qpn;
 
 static_assert!(size_of::<Sge>() == size_of::<c::ib_sge>());
 static_assert!(offset_of!(Sge, addr) == offset_of!(c::ib_sge, addr));
@@ -77,8 +78,8 @@ impl List {
 
 /// # Safety
 ///
-/// `raw` must be the front of the structure that its opcode calls for.
-unsafe fn translate(raw: *const c::ib_send_wr, sges: &[Sge]) -> Result<SendWork<'_>> {
+/// `raw` must be the front of the structure that its opcode and the type of QP call for.
+unsafe fn translate(kind: QpType, raw: *const c::ib_send_wr, sges: &[Sge]) -> Result<SendWork<'_>> {
     // SAFETY: By the caller's guarantee.
     unsafe {
         let wr = raw.read_unaligned();
@@ -102,6 +103,16 @@ unsafe fn translate(raw: *const c::ib_send_wr, sges: &[Sge]) -> Result<SendWork<
         };
         let imm = || Some(wr.ex.imm_data.to_ne_bytes());
         let operation = match wr.opcode {
+            c::IB_WR_SEND | c::IB_WR_SEND_WITH_IMM if kind == QpType::Ud => {
+                let datagram = raw.cast::<c::ib_ud_wr>().read_unaligned();
+                let to = Destination {
+                    address: inner(NonNull::new(datagram.ah).ok_or(EINVAL)?.as_ptr()).number,
+                    qp: Qpn::new(datagram.remote_qpn),
+                    qkey: datagram.remote_qkey,
+                };
+                let imm = imm().filter(|_| wr.opcode == c::IB_WR_SEND_WITH_IMM);
+                Operation::Datagram { to, imm }
+            }
             c::IB_WR_SEND => Operation::Send { imm: None },
             c::IB_WR_SEND_WITH_IMM => Operation::Send { imm: imm() },
             c::IB_WR_SEND_WITH_INV => Operation::SendInvalidate {
@@ -167,12 +178,15 @@ pub(crate) unsafe extern "C" fn post_send(
                     let wr = (!next.is_null()).then(|| next.read_unaligned())?;
                     let list = Some(List::of_send(&wr)).filter(|list| list.is_aligned())?;
                     (latest, next) = (next, wr.next);
-                    Some(array(list.first, list.count).and_then(|sges| translate(latest, sges)))
+                    Some(
+                        array(list.first, list.count)
+                            .and_then(|sges| translate(qp.kind(), latest, sges)),
+                    )
                 });
                 qp.post_sends(chain).map_err(|stop| stop.error)
             } else {
                 next = wr.next;
-                List::of_send(&wr).with(|sges| qp.post_send(&translate(latest, sges)?))
+                List::of_send(&wr).with(|sges| qp.post_send(&translate(qp.kind(), latest, sges)?))
             };
             outcome
                 .inspect_err(|_| unposted.write(latest))

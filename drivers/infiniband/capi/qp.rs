@@ -2,12 +2,13 @@
 
 //! `struct ib_qp`.
 
-mod attributes;
+pub(crate) mod attributes;
 
 use crate::{
     c,
     device::Device,
-    object::{destroy, err_ptr, inner, Blank, Object, Ptr},
+    object::{destroy, err_ptr, errno, inner, Blank, Object, Ptr},
+    records::read_gid,
 };
 use core::convert::Infallible;
 use kernel::{
@@ -72,9 +73,11 @@ pub(crate) unsafe extern "C" fn ib_create_qp_kernel(
     // SAFETY: By the contract.
     let (pd, init) = unsafe { (inner(raw_pd), &mut *init) };
     err_ptr(|| {
-        if init.qp_type != c::IB_QPT_RC || init.create_flags != 0 {
-            return Err(EOPNOTSUPP);
-        }
+        let kind = match (init.qp_type, init.create_flags) {
+            (c::IB_QPT_RC, 0) => QpType::Rc,
+            (c::IB_QPT_UD, 0) => QpType::Ud,
+            _ => return Err(EOPNOTSUPP),
+        };
         if init.send_cq.is_null() || init.recv_cq.is_null() || init.cap.max_inline_data != 0 {
             return Err(EINVAL);
         }
@@ -106,7 +109,7 @@ pub(crate) unsafe extern "C" fn ib_create_qp_kernel(
         };
         let core = pd.consumer.create_qp_with(
             QpSpec {
-                kind: QpType::Rc,
+                kind,
                 pd: &pd.core,
                 send_cq,
                 recv_cq,
@@ -155,4 +158,21 @@ pub(crate) unsafe extern "C" fn ib_destroy_qp_user(
     0
 }
 
-declared_in_c!(ib_create_qp_kernel, ib_destroy_qp_user);
+#[no_mangle]
+unsafe extern "C" fn ib_attach_mcast(qp: *mut c::ib_qp, group: *mut c::ib_gid, _lid: u16) -> c_int {
+    // SAFETY: By the contract.
+    errno(|| unsafe { inner(qp).core.attach_to(read_gid(group.read_unaligned())) })
+}
+
+#[no_mangle]
+unsafe extern "C" fn ib_detach_mcast(qp: *mut c::ib_qp, group: *mut c::ib_gid, _lid: u16) -> c_int {
+    // SAFETY: By the contract.
+    errno(|| unsafe { inner(qp).core.detach_from(read_gid(group.read_unaligned())) })
+}
+
+declared_in_c!(
+    ib_create_qp_kernel,
+    ib_destroy_qp_user,
+    ib_attach_mcast,
+    ib_detach_mcast
+);

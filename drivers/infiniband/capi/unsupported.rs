@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What stock modules link against, but use only on InfiniBand or with hardware's extras.
+//! What stock modules link against, but use only for management or with hardware's extras.
 //!
 //! Each way to make an object is refused, so the calls that need such an object never have one.
 
 use crate::c::*;
 use kernel::{
     error::{
-        code::{ENODEV, EOPNOTSUPP, EPROTONOSUPPORT},
+        code::{EOPNOTSUPP, EPROTONOSUPPORT},
         Error,
     },
-    ffi::{c_int, c_uint, c_ulong, c_void},
+    ffi::{c_char, c_int, c_uint, c_void},
 };
 
 /// How a function of some type reports an error.
@@ -46,7 +46,8 @@ macro_rules! refuse {
     };
 }
 
-type Bytes = *const c_void;
+type Name = *const c_char;
+type Setup = Option<unsafe extern "C" fn(*mut net_device)>;
 type List = *mut scatterlist;
 
 // Data integrity, and on-demand paging for the kernel. No device says that it has them.
@@ -62,20 +63,17 @@ refuse! { EOPNOTSUPP:
     fn ib_advise_mr(*mut ib_pd, ib_uverbs_advise_mr_advice, u32, *mut ib_sge, u32) -> c_int;
 }
 
-// The InfiniBand CM by itself, and the capabilities that a subnet manager reads.
+// The capabilities that a subnet manager reads, and what only hardware has.
 refuse! { EOPNOTSUPP:
-    fn ib_create_cm_id(*mut ib_device, ib_cm_handler, *mut c_void) -> *mut ib_cm_id;
-    fn ib_destroy_cm_id(*mut ib_cm_id);
-    fn ib_cm_init_qp_attr(*mut ib_cm_id, *mut ib_qp_attr, *mut c_int) -> c_int;
-    fn ib_cm_listen(*mut ib_cm_id, u64) -> c_int;
-    fn ib_cm_notify(*mut ib_cm_id, ib_event_type) -> c_int;
-    fn ib_send_cm_req(*mut ib_cm_id, *mut ib_cm_req_param) -> c_int;
-    fn ib_send_cm_rep(*mut ib_cm_id, *mut ib_cm_rep_param) -> c_int;
-    fn ib_send_cm_rtu(*mut ib_cm_id, Bytes, u8) -> c_int;
-    fn ib_send_cm_rej(*mut ib_cm_id, ib_cm_rej_reason, *mut c_void, u8, Bytes, u8) -> c_int;
-    fn ib_send_cm_dreq(*mut ib_cm_id, Bytes, u8) -> c_int;
-    fn ib_send_cm_drep(*mut ib_cm_id, Bytes, u8) -> c_int;
     fn ib_modify_port(*mut ib_device, u32, c_int, *mut ib_port_modify) -> c_int;
+    fn rdma_set_cq_moderation(*mut ib_cq, u16, u16) -> c_int;
+    fn rdma_alloc_netdev(*mut ib_device, u32, rdma_netdev_t, Name, u8, Setup) -> *mut net_device;
+    fn rdma_init_netdev(*mut ib_device, u32, rdma_netdev_t, Name, u8, Setup, *mut net_device) -> c_int;
+    fn ib_get_vf_config(*mut ib_device, c_int, u32, *mut ifla_vf_info) -> c_int;
+    fn ib_get_vf_guid(*mut ib_device, c_int, u32, *mut ifla_vf_guid, *mut ifla_vf_guid) -> c_int;
+    fn ib_get_vf_stats(*mut ib_device, c_int, u32, *mut ifla_vf_stats) -> c_int;
+    fn ib_set_vf_guid(*mut ib_device, c_int, u32, u64, c_int) -> c_int;
+    fn ib_set_vf_link_state(*mut ib_device, c_int, u32, c_int) -> c_int;
 }
 
 // MAD agents.
@@ -90,16 +88,4 @@ refuse! { EPROTONOSUPPORT:
     fn ib_free_send_mad(*mut ib_mad_send_buf);
     fn ib_free_recv_mad(*mut ib_mad_recv_wc);
     fn ib_create_ah_from_wc(*mut ib_pd, *const ib_wc, *const ib_grh, u32) -> *mut ib_ah;
-    fn rdma_destroy_ah_user(*mut ib_ah, u32, *mut ib_udata) -> c_int;
-}
-
-// RoCE has no subnet administrator. Its clients are counted only so as to wait for their queries.
-refuse! { ENODEV:
-    fn ib_sa_register_client(*mut ib_sa_client);
-    fn ib_sa_unregister_client(*mut ib_sa_client);
-    fn ib_sa_path_rec_get(
-        *mut ib_sa_client, *mut ib_device, u32, *mut sa_path_rec, ib_sa_comp_mask, c_ulong, gfp_t,
-        Option<unsafe extern "C" fn(c_int, *mut sa_path_rec, c_uint, *mut c_void)>, *mut c_void,
-        *mut *mut ib_sa_query
-    ) -> c_int;
 }

@@ -6,11 +6,13 @@
 
 pub use rrdma_clock::Period;
 
-use kernel::{prelude::*, sync::Arc};
+use kernel::{
+    prelude::*,
+    sync::{new_spinlock_irq, Arc, SpinLockIrq},
+};
 use rrdma_abstractions::{
     deferred::{now, real_time, Deferred, Work},
-    new_deferred, new_spinlock_bh,
-    sync::SpinLockBh,
+    new_deferred,
 };
 use rrdma_clock::Widener;
 
@@ -72,7 +74,7 @@ pub trait NarrowCounter: Send + Sync + 'static {
 struct Watched {
     counter: KBox<dyn NarrowCounter>,
     #[pin]
-    widener: SpinLockBh<Widener>,
+    widener: SpinLockIrq<Widener>,
 }
 
 impl Watched {
@@ -102,7 +104,7 @@ impl WideClock {
     pub fn new(counter: KBox<dyn NarrowCounter>) -> Result<Arc<Self>> {
         let widener = Widener::new(counter.period(), counter.bits(), counter.read(), now());
         let widener = widener.ok_or(EINVAL)?;
-        let watched = try_pin_init!(Watched { counter, widener <- new_spinlock_bh!(widener) });
+        let watched = try_pin_init!(Watched { counter, widener <- new_spinlock_irq!(widener) });
         let this = try_pin_init!(Self { watched <- new_deferred!(watched) });
         let this = Arc::pin_init(this, GFP_KERNEL)?;
         this.watched.schedule();

@@ -13,7 +13,7 @@ mod path;
 mod port;
 
 pub(crate) use attributes::{connection_change, Negotiated};
-pub(crate) use counters::Counter;
+pub(crate) use counters::{Counter, Statistics};
 pub use messages::ConnParam;
 pub(crate) use messages::{transport, MAX_RETRIES, RESPONSE_TIMEOUT};
 pub(crate) use path::PathKey;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The RDMA connection manager: connections by IP address and port, over every link.
+//! The RDMA connection manager: connections by IP address and port, over every link and over IPoIB.
 //!
 //! An ID is to it what a socket is to TCP. It adds addresses, ports, listeners and event queues to
 //! the InfiniBand CM. Kernel code has a [`CmId`] with a [`Handler`], and a process a file.
@@ -17,10 +17,12 @@ mod handler;
 mod id;
 mod incoming;
 mod index;
+mod infiniband;
 mod kernel_id;
 mod kernel_qp;
 mod multicast;
 mod ports;
+pub(crate) mod refusals;
 mod resolve;
 mod table;
 

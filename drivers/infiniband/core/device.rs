@@ -21,7 +21,7 @@ pub use events::{Event, EventHandler, PortEvent, Subscription};
 pub use gids::{GidEntry, GID_TABLE_LEN};
 pub use name::DeviceName;
 pub use port::Port;
-pub use status::{Fabric, PortState, PortStatus, Subnet, DEFAULT_PKEY};
+pub use status::{Fabric, Generation, PortState, PortStatus, Subnet, DEFAULT_PKEY};
 
 use crate::{
     clock::{Period, Timestamp},
@@ -82,6 +82,10 @@ impl Device {
         ports: KVec<Arc<Port>>,
         provider: KBox<dyn ErasedProvider>,
     ) -> Result<Arc<Self>> {
+        let description = match provider.subnet_agent() {
+            Some(agent) => Description::new(&agent.description()),
+            None => Description::new(attributes.description.as_bytes()),
+        };
         let device = try_pin_init!(Self {
             restrack: Restrack::new(&attributes.limits)?,
             handlers: new_id_table!(u32::MAX)?,
@@ -90,7 +94,7 @@ impl Device {
             provider <- SleepableRevocable::new::<Infallible>(provider),
             cgroup <- SleepableRevocable::new::<Infallible>(Account::new(name.as_cstr(), index)?),
             name <- new_spinlock!(name),
-            description <- new_mutex!(Description::new(attributes.description.as_bytes())),
+            description <- new_mutex!(description),
             home <- new_mutex!(home),
             confinement: Atomic::new(0),
             ceilings: core::array::from_fn(|_| Atomic::new(u32::MAX)),

@@ -79,7 +79,12 @@ impl Rule {
     }
 
     fn is_for(&self, at: &Occasion<'_>) -> bool {
+        // A rule for a program's work would otherwise strike at its CM messages.
+        let is_spared = matches!(self.fault, Fault::Complete(_) | Fault::Event(_))
+            && at.qp.is_some_and(|qp| qp.get() <= 1)
+            && !(self.is_setting || self.qp.is_some());
         self.device == at.device
+            && !is_spared
             && (self.process.is_none() || self.process.as_ref() == at.process)
             && (self.qp.is_none() || self.qp == at.qp)
     }
@@ -137,7 +142,9 @@ impl Occasion<'_> {
         let why = match fault {
             Fault::Fail(_) | Fault::Complete(_) => return Some(fault),
             Fault::Event(_) => Why::InjectedEvent { rule },
-            Fault::DropCm(_) | Fault::DropOpcode(_) | Fault::DropAny => Why::InjectedDrop { rule },
+            Fault::DropCm(_) | Fault::DropOpcode(_) | Fault::DropAny | Fault::DropSent => {
+                Why::InjectedDrop { rule }
+            }
         };
         Event {
             qp: self.qp,

@@ -5,7 +5,7 @@
 //! It is loaded instead of the C `ib_core`. A driver implements [`provider::Provider`] and holds a
 //! [`registry::Registration`], directly or through a [`link::LinkType`]. Kernel code learns of
 //! devices as a [`registry::Client`], and uses them through a [`verbs::Consumer`], a
-//! [`cma::CmId`], a [`mad::Agent`] or a [`mad::Snoop`].
+//! [`cma::CmId`], an [`sa::SaClient`], a [`mad::Agent`] or a [`mad::Snoop`].
 //!
 //! Comments cite volume 1 of the InfiniBand Architecture Specification by clause, as "IBTA 10.3.1"
 //! or "A17.5.6" for an annex, or by compliance statement, as "C10-72" or "o10-37.2.30".
@@ -24,6 +24,7 @@
 //! |---|---|---|
 //! | Those just named | Yes | Yes |
 //! | [`Mr::read`], [`Mr::write`], [`Device::now`], dropping a [`mad::Snoop`] | Yes | Yes |
+//! | The requests of an [`sa::SaClient`], which can also be made with interrupts off | Yes | Yes |
 //! | Reading a [`Device`] or a [`Port`]; making and modifying verbs objects | No | Yes |
 //! | Dropping verbs objects, [`Qp::drain`], the rest of [`mad`], all of [`cma`] | No | No |
 //! | Making or dropping a registration of a device, a client or a link type | No | No |
@@ -34,6 +35,7 @@
 //! | [`verbs::CompletionHandler`] | Its CQ's [`verbs::PollContext`] | In a thread | Drain or drop that CQ |
 //! | [`mad::Snooper`] | The MAD layer's thread, under a spinlock | No | |
 //! | [`mad::Handler`] | The MAD layer's thread | Yes | |
+//! | [`sa::PathHandler`], [`sa::MemberHandler`] | A workqueue, one call at a time for a port | Yes | Flush that port's client |
 //! | [`cma::Handler`] | A workqueue, one call at a time for an ID | Yes | Drop an ID whose handler is dropping its own |
 //! | [`device::EventHandler`], [`Client::event`] | A workqueue, or whoever changes the device | Yes | Subscribe to that device, or unsubscribe |
 //! | [`Client::add`], [`Client::remove`] | Whoever registers or unregisters | Yes | Register or unregister |
@@ -42,7 +44,7 @@
 //!
 //! 1. The link drivers, whose lock covers making and deleting links; or a snoop stream's attachment.
 //! 2. The registry's clients, whose lock covers every change of devices and clients.
-//! 3. A port's event handlers, then a device's.
+//! 3. A port's event handlers, then a device's; or the handlers of a port's SA client.
 //! 4. A context's objects, a `umad` file's agents, the CM's table, the sysfs tree, or a device's
 //!    description.
 //! 5. The MAD layer's callbacks, then a management QP's task.
@@ -75,6 +77,8 @@ mod uapi;
 pub mod cma;
 
 mod cm;
+
+pub mod sa;
 
 pub mod link;
 pub mod mad;
@@ -122,6 +126,7 @@ const THIS_MODULE: &ThisModule = kernel::module::this_module::<Core>();
 struct Core {
     _uapi: uapi::Service,
     _cma: cma::Service,
+    _sa: sa::Service,
     _mad: mad::Service,
     _links: link::Service,
     _registry: Publication<registry::Registry>,
@@ -149,6 +154,7 @@ impl kernel::Module for Core {
             _links: link::Service::new()?,
             // These register clients, each of which uses those before it.
             _mad: mad::Service::new()?,
+            _sa: sa::Service::new()?,
             _cma: cma::Service::new()?,
             _uapi: uapi::Service::new()?,
             _netlink: netlink,

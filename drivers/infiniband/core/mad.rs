@@ -19,7 +19,9 @@ mod thread;
 mod trace;
 
 pub use address::{Address, GSI_QKEY};
-pub use agent::{Agent, Buffer, Ended, Handler, Kernel, Message, Outcome, Request, SendId};
+pub use agent::{
+    Agent, Buffer, Ended, Growable, Handler, Kernel, Message, Outcome, Request, SendId,
+};
 pub(crate) use port::Service;
 pub use rrdma_mgmt::{MadRegistration, Methods, Qp, Rmpp};
 pub use snoop::{Direction, Directions, Endpoint, Snoop, SnoopRecord, Snooped, Snooper};

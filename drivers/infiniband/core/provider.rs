@@ -122,14 +122,17 @@ pub trait Provider: Adapter {
     }
 }
 
-/// The subnet management agent of a device's ports.
+/// The subnet management and performance agents of a device's ports.
 pub trait SubnetAgent {
-    /// Handles a valid SMP whose route ends at `port`. Changes are reported through
+    /// Handles a valid MAD whose route ends at `port`. Changes are reported through
     /// [`Port::set_status`](crate::device::Port::set_status).
     fn process(&self, port: u8, request: &Mad, answer: &mut Mad) -> Verdict;
 
     /// Sets the capability that says that a subnet manager runs on `port`.
     fn set_is_sm(&self, port: u8, is_sm: bool);
+
+    /// The NodeDescription that it starts with, padded with zeros.
+    fn description(&self) -> [u8; 64];
 
     /// Sets the NodeDescription that it answers with.
     fn set_description(&self, description: &[u8]);
@@ -149,6 +152,8 @@ pub struct CqInit {
 pub struct QpInit<'a, Cq: ?Sized> {
     /// Its transport.
     pub kind: QpType,
+    /// The port of a QP0 or QP1. Any other is given its port when it is modified.
+    pub port: u8,
     /// The memory and the address handles that it may use.
     pub domain: &'a Arc<Domain>,
     /// Where its sends complete.

@@ -102,6 +102,15 @@ impl Neighbour {
 
     /// Its address on an Ethernet, if that is known.
     pub(super) fn mac(&self) -> Option<[u8; 6]> {
+        self.address()
+    }
+
+    /// Likewise, the GID in its address on IPoIB.
+    pub fn gid(&self) -> Option<[u8; 16]> {
+        self.address().map(super::ipoib::gid)
+    }
+
+    fn address<const N: usize>(&self) -> Option<[u8; N]> {
         let (is_known, mut address) = (self.is_known(), [0; sys::MAX_ADDR_LEN as usize]);
         // SAFETY: The entry is alive, and the buffer has room for any address.
         unsafe { sys::neigh_address(self.raw.as_ptr(), address.as_mut_ptr()) };

@@ -24,6 +24,20 @@ macro_rules! counters {
     };
 }
 
+impl Counter {
+    /// Returns whether it counts dropped MADs, and not what has become of sends or transfers.
+    pub const fn is_drop(self) -> bool {
+        !matches!(
+            self,
+            Self::Retry
+                | Self::Timeout
+                | Self::SendFailed
+                | Self::RmppExpired
+                | Self::RmppTerminated
+        )
+    }
+}
+
 counters! {
     /// A MAD was shorter than 256 bytes.
     Truncated = "truncated",

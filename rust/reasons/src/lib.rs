@@ -27,5 +27,5 @@ mod words;
 
 pub use list::{Group, Reason, Why};
 pub use record::{Entry, Record, Shared};
-pub use values::{Attributes, Errno, Request, Secret};
+pub use values::{Attributes, Errno, Name, Request, Secret};
 pub use words::{Limit, Object, Op, Right, State, Verb};

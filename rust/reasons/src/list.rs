@@ -9,7 +9,7 @@
 
 use core::net::{IpAddr, SocketAddr};
 
-use crate::{Attributes, Errno, Limit, Object, Op, Right, Secret, State};
+use crate::{Attributes, Errno, Limit, Name, Object, Op, Right, Secret, State};
 
 crate::declare::reasons! {
     Verb "Refused verbs" {
@@ -139,6 +139,12 @@ crate::declare::reasons! {
         42 "not_attached" NotAttached { group: IpAddr }
             "the QP is not attached to {group}"
             "Detach only once, with the GID that was attached.";
+        43 "queue_full" QueueFull { object: Object }
+            "the {object} has no room for another work request"
+            "Ask for a deeper queue, and signal a send now and then: only a completion frees room.";
+        44 "post_refused" PostRefused
+            "the queue does not take work yet, or the request is malformed or has too many SGEs"
+            "Post receives from INIT on, to the SRQ if the QP has one, and sends from RTS on.";
     }
     Request "Failed work requests" {
         64 "flushed" Flushed
@@ -299,6 +305,24 @@ crate::declare::reasons! {
         167 "malformed_packet" MalformedPacket
             "a packet is truncated, or has an unknown opcode or version"
             "Capture the traffic, and check the sender.";
+        168 "link_not_active" LinkNotActive { lid: u16 }
+            "a packet for LID {lid} met a port that is not active"
+            "Run a subnet manager, and look for a pulled cable with `iblinkinfo`.";
+        169 "lid_unreachable" LidUnreachable { lid: u16 }
+            "the switches' tables lead to no port that has LID {lid}"
+            "Check the peer's LID, and follow the route with `ibtracert`.";
+        170 "routing_loop" RoutingLoop { lid: u16 }
+            "the switches' tables send packets for LID {lid} round in a circle"
+            "Follow the route with `ibtracert`.";
+        171 "fabric_discard" FabricDiscard { lid: u16 }
+            "a port on the way to LID {lid} does not pass the packet's partition, service level or length"
+            "`ibqueryerrors` names the port.";
+        172 "not_attached_node" NotAttachedNode { lid: u16 }
+            "LID {lid} belongs to a node that has no device, and takes only management packets"
+            "Name the node in `rrdma fabric load --attach`.";
+        173 "mad_dropped" MadDropped { port: u8, counter: Name }
+            "port {port} has dropped a MAD, and counted it as mad_{counter}"
+            "[Counters](counters.md) says what that means, and `rrdma mad dump` shows the MAD.";
     }
     Cm "The connection manager" {
         192 "cm_bad_call" CmBadCall
@@ -343,6 +367,9 @@ crate::declare::reasons! {
         205 "cm_backlog_full" CmBacklogFull { address: SocketAddr }
             "a request for {address} is dropped, because the listener's backlog is full"
             "Read events sooner, or give `rdma_listen` a larger backlog.";
+        206 "cm_no_path" CmNoPath { address: IpAddr, errno: Errno }
+            "the subnet administrator gave no path or membership for GID {address}: {errno}"
+            "Check that a subnet manager runs, and that the two ports share a partition in which one is a full member.";
     }
     Injected "Other injected faults" {
         224 "injected_refusal" InjectedRefusal { rule: u32 }

@@ -23,10 +23,14 @@ impl Value for SocketAddr {}
 impl Value for Attributes {}
 impl Value for Errno {}
 impl Value for Limit {}
+impl Value for Name {}
 impl Value for Object {}
 impl Value for Op {}
 impl Value for Right {}
 impl Value for State {}
+
+/// The name of a counter.
+pub type Name = &'static str;
 
 /// A key, an address in memory or a work request's ID. Only its owner is shown it.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -59,6 +59,8 @@ words! {
         ModifyQp "modify_qp",
         DestroyQp "destroy_qp",
         PostSend "post_send",
+        PostRecv "post_recv",
+        PostSrqRecv "post_srq_recv",
         AttachMcast "attach_mcast",
         DetachMcast "detach_mcast",
         CreateSrq "create_srq",

@@ -12,6 +12,7 @@ use crate::node::{Node, Switch, Text, LFT_BLOCK, MFT_BLOCK, MULTICAST_LIDS, UNIC
 use crate::plan::{self, Cable, Kind, NodeId, PortId, Speed, MAX_LIDS, MAX_PORTS, MAX_TEXT};
 use crate::port::{capability, capability_2, EndPort, Port};
 use crate::rate::Rate;
+use crate::sort::heapsort;
 use crate::{PortState, Subnet};
 
 /// The most nodes. An adapter with no cable takes no LID, so LIDs do not bound them.
@@ -210,7 +211,7 @@ impl<S: Storage> Builder<S> {
                 guids.push((end.guid, port.id))?;
             }
         }
-        guids.sort_unstable();
+        heapsort(&mut guids);
         for (&(before, first), &(guid, user)) in guids.iter().zip(guids.iter().skip(1)) {
             // One port of an adapter may have the GUID of the adapter itself.
             let is_own = first.node == user.node && first.port == 0;

@@ -20,7 +20,7 @@
 //! | Agents | `sma`, `pma`, `trap` |
 //! | Links and routes | `link`, `forward`, `directed` |
 //! | Records | `subnet`, `node`, `port`, `counters` |
-//! | Values and helpers | [`plan`], `host`, `m_key`, `rate`, `partition`, `sparse` |
+//! | Values and helpers | [`plan`], `host`, `m_key`, `rate`, `partition`, `sort`, `sparse` |
 
 // Kbuild supplies `no_std` itself.
 #![cfg_attr(not(any(test, MODULE)), no_std)]
@@ -52,6 +52,7 @@ mod pma;
 mod port;
 mod rate;
 mod sma;
+mod sort;
 mod sparse;
 mod subnet;
 mod trap;

@@ -26,3 +26,8 @@ void rrdma_helper_net_port_range(struct net *net, int *low, int *high) { inet_ge
 bool rrdma_helper_net_has_address4(struct net *net, __be32 addr) { return inet_addr_type(net, addr) == RTN_LOCAL; }
 bool rrdma_helper_net_has_address6(struct net *net, const struct in6_addr *addr) { return ipv6_chk_addr(net, addr, NULL, 0); }
 bool rrdma_helper_ipv6_is_enabled(void) { return ipv6_mod_enabled(); }
+
+struct net_device *rrdma_helper_net_device_after(struct net *net, unsigned long *index)
+{
+	return xa_find_after(&net->dev_by_index, index, ULONG_MAX, XA_PRESENT);
+}

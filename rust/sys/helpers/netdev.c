@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
 #include <linux/ethtool.h>
+#include <linux/if_arp.h>
 #include <linux/if_vlan.h>
 #include <linux/inetdevice.h>
 #include <linux/netdevice.h>
@@ -23,6 +24,8 @@ int rrdma_helper_netdev_ifindex(const struct net_device *dev) { return READ_ONCE
 unsigned int rrdma_helper_netdev_mtu(const struct net_device *dev) { return READ_ONCE(dev->mtu); }
 const char *rrdma_helper_netdev_name(const struct net_device *dev) { return dev->name; }
 const u8 *rrdma_helper_netdev_addr(const struct net_device *dev) { return dev->dev_addr; }
+const u8 *rrdma_helper_netdev_broadcast(const struct net_device *dev) { return dev->broadcast; }
+bool rrdma_helper_netdev_is_infiniband(const struct net_device *dev) { return READ_ONCE(dev->type) == ARPHRD_INFINIBAND; }
 u8 rrdma_helper_netdev_addr_len(const struct net_device *dev) { return dev->addr_len; }
 bool rrdma_helper_netif_running(const struct net_device *dev) { return netif_running(dev); }
 bool rrdma_helper_netif_carrier_ok(const struct net_device *dev) { return netif_carrier_ok(dev); }

@@ -149,6 +149,8 @@ pub struct UdSource {
     pub path_bits: u8,
     /// The service level.
     pub service_level: u8,
+    /// Where the receiving port's table has the P_Key that it came with.
+    pub pkey_index: u8,
     /// Whether the receive buffer starts with a GRH, and not just with room for one.
     pub has_grh: bool,
 }

@@ -165,3 +165,11 @@ pub fn pkey_matches(ours: u16, theirs: u16) -> bool {
     let partition = ours & !FULL_MEMBER;
     partition != 0 && partition == theirs & !FULL_MEMBER && (ours | theirs) & FULL_MEMBER != 0
 }
+
+/// Replaces the P_Key of the packet that starts with these bytes.
+#[inline]
+pub fn set_pkey(packet: &mut [u8], pkey: u16) {
+    if let [_, _, high, low, ..] = packet {
+        [*high, *low] = pkey.to_be_bytes();
+    }
+}

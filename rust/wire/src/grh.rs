@@ -8,6 +8,17 @@ use crate::{Gid, IpUdpHeaders};
 /// Where an IPv4 header is put.
 const IPV4_AT: usize = Grh::LEN - v4::LEN;
 
+/// What a GRH says of its packet's treatment.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct GrhFlow {
+    /// The traffic class.
+    pub traffic_class: u8,
+    /// The flow label.
+    pub label: u32,
+    /// How many routers it may pass.
+    pub hop_limit: u8,
+}
+
 /// A global route header. RoCEv2 has the packet's IPv6 header in its place, or else zeros and
 /// then its IPv4 header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +39,24 @@ impl Grh {
             this.set_ipv4_checksum();
         }
         this
+    }
+
+    /// Returns the header of an InfiniBand packet that has `len` bytes from its BTH to its ICRC.
+    pub fn new((source, destination): (Gid, Gid), flow: GrhFlow, len: u16) -> Self {
+        const VERSION: u32 = 6 << 28;
+        const NEXT_IS_BTH: u8 = 0x1b;
+
+        let first =
+            VERSION | (u32::from(flow.traffic_class) << 20) | (flow.label & FLOW_LABEL_MASK);
+        let fields: [&[u8]; 5] = [
+            &first.to_be_bytes(),
+            &len.to_be_bytes(),
+            &[NEXT_IS_BTH, flow.hop_limit],
+            &source.0,
+            &destination.0,
+        ];
+        let mut bytes = fields.into_iter().flatten().copied();
+        Self(core::array::from_fn(|_| bytes.next().unwrap_or(0)))
     }
 
     /// One header stands for a whole batch, so its checksum is not each packet's.

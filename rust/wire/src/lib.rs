@@ -54,12 +54,12 @@ mod segment;
 mod slice;
 mod train;
 
-pub use bth::{pad_len, pkey_matches, Bth, SegmentForm};
+pub use bth::{pad_len, pkey_matches, set_pkey, Bth, SegmentForm};
 pub use error::ParseError;
 pub use extension::{Aeth, AtomicEth, Deth, Nak, RangeAck, Reth, RnrTimer, Sack, Syndrome};
 pub use feth::Feth;
 pub use gid::Gid;
-pub use grh::Grh;
+pub use grh::{Grh, GrhFlow};
 pub use headers::{Headers, MAX_HEADERS_LEN};
 pub use icrc::{Crc32, Icrc, ICRC_LEN};
 pub use ip_udp::{source_port, Flow, IpUdpHeaders, UDP_PORT};

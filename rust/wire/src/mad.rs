@@ -10,7 +10,7 @@ mod class;
 pub mod cm;
 mod header;
 mod rmpp;
-mod sa;
+pub mod sa;
 mod smp;
 mod vendor;
 

@@ -151,3 +151,43 @@ fn short_buffers_are_refused_and_left_alone() {
         assert_eq!(blank.iter().any(|&byte| byte != 0), len == MAD_LEN);
     }
 }
+
+#[test]
+fn path_records() {
+    let bytes: sa::Record = core::array::from_fn(|offset| offset as u8);
+    let path = sa::PathRecord::from(bytes);
+    assert_eq!((path.destination.0[0], path.source.0[0]), (8, 24));
+    assert_eq!((path.destination_lid, path.source_lid), (0x2829, 0x2a2b));
+    assert_eq!((path.flow_label, path.hop_limit), (0xc_2d2e, 47));
+    assert_eq!(
+        (path.traffic_class, path.paths, path.pkey),
+        (48, 49, 0x3233)
+    );
+    assert_eq!((path.qos_class, path.service_level), (0x343, 5));
+    assert_eq!(
+        (path.mtu.value, path.rate.value, path.preference),
+        (54, 55, 57)
+    );
+    assert_eq!(sa::PathRecord::from(sa::Record::from(&path)), path);
+}
+
+#[test]
+fn member_records() {
+    let bytes: sa::Record = core::array::from_fn(|offset| offset as u8);
+    let member = sa::MemberRecord::from(bytes);
+    assert_eq!((member.group.0[0], member.port.0[0]), (0, 16));
+    assert_eq!(
+        (member.qkey, member.lid, member.pkey),
+        (0x2021_2223, 0x2425, 0x2829)
+    );
+    assert_eq!(
+        (member.mtu.value, member.traffic_class, member.rate.value),
+        (38, 39, 42)
+    );
+    assert_eq!(
+        (member.service_level, member.flow_label, member.hop_limit),
+        (2, 0xc_2d2e, 47)
+    );
+    assert_eq!((member.scope, member.join_state), (3, 0));
+    assert_eq!(sa::MemberRecord::from(sa::Record::from(&member)), member);
+}

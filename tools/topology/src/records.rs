@@ -4,6 +4,8 @@
 
 use std::io::BufRead;
 
+use rrdma_subnet::MAX_TOTAL_PORTS;
+
 use crate::cursor::number;
 use crate::error::{quote, too_many_lids, Checked};
 use crate::lines::Lines;
@@ -16,9 +18,6 @@ use crate::{Error, Node};
 /// for ever. The largest subnet's dump has a quarter of the lines, and a tenth of the bytes.
 const MAX_OTHER_LINES: usize = 1 << 20;
 const MAX_OTHER_BYTES: usize = 64 << 20;
-
-/// The most ports of all nodes that the kernel takes, with each switch's port 0.
-const MAX_TOTAL_PORTS: u32 = 1 << 19;
 
 pub(crate) struct Record {
     pub(crate) line: usize,

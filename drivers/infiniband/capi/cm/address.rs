@@ -2,7 +2,7 @@
 
 //! Socket addresses and path records.
 
-use crate::{c, port::gid};
+use crate::{c, records};
 use core::net::{Ipv4Addr, SocketAddr, SocketAddrV6};
 use kernel::prelude::*;
 use rrdma_core::cma::PathRecord;
@@ -75,19 +75,9 @@ pub(super) unsafe fn write(address: SocketAddr, to: *mut c::__kernel_sockaddr_st
 }
 
 pub(super) fn path(path: &PathRecord) -> c::sa_path_rec {
-    c::sa_path_rec {
-        dgid: gid(path.destination),
-        sgid: gid(path.source),
-        flow_label: path.flow_label.to_be(),
-        hop_limit: path.hop_limit,
-        traffic_class: path.traffic_class,
-        reversible: 1,
-        numb_path: 1,
-        pkey: path.pkey.to_be(),
-        sl: path.service_level,
-        mtu: path.mtu.code(),
-        rate: path.rate,
-        rec_type: c::SA_PATH_REC_TYPE_ROCE_V2,
-        ..Default::default()
+    let mut raw = records::path(&path.into());
+    if path.is_roce() {
+        raw.rec_type = c::SA_PATH_REC_TYPE_ROCE_V2;
     }
+    raw
 }

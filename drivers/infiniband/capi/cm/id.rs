@@ -154,10 +154,15 @@ impl Id {
                 core.device(),
             ))
         })?;
-        let device = device
-            .ok()
-            .map(|device| self.settle_on(&device))
-            .transpose()?;
+        let place = |device: Arc<core_device::Device>| {
+            let port = self.with(|core| core.port())?;
+            let kind = match device.port(port)?.is_roce() {
+                true => c::ARPHRD_ETHER,
+                false => c::ARPHRD_INFINIBAND,
+            };
+            Ok::<_, Error>((self.settle_on(&device)?, port, kind))
+        };
+        let device = device.ok().map(place).transpose()?;
         // SAFETY: The structures are ours, and the callers do not overlap.
         unsafe {
             let route = &raw mut (*raw).route;
@@ -167,9 +172,9 @@ impl Id {
             ] {
                 end.into_iter().for_each(|end| address::write(end, to));
             }
-            if let Some(device) = device {
-                ((*raw).device, (*raw).port_num) = (device, 1);
-                (*route).addr.dev_addr.dev_type = c::ARPHRD_ETHER as u16;
+            if let Some((device, port, kind)) = device {
+                ((*raw).device, (*raw).port_num) = (device, port.into());
+                (*route).addr.dev_addr.dev_type = kind as u16;
             }
             if let Ok(path) = path {
                 self.path.get().write(address::path(&path));
@@ -228,7 +233,10 @@ impl Id {
     }
 
     pub(super) fn destroy(&self) {
-        self.close(self.handler_lock.lock());
+        // RDS checks an address with an ID of its own, under a lock that its listener's handler takes.
+        // That ID has no events to wait for, but lockdep cannot tell one ID from another.
+        let phase = self.handler_lock.try_lock();
+        self.close(phase.unwrap_or_else(|| self.handler_lock.lock()));
     }
 
     fn close(&self, mut phase: MutexGuard<'_, Phase>) {

@@ -5,15 +5,15 @@
 use crate::{
     c,
     object::{errno, inner},
+    records,
 };
 use kernel::prelude::*;
 use rrdma_core::verbs::{Access, QpChange, QpState};
 use rrdma_wire::{Mtu, Psn, Qpn};
 
-/// The address needs an entry of the C stack's GID table, so only the RDMA CM can set one.
-const UNSUPPORTED: u32 = c::IB_QP_AV | c::IB_QP_ALT_PATH | c::IB_QP_PATH_MIG_STATE | c::IB_QP_CAP;
+const UNSUPPORTED: u32 = c::IB_QP_ALT_PATH | c::IB_QP_PATH_MIG_STATE | c::IB_QP_CAP;
 
-fn state(state: c::ib_qp_state) -> Result<QpState> {
+pub(crate) fn state(state: c::ib_qp_state) -> Result<QpState> {
     Ok(match state {
         c::IB_QPS_RESET => QpState::Reset,
         c::IB_QPS_INIT => QpState::Init,
@@ -48,7 +48,9 @@ fn change(new: &c::ib_qp_attr, mask: u32) -> Result<QpChange> {
             .then(|| Access::from_user(new.qp_access_flags as u32))
             .transpose()?,
         qkey: has(c::IB_QP_QKEY).then_some(new.qkey),
-        address: None,
+        address: has(c::IB_QP_AV)
+            .then(|| records::read_vector(&new.ah_attr))
+            .transpose()?,
         mtu: has(c::IB_QP_PATH_MTU).then(mtu).transpose()?,
         peer: has(c::IB_QP_DEST_QPN).then_some(Qpn::new(new.dest_qp_num)),
         receive_psn: has(c::IB_QP_RQ_PSN).then_some(Psn::new(new.rq_psn)),
@@ -60,6 +62,37 @@ fn change(new: &c::ib_qp_attr, mask: u32) -> Result<QpChange> {
         retry_count: has(c::IB_QP_RETRY_CNT).then_some(new.retry_cnt),
         rnr_retry: has(c::IB_QP_RNR_RETRY).then_some(new.rnr_retry),
     })
+}
+
+/// The attributes and the mask of a change that the CM has given, on InfiniBand.
+pub(crate) fn describe(change: &QpChange) -> (c::ib_qp_attr, u32) {
+    let (mut to, mut mask) = (c::ib_qp_attr::default(), 0);
+    macro_rules! copy {
+        ($($bit:ident: $field:ident = $value:expr,)*) => {$(
+            if let Some(value) = $value {
+                to.$field = value;
+                mask |= c::$bit;
+            }
+        )*};
+    }
+    copy! {
+        IB_QP_STATE: qp_state = change.state.map(|state| state as u32),
+        IB_QP_ACCESS_FLAGS: qp_access_flags = change.access.map(|access| u32::from(access) as c_int),
+        IB_QP_PKEY_INDEX: pkey_index = change.pkey_index,
+        IB_QP_PORT: port_num = change.port.map(u32::from),
+        IB_QP_AV: ah_attr = change.address.as_ref().map(records::vector),
+        IB_QP_PATH_MTU: path_mtu = change.mtu.map(|mtu| mtu.code().into()),
+        IB_QP_TIMEOUT: timeout = change.timeout,
+        IB_QP_RETRY_CNT: retry_cnt = change.retry_count,
+        IB_QP_RNR_RETRY: rnr_retry = change.rnr_retry,
+        IB_QP_RQ_PSN: rq_psn = change.receive_psn.map(Psn::get),
+        IB_QP_MAX_QP_RD_ATOMIC: max_rd_atomic = change.outgoing_reads,
+        IB_QP_MIN_RNR_TIMER: min_rnr_timer = change.min_rnr_timer,
+        IB_QP_SQ_PSN: sq_psn = change.send_psn.map(Psn::get),
+        IB_QP_MAX_DEST_RD_ATOMIC: max_dest_rd_atomic = change.incoming_reads,
+        IB_QP_DEST_QPN: dest_qp_num = change.peer.map(Qpn::get),
+    }
+    (to, mask)
 }
 
 #[no_mangle]

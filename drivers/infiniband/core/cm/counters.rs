@@ -29,10 +29,11 @@ const NAMES: [&str; 6] = [
     "send_failed",
 ];
 
-pub(super) struct Statistics(Counters<{ NAMES.len() }>);
+/// Those of all its ports together.
+pub(crate) struct Statistics(Counters<{ NAMES.len() }>);
 
 impl Statistics {
-    pub(super) fn new() -> Result<Self> {
+    pub(crate) fn new() -> Result<Self> {
         Counters::new().map(Self)
     }
 

@@ -12,6 +12,7 @@ use crate::{
     mad::{
         self, Address, Agent, Ended, Handler, MadRegistration, Methods, Outcome, Qp, Request, Rmpp,
     },
+    sa::SaClient,
 };
 use kernel::{
     prelude::*,
@@ -75,13 +76,9 @@ struct ReceiveQueue {
 impl Handler for Deferred<ReceiveQueue> {
     fn received(&self, mad: mad::Message<'_>, from: &Address) -> Result {
         let parse = |mad: &Mad| {
-            let (header, route) = (Header::parse(mad).ok()?, &from.route);
-            let to = self.port.gid(route.source_index.into()).ok()?;
-            let mut path =
-                PathRecord::on_ethernet(&self.port, (to.gid, to.interface), route.destination);
-            path.traffic_class = route.traffic_class;
+            let header = Header::parse(mad).ok()?;
             Some(Arrival {
-                path,
+                path: PathRecord::back_to(&self.port, &from.route)?,
                 tid: header.tid,
                 message: Message::parse(header.attr_id, mad)?,
             })
@@ -123,6 +120,8 @@ impl Work for ReceiveQueue {
 pub(crate) struct CmPort {
     pub(crate) device: Arc<Device>,
     pub(crate) port: Arc<Port>,
+    /// On InfiniBand.
+    pub(crate) sa: Option<SaClient>,
     agent: Agent,
     progress: Arc<Progress>,
 }
@@ -187,10 +186,9 @@ impl Attachment {
     pub(crate) fn new(
         device: &Arc<Device>,
         port: &Arc<Port>,
+        statistics: Arc<Statistics>,
         receiver: KBox<dyn Receiver>,
     ) -> Result<Self> {
-        let statistics = Arc::new(Statistics::new()?, GFP_KERNEL)?;
-        device.add_counters(statistics.clone())?;
         let unsent = Atomic::new(0);
         let progress = Arc::new(Progress { statistics, unsent }, GFP_KERNEL)?;
         let (fifo, shared) = (Fifo::new(QUEUE_LEN)?, progress.clone());
@@ -216,6 +214,9 @@ impl Attachment {
                 Rmpp::None,
                 queue.clone(),
             )?,
+            sa: SaClient::of(device, port.number())
+                .ok()
+                .map(SaClient::for_users),
             device: device.clone(),
             port: port.clone(),
             progress,

@@ -2,7 +2,7 @@
 
 //! The attributes of an ID's QP. A process moves its QP itself, and the CM only knows its number.
 
-use super::{connect::QKEY, Id};
+use super::Id;
 use crate::{
     cm::{connection_change, Negotiated},
     verbs::{Access, QpChange, QpState, QpType},
@@ -29,10 +29,15 @@ impl Id {
             ..Default::default()
         };
         if state == QpState::Init {
-            (change.port, change.pkey_index) = (Some(source.port().number()), Some(0));
+            let index = source
+                .port()
+                .status()
+                .find_pkey(source.pkey)
+                .ok_or(ENOENT)?;
+            (change.port, change.pkey_index) = (Some(source.port().number()), Some(index));
         }
         match (state, self.kind, self.negotiated()) {
-            (QpState::Init, QpType::Ud, _) => change.qkey = Some(QKEY),
+            (QpState::Init, QpType::Ud, _) => change.qkey = Some(self.qkey()),
             (QpState::ReadyToReceive, QpType::Ud, _) => {}
             (QpState::ReadyToSend, QpType::Ud, _) => change.send_psn = Some(Psn::default()),
             // No peer gets any access before it is known.

@@ -12,10 +12,10 @@ use super::{
 use core::net::{IpAddr, Ipv4Addr, SocketAddr};
 use kernel::prelude::*;
 use rrdma_abstractions::crypto::random;
-use rrdma_wire::mad::cm::PortSpace;
+use rrdma_wire::{mad::cm::PortSpace, Gid};
 
-const MAX_BACKLOG: u32 = 1024;
-const MAX_ACK_TIMEOUT: u8 = 31;
+pub(super) const MAX_BACKLOG: u32 = 1024;
+pub(super) const MAX_ACK_TIMEOUT: u8 = 31;
 
 impl Id {
     pub(crate) fn set_traffic_class(&mut self, class: u8) -> Result {
@@ -50,8 +50,22 @@ impl Id {
         Ok(())
     }
 
+    /// Says of which kind the next address is: with `native`, a GID in that partition. Its port is in
+    /// the space given, which only the one for any type of QP can leave to the address.
+    pub(crate) fn set_family(&mut self, native: Option<(u16, Option<PortSpace>)>) -> Result {
+        let (pkey, space) = native.unzip();
+        let space = space.flatten().unwrap_or(self.space);
+        match self.state {
+            _ if space != self.space && self.space != PortSpace::IB => return Err(EPROTONOSUPPORT),
+            IdState::Idle => (self.native, self.space) = (pkey, space),
+            _ if pkey.is_some() != self.native.is_some() => return Err(EINVAL),
+            _ => {}
+        }
+        Ok(())
+    }
+
     /// Whether it takes a request for `address` that came through `device`.
-    fn listens_for(&self, address: IpAddr, device: u32) -> bool {
+    pub(super) fn listens_for(&self, address: IpAddr, device: u32) -> bool {
         let Some(local) = self.local.map(|local| local.ip()) else {
             return false;
         };
@@ -109,6 +123,10 @@ impl Table {
         if ip.is_unspecified() || ip.is_loopback() {
             return Ok(None);
         }
+        if let Some(pkey) = id.native {
+            let port = self.ports.with_gid(namespace, Gid::from_ip(ip), pkey);
+            return port.ok_or(ENODEV).map(Some);
+        }
         match self.ports.with_address(namespace, ip, scope(address)?) {
             Some(source) => Ok(Some(source)),
             None if namespace.has_address(ip) => Err(ENODEV),
@@ -120,9 +138,9 @@ impl Table {
     fn check_port(&self, handle: Handle, wanted: &PortRequest) -> Result {
         let id = self.get(handle)?;
         let key = Key::Port(
-            id.creator()?.namespace.id(),
             id.space,
             wanted.address.port(),
+            id.creator()?.namespace.id(),
         );
         for other in self.index.all(key).filter(|&other| other != handle) {
             let other = self.get(other)?;
@@ -149,7 +167,7 @@ impl Table {
         let start = (random() as usize).checked_rem(ports.len()).unwrap_or(0);
         let is_free = |&port: &u16| {
             self.index
-                .first(Key::Port(namespace.id(), id.space, port))
+                .first(Key::Port(id.space, port, namespace.id()))
                 .is_none()
         };
         let mut candidates = Iterator::chain(ports.clone().skip(start), ports.take(start));
@@ -158,6 +176,7 @@ impl Table {
 
     pub(crate) fn listen(&mut self, handle: Handle, backlog: u32) -> Result {
         if matches!(self.get(handle)?.state, IdState::Idle) {
+            self.change(handle, |id| id.set_family(None))?;
             self.bind(handle, (Ipv4Addr::UNSPECIFIED, 0).into())?;
         }
         let id = self.get(handle)?;
@@ -193,10 +212,10 @@ impl Table {
         let device = at.device().index();
         let mut holders =
             self.index
-                .all(Key::Port(namespace_of(at.port())?, space, address.port()));
+                .all(Key::Port(space, address.port(), namespace_of(at.port())?));
         holders.find(|&handle| {
             self.get(handle)
-                .is_ok_and(|id| id.listens_for(address.ip(), device))
+                .is_ok_and(|id| id.native.is_none() && id.listens_for(address.ip(), device))
         })
     }
 }

@@ -1,10 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The CM as a client: it runs on the port of each link.
+//! The CM as a client: it runs on the port of each link, and on each InfiniBand port.
 
-use super::{handler::Dispatch, index::Key, ports::namespace_of, Manager};
+use super::{
+    handler::Dispatch,
+    index::Key,
+    ports::{key_of, PortKey},
+    Manager,
+};
 use crate::{
-    cm::{Arrival, Attachment, Receiver},
+    cm::{Arrival, Attachment, Receiver, Statistics},
     device::Device,
     registry::{Client, ClientRegistration},
 };
@@ -54,45 +59,62 @@ impl Manager {
 /// Takes one port's messages to the table.
 struct PortReceiver {
     manager: Manager,
-    namespace: usize,
-    device: u32,
+    key: PortKey,
 }
 
 impl Receiver for PortReceiver {
     fn receive(&self, arrival: &Arrival) -> bool {
         self.manager.with(|table| {
             // It is missing only while the device is being added or removed.
-            let port = table.ports.get(self.namespace, self.device).cloned();
+            let port = table.ports.get(self.key).cloned();
             port.map(|port| table.receive(&port, arrival)).is_some()
         })
     }
 }
 
-impl Client for Cma {
-    type Data = Attachment;
+impl Cma {
+    fn attach(&self, device: &Arc<Device>, attachments: &mut KVec<Attachment>) -> Result {
+        let statistics = Arc::new(Statistics::new()?, GFP_KERNEL)?;
+        device.add_counters(statistics.clone())?;
+        for port in device.ports() {
+            let (manager, key) = (self.manager.clone(), key_of(device, port).ok_or(EINVAL)?);
+            let receiver = KBox::new(PortReceiver { manager, key }, GFP_KERNEL)?;
+            let attachment = Attachment::new(device, port, statistics.clone(), receiver)?;
+            let port = attachment.port.clone();
+            attachments.push(attachment, GFP_KERNEL)?;
+            self.manager.with(|table| table.ports.add(&port))?;
+        }
+        Ok(())
+    }
+}
 
-    fn add(&self, device: &Arc<Device>) -> Result<Option<Attachment>> {
-        let mut ports = device.ports().iter();
-        let Some((port, namespace)) = ports.find_map(|port| Some((port, namespace_of(port)?)))
-        else {
+impl Client for Cma {
+    type Data = KVec<Attachment>;
+
+    fn add(&self, device: &Arc<Device>) -> Result<Option<Self::Data>> {
+        if device
+            .ports()
+            .iter()
+            .any(|port| key_of(device, port).is_none())
+        {
             return Ok(None);
-        };
-        let receiver = PortReceiver {
-            manager: self.manager.clone(),
-            namespace,
-            device: device.index(),
-        };
-        let attachment = Attachment::new(device, port, KBox::new(receiver, GFP_KERNEL)?)?;
-        self.manager
-            .with(|table| table.ports.add(&attachment.port))?;
-        Ok(Some(attachment))
+        }
+        let mut attachments = KVec::new();
+        match self.attach(device, &mut attachments) {
+            Ok(()) => Ok(Some(attachments)),
+            Err(error) => {
+                self.remove(device, attachments);
+                Err(error)
+            }
+        }
     }
 
     /// No ID keeps its device afterwards, and each peer has been sent a DREQ or a REJ.
-    fn remove(&self, device: &Device, attachment: Attachment) {
+    fn remove(&self, device: &Device, attachments: Self::Data) {
         let key = Key::Device(device.index());
-        self.manager
-            .with(|table| table.ports.remove(&attachment.port));
+        for attachment in &attachments {
+            (self.manager).with(|table| table.ports.remove(&attachment.port));
+        }
         (self.manager).repeat(|table| table.evict(table.index.first(key)?).ok());
     }
 }

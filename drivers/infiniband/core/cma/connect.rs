@@ -3,6 +3,7 @@
 //! What an owner says to its peer, and how what the protocol reports becomes an event.
 
 use super::{
+    bind::MAX_ACK_TIMEOUT,
     events::{Event, EventKind, Events},
     index::Key,
     ports::LocalAddress,
@@ -27,8 +28,6 @@ use rrdma_wire::mad::{
 
 /// 0.54 s, as in the C stack.
 const ACK_TIMEOUT: u8 = 17;
-/// The Q_Key of all datagram QPs of the RDMA CM.
-pub(super) const QKEY: u32 = 0x0123_4567;
 
 /// An ID, as its exchange sees it.
 pub(super) struct Host<'a> {
@@ -143,9 +142,19 @@ impl Id {
     /// The owner's choice, or else what the REQ said.
     pub(crate) fn ack_timeout(&self) -> u8 {
         let agreed = || Some(self.connection()?.parameters()?.ack_timeout);
+        // It is twice a packet's lifetime, and both are exponents (IBTA 12.7.34).
+        let of_path = || {
+            Some(
+                self.path?
+                    .packet_life?
+                    .saturating_add(1)
+                    .min(MAX_ACK_TIMEOUT),
+            )
+        };
         self.options
             .ack_timeout
             .or_else(agreed)
+            .or_else(of_path)
             .unwrap_or(ACK_TIMEOUT)
     }
 
@@ -197,12 +206,12 @@ impl Id {
             return Err(EINVAL);
         }
         let (kind, psn) = (self.kind, self.psn);
-        let service = ServiceId::of_port(self.space, remote.port());
+        let service = (self.service).unwrap_or(ServiceId::of_port(self.space, remote.port()));
         let ack_timeout = self.ack_timeout();
-        let header = IpHeader {
+        let header = self.native.is_none().then_some(IpHeader {
             source: local,
             destination: remote.ip(),
-        };
+        });
         // Allocated first, so that nothing fails after the request has left.
         let room = KBox::new_uninit(GFP_KERNEL_ACCOUNT)?;
         let (state, mut host) = self.split()?;
@@ -212,7 +221,7 @@ impl Id {
                 request_id: comm_id,
                 pkey: path.pkey,
                 service,
-                private: header.with_data(private).ok_or(EINVAL)?,
+                private: private_data(header, private)?,
             };
             Exchange::Lookup(Lookup::ask(&mut host, &req, RESPONSE_TIMEOUT, MAX_RETRIES))
         } else {
@@ -220,7 +229,7 @@ impl Id {
                 local_id: comm_id,
                 guid: source.device().attributes().node_guid,
                 transport: transport(kind),
-                private: header.with_data(private).ok_or(EINVAL)?,
+                private: private_data(header, private)?,
                 ..param.req(path, service, psn, ack_timeout)
             };
             Exchange::Connection(Connection::connect(&mut host, &req))
@@ -231,7 +240,7 @@ impl Id {
 
     /// Accepts a request. From here on its events are reported, with `uid`.
     pub(crate) fn accept(&mut self, uid: u64, param: &ConnParam, private: &[u8]) -> Result {
-        let psn = self.psn;
+        let (psn, qkey) = (self.psn, self.qkey());
         self.with_exchange(|exchange, host| match exchange {
             Exchange::Connection(connection) => {
                 let rep = Rep {
@@ -244,7 +253,7 @@ impl Id {
                 let rep = SidrRep {
                     status: SidrStatus::OK,
                     qpn: param.qpn,
-                    qkey: QKEY,
+                    qkey,
                     private: padded(private).ok_or(EINVAL)?,
                     ..Default::default()
                 };
@@ -296,4 +305,8 @@ impl Id {
 
 fn allowed(outcome: Result<(), WrongState>) -> Result {
     outcome.map_err(|WrongState| EINVAL)
+}
+
+fn private_data<const N: usize>(header: Option<IpHeader>, data: &[u8]) -> Result<[u8; N]> {
+    (header.map_or_else(|| padded(data), |header| header.with_data(data))).ok_or(EINVAL)
 }

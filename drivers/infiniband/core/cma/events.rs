@@ -35,6 +35,8 @@ pub enum EventKind {
     AddressError = 1,
     /// It has a path, and can connect.
     RouteResolved = 2,
+    /// The subnet administrator has given it none.
+    RouteError = 3,
     /// It is new, and a peer wants to connect to it.
     ConnectRequest = 4,
     /// The peer accepts. The QP is now made ready, and the connection confirmed. An ID that has a QP
@@ -54,6 +56,8 @@ pub enum EventKind {
     DeviceRemoval = 11,
     /// It has joined a group.
     MulticastJoin = 12,
+    /// It cannot join a group, or is no longer in it.
+    MulticastError = 13,
     /// No packet of the connection is on its way any more, so its QP can be used again.
     TimeWaitExit = 15,
 }
@@ -230,7 +234,7 @@ impl Table {
             Ok(id.owner_mut()?.events.count())
         })?;
         if let Some(join) = event.join.and_then(|join| self.joins.get_mut(&join)) {
-            (uid, join.is_read) = (join.uid, true);
+            (uid, join.read) = (join.uid, join.read.wrapping_add(1));
         }
         Ok(Delivery {
             handle,

@@ -17,7 +17,10 @@ use core::net::SocketAddr;
 use kernel::{prelude::*, sync::Arc};
 use rrdma_abstractions::{crypto::random, mm::MemoryCgroup, net::NamespaceRef, process::ProcessId};
 use rrdma_mgmt::cm::{Connection, Exchange};
-use rrdma_wire::{mad::cm::PortSpace, Psn};
+use rrdma_wire::{
+    mad::cm::{PortSpace, ServiceId},
+    Psn,
+};
 
 /// What user space knows an ID by, or a join.
 pub(crate) type Handle = u32;
@@ -120,6 +123,8 @@ pub(crate) enum IdState {
     /// Waiting for the neighbour's link address.
     Probing(NeighbourProbe),
     AddressResolved,
+    /// Waiting for the subnet administrator.
+    AskingForPath,
     RouteResolved,
     Exchanging(KBox<Exchange>),
     /// Its device is gone. It can only be destroyed.
@@ -137,6 +142,10 @@ pub(crate) struct Id {
     pub(crate) source: Option<LocalAddress>,
     /// Set along with `remote`.
     pub(crate) path: Option<PathRecord>,
+    /// If its addresses are GIDs of InfiniBand ports, the partition that they are in.
+    pub(crate) native: Option<u16>,
+    /// What it listens for or connects to, if its port does not say that.
+    pub(crate) service: Option<ServiceId>,
     /// The first PSN that its QP expects.
     pub(super) psn: Psn,
     pub(super) options: Options,
@@ -155,6 +164,8 @@ impl Id {
             remote: None,
             source: None,
             path: None,
+            native: None,
+            service: None,
             psn: Psn::new(random() as u32),
             options: Options::default(),
             owner: Some(owner),
@@ -231,9 +242,13 @@ impl Id {
                 .map(|(channel, since)| Key::Unread { channel, since }),
             owner.and_then(|owner| owner.listener).map(Key::Backlog),
             place,
-            namespace
-                .zip(port)
-                .map(|(namespace, local)| Key::Port(namespace, self.space, local.port())),
+            match (&self.state, &self.source, self.service) {
+                (IdState::Listening { .. }, Some(source), Some(service)) => {
+                    owner.map(|_| Key::Service(source.device().index(), service.0))
+                }
+                _ => (namespace.zip(port))
+                    .map(|(namespace, local)| Key::Port(self.space, local.port(), namespace)),
+            },
             local,
             request,
             qp,

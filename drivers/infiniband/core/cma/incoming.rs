@@ -20,7 +20,7 @@ use kernel::{prelude::*, sync::Arc};
 use rrdma_mgmt::cm::{refusal, route, Connection, Exchange, Lookup, Route};
 use rrdma_wire::{
     mad::cm::{IpHeader, Message, Reason, Req, ServiceId},
-    Gid, Mtu,
+    Gid,
 };
 
 /// Why a message got no ID.
@@ -31,28 +31,26 @@ enum Failure {
 }
 
 /// A request that has found its listener.
-struct Wanted<'a> {
-    listener: Handle,
-    local: SocketAddr,
-    remote: SocketAddr,
-    private: &'a [u8],
+pub(super) struct Wanted<'a> {
+    pub(super) listener: Handle,
+    pub(super) source: LocalAddress,
+    pub(super) local: SocketAddr,
+    pub(super) remote: SocketAddr,
+    pub(super) private: &'a [u8],
 }
 
 impl Table {
     pub(super) fn receive(&mut self, port: &Arc<CmPort>, arrival: &Arrival) {
         let Arrival { path, tid, message } = arrival;
         // What a port sends to itself has had its occasion as it left.
-        if faults::any()
-            && port.port.find_gid(&path.destination).is_none()
-            && port.loses(&message.to_mad(*tid))
-        {
+        let is_own = || match path.is_roce() {
+            true => port.port.find_gid(&path.destination).is_some(),
+            false => path.source_lid == path.destination_lid,
+        };
+        if faults::any() && !is_own() && port.loses(&message.to_mad(*tid)) {
             return;
         }
-        let source = LocalAddress {
-            cm: port.clone(),
-            gid: path.source,
-            interface: path.interface,
-        };
+        let source = LocalAddress::new(port, (path.source, path.interface), path.pkey);
         match self.dispatch(&source, arrival) {
             Ok(()) => {}
             Err(Failure::Drop(why)) => port.count(why),
@@ -91,7 +89,7 @@ impl Table {
                     return Err(Failure::Refuse(Reason::INVALID_TRANSPORT));
                 }
                 let exchange = Exchange::Lookup(Lookup::asked(arrival.tid, req));
-                self.admit(&wanted, source, arrival.path, exchange, Detail::None)
+                self.admit(&wanted, arrival.path, exchange, Detail::None)
             }
             (Route::Stale { old, new }, _) => {
                 let _ = self.change(old, Id::disconnect);
@@ -133,6 +131,10 @@ impl Table {
         private: &'a [u8],
     ) -> Result<Wanted<'a>, Failure> {
         let no_service = || Failure::Refuse(Reason::INVALID_SERVICE_ID);
+        if !path.is_roce() {
+            return (self.infiniband_listener(source, path, service, private))
+                .ok_or_else(no_service);
+        }
         let (space, port) = service.port().ok_or_else(no_service)?;
         let (header, private) = IpHeader::parse(private).ok_or_else(no_service)?;
         // Programs decide whom to trust by these addresses, so they must be those of the packet.
@@ -149,6 +151,7 @@ impl Table {
         let local = source.socket_address(header.destination, port);
         Ok(Wanted {
             listener: self.listener(source, space, local).ok_or_else(no_service)?,
+            source: source.clone(),
             local,
             remote: source.socket_address(header.source.ip(), header.source.port()),
             private,
@@ -161,23 +164,23 @@ impl Table {
         arrival: &Arrival,
         req: &Req,
     ) -> Result<(), Failure> {
-        let wanted = self.wanted(source, &arrival.path, req.service, &req.private)?;
+        let path = arrival.path.with_req(req);
+        let wanted = self.wanted(
+            source,
+            &path.unwrap_or(arrival.path),
+            req.service,
+            &req.private,
+        )?;
         let fits = |id: &Id| id.kind != QpType::Ud && transport(id.kind) == req.transport;
         if req.extended_transport != 0 || !self.get(wanted.listener).is_ok_and(fits) {
             return Err(Failure::Refuse(Reason::INVALID_TRANSPORT));
         }
-        let path = PathRecord {
-            mtu: Mtu::from_code(req.mtu).ok_or(Failure::Refuse(Reason::INVALID_MTU))?,
-            flow_label: req.flow_label,
-            traffic_class: req.traffic_class,
-            ..arrival.path
-        };
+        let path = path.ok_or(Failure::Refuse(Reason::INVALID_MTU))?;
         let comm_id = self.unused_comm_id(path.key(source.device()));
         let guid = source.device().attributes().node_guid;
         let exchange = Exchange::Connection(Connection::requested(comm_id, guid, arrival.tid, req));
         self.admit(
             &wanted,
-            source,
             path,
             exchange,
             Detail::Connection(ConnParam::of_req(req)),
@@ -188,13 +191,15 @@ impl Table {
     fn admit(
         &mut self,
         wanted: &Wanted<'_>,
-        source: &LocalAddress,
         mut path: PathRecord,
         exchange: Exchange,
         detail: Detail,
     ) -> Result<(), Failure> {
         let no_memory = |_: Error| Failure::Drop(Counter::NoMemory);
-        let listener = self.get(wanted.listener).map_err(no_memory)?;
+        let (source, listener) = (
+            &wanted.source,
+            self.get(wanted.listener).map_err(no_memory)?,
+        );
         let (IdState::Listening { room: room @ 1.. }, Some(parent)) =
             (&listener.state, &listener.owner)
         else {
@@ -209,14 +214,18 @@ impl Table {
             return Err(Failure::Drop(Counter::BacklogFull));
         };
         let (room, options) = (room.saturating_sub(1), listener.options);
-        let (space, kind) = (listener.space, listener.kind);
+        let (space, kind, native) = (
+            listener.space,
+            listener.kind,
+            listener.native.map(|_| source.pkey),
+        );
         let (creator, channel) = (parent.creator.clone(), parent.channel.clone());
         path.traffic_class = options.traffic_class.unwrap_or(path.traffic_class);
 
         let make = || {
             let mut id = Id::new(Owner::new(creator.clone(), channel, None)?, space, kind)?;
             id.owner_mut()?.listener = Some(wanted.listener);
-            id.options = options;
+            (id.options, id.native) = (options, native);
             (id.local, id.remote) = (Some(wanted.local), Some(wanted.remote));
             (id.source, id.path) = (Some(source.clone()), Some(path));
             id.state = IdState::Exchanging(KBox::new(exchange, GFP_KERNEL_ACCOUNT)?);

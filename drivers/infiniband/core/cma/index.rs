@@ -33,7 +33,9 @@ pub(super) enum Key {
     /// It listens on every device of this namespace.
     Wildcard(usize),
     /// It holds this port in this namespace.
-    Port(usize, PortSpace, u16),
+    Port(PortSpace, u16, usize),
+    /// It listens for this service ID on the device of this index.
+    Service(u32, u64),
     /// Messages find it by this.
     Wire(PathKey, cm::Key),
 }
@@ -128,6 +130,20 @@ impl Index {
 
     pub(super) fn first(&self, key: Key) -> Option<Handle> {
         self.next(key, 0)
+    }
+
+    /// Those that hold a port, in any namespace.
+    pub(super) fn holders(&self, space: PortSpace, port: u16) -> impl Iterator<Item = Handle> + '_ {
+        let first = self.at_or_after(Key::Port(space, port, 0), 0);
+        core::iter::successors(first, |&(key, last)| {
+            self.at_or_after(key, last.checked_add(1)?)
+        })
+        .map_while(move |(key, handle)| match key {
+            Key::Port(its_space, its_port, _) if (its_space, its_port) == (space, port) => {
+                Some(handle)
+            }
+            _ => None,
+        })
     }
 
     pub(super) fn all(&self, key: Key) -> impl Iterator<Item = Handle> + '_ {

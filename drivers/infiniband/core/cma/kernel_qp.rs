@@ -7,6 +7,7 @@
 use super::{ConnParam, Event, EventKind, IdRef};
 use crate::verbs::{Qp, QpHandle, QpState};
 use kernel::{prelude::*, sync::Arc};
+use rrdma_wire::mad::cm::Reason;
 
 impl IdRef {
     /// Moves a new QP to INIT, where it takes receives.
@@ -59,7 +60,7 @@ impl IdRef {
     /// Ends a connection that could not be set up, as far as there is one.
     pub(super) fn give_up(&self) {
         self.fail_own_qp();
-        let _ = self.reject(&[]);
+        let _ = self.with_id(|id| id.reject(Reason::CONSUMER, &[]));
     }
 
     /// Does to an attached QP what an event asks for, before the handler sees it.

@@ -1,25 +1,39 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! From a peer's IP address to a device and a path, by the kernel's routes and neighbours.
+//! From a peer's IP address to a device and a path, by the kernel's routes and neighbours, and
+//! on InfiniBand by the subnet administrator.
 
 use super::{
     bind::scope,
     events::{Event, EventKind},
     ports::LocalAddress,
-    Handle, Id, IdState, Table,
+    Handle, Id, IdState, Manager, Table,
 };
-use crate::reasons::{errno, Why};
+use crate::{
+    reasons::{errno, Why},
+    sa::{self, PathHandler},
+};
 use core::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use kernel::prelude::*;
+use kernel::{prelude::*, sync::Arc};
 use rrdma_abstractions::{
     deferred::now,
     net::{NamespaceTag, Route, RouteKey},
 };
-use rrdma_wire::{Gid, UDP_PORT};
+use rrdma_wire::{mad::cm::ServiceId, Gid, UDP_PORT};
 
 const NS_PER_MS: u64 = 1_000_000;
 const FIRST_PAUSE_NS: u64 = NS_PER_MS / 4;
 const LONGEST_PAUSE_NS: u64 = 250 * NS_PER_MS;
+
+/// A query outlives its ID, and holds up others of its port while the administrator is silent.
+const LONGEST_QUERY_MS: u32 = 60_000;
+
+const PATH_QUERY: u64 = sa::PathRecord::SERVICE
+    | sa::PathRecord::DESTINATION
+    | sa::PathRecord::SOURCE
+    | sa::PathRecord::REVERSIBLE
+    | sa::PathRecord::PATHS
+    | sa::PathRecord::PKEY;
 
 /// Looks at the neighbour table at growing intervals. Programs rely on an error for a host that
 /// is not there.
@@ -83,7 +97,7 @@ impl Table {
             if id.source.is_none() {
                 local = match remote.ip().is_loopback() {
                     true => SocketAddr::new(remote.ip(), local.port()),
-                    false => source.socket_address(source.gid.to_ip(), local.port()),
+                    false => source.socket_address(source.ip, local.port()),
                 };
             }
             (id.remote, id.path) = (Some(remote), Some(source.path_to(destination)));
@@ -102,6 +116,9 @@ impl Table {
         let (namespace, ip) = (&id.creator()?.namespace, remote.ip());
         if id.source.is_some() {
             return Ok(id.source.clone());
+        }
+        if let Some(pkey) = id.native {
+            return Ok(self.ports.toward_gid(namespace, Gid::from_ip(ip), pkey));
         }
         if ip.is_loopback() {
             return Ok(self.ports.any(namespace));
@@ -127,14 +144,24 @@ impl Table {
 }
 
 impl Id {
-    fn is_reachable(&self) -> Result<bool> {
+    /// Whether the peer's GID is known, and packets can leave for it.
+    fn is_reachable(&mut self) -> Result<bool> {
         let (source, path) = self.source.as_ref().zip(self.path).ok_or(EINVAL)?;
         let (port, interface) = (source.port(), source.interface);
-        Ok(port.is_own(interface, source.gid, path.destination)
-            || port.probe(interface, source.gid, path.destination)?)
+        if port.is_roce() {
+            return Ok(port.is_own(interface, source.gid, path.destination)
+                || port.probe(interface, source.gid, path.destination)?);
+        }
+        let ip = self.remote.ok_or(EINVAL)?.ip();
+        if self.native.is_some() || ip.is_loopback() || ip.is_multicast() {
+            return Ok(true);
+        }
+        let gid = source.ipoib_neighbour(&self.creator()?.namespace, ip)?;
+        self.path = Some(gid.map_or(path, |gid| source.path_to(gid)));
+        Ok(gid.is_some())
     }
 
-    /// PathKey the probing with an event, or sets the time of the next look.
+    /// Ends the probing with an event, or sets the time of the next look.
     pub(super) fn probe(&mut self) -> Result {
         let outcome = self.is_reachable();
         let (IdState::Probing(probe), now) = (&mut self.state, now()) else {
@@ -166,18 +193,67 @@ impl Id {
         Ok(())
     }
 
-    /// RoCE has no subnet administrator to ask, so the event comes at once.
-    pub(crate) fn resolve_route(&mut self) -> Result {
-        self.owner_mut()?.events.reserve()?;
-        let (IdState::AddressResolved, Some(source), Some(path)) =
-            (&self.state, &self.source, &mut self.path)
-        else {
+    fn end_route_query(&mut self, answer: Result<sa::PathRecord>) -> Result {
+        let (IdState::AskingForPath, Some(asked)) = (&self.state, self.path) else {
             return Err(EINVAL);
         };
-        path.mtu = source.port().status().mtu;
-        path.traffic_class = self.options.traffic_class.unwrap_or(0);
-        self.state = IdState::RouteResolved;
-        self.report(Event::new(EventKind::RouteResolved, 0));
+        match answer {
+            Ok(path) => {
+                (self.state, self.path) = (IdState::RouteResolved, Some(path.into()));
+                self.report(Event::new(EventKind::RouteResolved, 0));
+            }
+            Err(error) => {
+                self.state = IdState::AddressResolved;
+                self.report(Event::new(EventKind::RouteError, error.to_errno()));
+                let (address, errno) = (asked.destination.to_ip(), errno(error));
+                (self.creator()?).explain(self.source.as_ref(), Why::CmNoPath { address, errno });
+            }
+        }
         Ok(())
+    }
+}
+
+struct RouteQuery(Manager, Handle);
+
+impl PathHandler for RouteQuery {
+    fn resolved(&self, path: Result<sa::PathRecord>) {
+        // It fails if the ID has gone, or has lost its device.
+        let _ = (self.0).with(|table| table.change(self.1, |id| id.end_route_query(path)));
+    }
+}
+
+impl Table {
+    /// The outcome is an event. RoCE has no subnet administrator to ask, so there it comes at once.
+    pub(crate) fn resolve_route(&mut self, handle: Handle, timeout_ms: u32) -> Result {
+        self.change(handle, |id| {
+            id.owner_mut()?.events.reserve()?;
+            let (IdState::AddressResolved, Some(source), Some(path), Some(remote)) =
+                (&id.state, &id.source, &mut id.path, id.remote)
+            else {
+                return Err(EINVAL);
+            };
+            let class = id.options.traffic_class;
+            let Some(administrator) = &source.cm.sa else {
+                path.mtu = source.port().status().mtu;
+                path.traffic_class = class.unwrap_or(0);
+                id.state = IdState::RouteResolved;
+                id.report(Event::new(EventKind::RouteResolved, 0));
+                return Ok(());
+            };
+            let wanted = sa::PathRecord {
+                service: id
+                    .service
+                    .unwrap_or(ServiceId::of_port(id.space, remote.port()))
+                    .0,
+                qos_class: class.unwrap_or(0).into(),
+                ..(&*path).into()
+            };
+            let mask = PATH_QUERY | class.map_or(0, |_| sa::PathRecord::QOS_CLASS);
+            let handler = Arc::new(RouteQuery(Manager::get()?, handle), GFP_KERNEL_ACCOUNT)?;
+            let timeout_ms = timeout_ms.min(LONGEST_QUERY_MS);
+            administrator.query_path(&wanted, mask, timeout_ms, handler, GFP_KERNEL_ACCOUNT)?;
+            id.state = IdState::AskingForPath;
+            Ok(())
+        })
     }
 }

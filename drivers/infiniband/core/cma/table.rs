@@ -24,7 +24,7 @@ const TIMER_BUDGET: usize = 64;
 
 #[derive(Default)]
 pub(crate) struct Table {
-    ids: RBTree<Handle, KBox<Id>>,
+    pub(super) ids: RBTree<Handle, KBox<Id>>,
     pub(super) joins: RBTree<Handle, Join>,
     pub(super) index: Index,
     pub(super) ports: Ports,
@@ -140,6 +140,7 @@ impl Table {
             // It comes here again if it is not finished.
             return self.disown(handle).map(drop);
         }
+        self.end_memberships(handle);
         self.change(handle, |id| {
             if let Ok(owner) = id.owner_mut() {
                 owner.events.push(Event::new(EventKind::DeviceRemoval, 0));

@@ -15,6 +15,14 @@ pub enum PortEvent {
     Down,
     /// Its GID table changed.
     GidChange,
+    /// It has another LID or LMC.
+    LidChange,
+    /// Its P_Key table changed.
+    PkeyChange,
+    /// Its subnet manager has another LID or SL.
+    SmChange,
+    /// Its subnet manager has forgotten its memberships of multicast groups.
+    Reregister,
     /// Its network device has a new name.
     NetdevRenamed,
 }

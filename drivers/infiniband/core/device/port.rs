@@ -25,6 +25,10 @@ struct PendingEvents {
     active: bool,
     down: bool,
     gids: bool,
+    lid: bool,
+    pkeys: bool,
+    manager: bool,
+    reregister: bool,
     netdev_name: bool,
 }
 
@@ -57,6 +61,10 @@ impl Work for State {
 
         // If both happened, the one that is still true comes last.
         let events = [
+            (PortEvent::LidChange, pending.lid),
+            (PortEvent::PkeyChange, pending.pkeys),
+            (PortEvent::SmChange, pending.manager),
+            (PortEvent::Reregister, pending.reregister),
             (PortEvent::Active, pending.active && !is_active),
             (PortEvent::Down, pending.down),
             (PortEvent::Active, pending.active && is_active),
@@ -176,7 +184,11 @@ impl Port {
         );
         inner.pending.active |= is_active && !was_active;
         inner.pending.down |= was_active && !is_active;
-        inner.pending.gids |= old.subnet().gid != new.subnet().gid;
+        let (was, is) = (old.subnet(), new.subnet());
+        inner.pending.gids |= was.gid != is.gid;
+        inner.pending.lid |= (was.lid, was.lmc) != (is.lid, is.lmc);
+        inner.pending.pkeys |= was.pkeys != is.pkeys;
+        inner.pending.manager |= (was.sm_lid, was.sm_sl) != (is.sm_lid, is.sm_sl);
         inner.pending.netdev_name |= matches!(
             (old.fabric, new.fabric),
             (Fabric::Ethernet { name: old, .. }, Fabric::Ethernet { name, .. }) if name != old
@@ -187,6 +199,12 @@ impl Port {
         if inner.pending != PendingEvents::default() {
             self.state.schedule();
         }
+    }
+
+    /// Passes on a subnet manager's request that the port's users join their groups again.
+    pub fn reregister(&self) {
+        self.state.inner.lock().pending.reregister = true;
+        self.state.schedule();
     }
 
     /// Fills the GID table of a RoCE port. Returns whether that changed it.

@@ -49,6 +49,21 @@ impl PortState {
     }
 }
 
+/// A generation of InfiniBand lane.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Generation {
+    Sdr,
+    Ddr,
+    Qdr,
+    Fdr10,
+    Fdr,
+    Edr,
+    Hdr,
+    Ndr,
+    Xdr,
+}
+
 /// What a subnet manager has made of an InfiniBand port.
 #[derive(Clone, Copy, Default)]
 pub struct Subnet {
@@ -66,6 +81,12 @@ pub struct Subnet {
     pub gid: Gid,
     /// Its P_Key table.
     pub pkeys: [u16; 32],
+    /// A packet crosses the subnet within 4.096 µs times two to this power.
+    pub timeout: u8,
+    /// How many packets have come with a P_Key that it lacks.
+    pub bad_pkeys: u16,
+    /// The lanes of its link. Without them, the port's speed is taken for one of Ethernet's.
+    pub lanes: Option<(u8, Generation)>,
 }
 
 /// What a port is plugged into. A port keeps its kind.
@@ -130,26 +151,57 @@ impl PortStatus {
         (rate.width_code, rate.speed_code)
     }
 
-    /// The slowest InfiniBand rate that is no slower than the link.
+    /// Where its table has a P_Key of that partition. A full membership comes before a limited one.
+    pub fn find_pkey(&self, pkey: u16) -> Option<u16> {
+        const FULL: u16 = 1 << 15;
+
+        let find = |wanted| (0..).zip(self.pkeys()).find(|&(_, &own)| own == wanted);
+        let found = find(pkey | FULL).or_else(|| find(pkey & !FULL));
+        found.filter(|_| pkey & !FULL != 0).map(|(index, _)| index)
+    }
+
+    /// That of its link or, on Ethernet, the slowest that is no slower.
     pub(crate) fn rate(&self) -> Rate {
-        let rate = |lanes, speed_code, generation, mbps| Rate {
-            width_code: if lanes == 1 { 1 } else { 2 },
-            lanes,
+        use Generation::*;
+
+        let (lanes, generation) = self
+            .subnet()
+            .lanes
+            .unwrap_or(match self.speed.unwrap_or(0) {
+                0..=2_500 => (1, Sdr),
+                2_501..=5_000 => (1, Ddr),
+                5_001..=10_000 => (1, Qdr),
+                10_001..=25_000 => (1, Edr),
+                25_001..=40_000 => (4, Qdr),
+                40_001..=50_000 => (1, Hdr),
+                50_001..=100_000 => (4, Edr),
+                100_001..=200_000 => (4, Hdr),
+                200_001.. => (4, Ndr),
+            });
+        // The code has eight bits, so XDR shares NDR's.
+        let (speed_code, generation, mbps) = match generation {
+            Sdr => (1, "SDR", 2_500u32),
+            Ddr => (2, "DDR", 5_000),
+            Qdr => (4, "QDR", 10_000),
+            Fdr10 => (8, "FDR10", 10_000),
+            Fdr => (16, "FDR", 14_000),
+            Edr => (32, "EDR", 25_000),
+            Hdr => (64, "HDR", 50_000),
+            Ndr => (128, "NDR", 100_000),
+            Xdr => (128, "XDR", 200_000),
+        };
+        Rate {
+            width_code: match lanes {
+                4 => 2,
+                8 => 4,
+                12 => 8,
+                2 => 16,
+                _ => 1,
+            },
+            lanes: lanes.into(),
             speed_code,
             generation,
-            mbps,
-        };
-        match self.speed.unwrap_or(0) {
-            10_000 if matches!(self.fabric, Fabric::InfiniBand(_)) => rate(4, 1, "SDR", 10_000),
-            0..=2_500 => rate(1, 1, "SDR", 2_500),
-            2_501..=5_000 => rate(1, 2, "DDR", 5_000),
-            5_001..=10_000 => rate(1, 4, "QDR", 10_000),
-            10_001..=25_000 => rate(1, 32, "EDR", 25_000),
-            25_001..=40_000 => rate(4, 4, "QDR", 40_000),
-            40_001..=50_000 => rate(1, 64, "HDR", 50_000),
-            50_001..=100_000 => rate(4, 32, "EDR", 100_000),
-            100_001..=200_000 => rate(4, 64, "HDR", 200_000),
-            200_001.. => rate(4, 128, "NDR", 400_000),
+            mbps: mbps.saturating_mul(lanes.into()),
         }
     }
 }

@@ -19,7 +19,7 @@ impl Domain {
 
     /// Adds to its owner's events in `rrdma events`. `peer` has sent the packet that it is about.
     ///
-    /// Never sleeps. Not for a hard interrupt, nor with interrupts off.
+    /// From any context.
     #[cold]
     #[inline(never)]
     pub fn report(&self, qp: Option<Qpn>, peer: Option<Gid>, why: Why) {

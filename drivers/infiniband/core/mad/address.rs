@@ -30,6 +30,7 @@ impl Address {
         if !port.is_roce() {
             (route.lid, route.path_bits) = (source.lid, source.path_bits);
             route.service_level = source.service_level;
+            route.pkey_index = source.pkey_index.into();
         }
         if source.has_grh {
             route.is_global = true;

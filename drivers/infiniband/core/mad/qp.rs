@@ -103,7 +103,7 @@ impl MadQp {
         let mut this = Self {
             in_flight: Fifo::new(SENDS)?,
             flushed: Fifo::new(SENDS)?,
-            qp: consumer.create_any_qp(spec, Default::default(), listener)?,
+            qp: consumer.create_any_qp(spec, Default::default(), port.number(), listener)?,
             buffers: consumer.create_mr(
                 &pd,
                 (SENDS + RECEIVES) * BUFFER_LEN,

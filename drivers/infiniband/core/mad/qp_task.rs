@@ -31,7 +31,7 @@ use rrdma_mgmt::{
     pma::Pma,
     route::{self, Route},
     sma::Verdict,
-    Counter, Engine, Instant,
+    Counter, Engine, Host, Instant,
 };
 use rrdma_wire::mad::{Header, Mad, MAD_LEN};
 use zerocopy::FromZeros;
@@ -228,15 +228,16 @@ impl QpTask {
     fn receive(&self, running: &mut Running, bytes: &[u8], from: &Address, is_local: bool) {
         let mut mad = match self.qp.validate(bytes) {
             Ok((mad, _)) => *mad,
-            Err(counter) => return self.statistics.count(counter),
+            Err(counter) => return running.send_path.count(counter),
         };
         if !is_local && route::incoming(&mut mad, self.port.number()) == Route::Discard {
-            return self.statistics.count(Counter::BadRoute);
+            return running.send_path.count(Counter::BadRoute);
         }
         let mut answer = [0; MAD_LEN];
         match self.ask_port(running, &mad, &mut answer) {
-            Verdict::Answered(_) => {}
-            Verdict::BadKey => return self.statistics.count(Counter::BadKey),
+            Verdict::Answered => {}
+            Verdict::Consumed => return,
+            Verdict::BadKey => return running.send_path.count(Counter::BadKey),
             Verdict::Unclaimed => {
                 match running
                     .engine
@@ -252,21 +253,15 @@ impl QpTask {
 
     fn ask_port(&self, running: &mut Running, request: &Mad, answer: &mut Mad) -> Verdict {
         let device = &running.send_path.device;
-        let verdict = match self.qp {
-            Qp::Smi => device.provider().ok().and_then(|provider| {
-                Some(
-                    provider
-                        .subnet_agent()?
-                        .process(self.port.number(), request, answer),
-                )
-            }),
-            Qp::Gsi => {
-                let counters = || device.port_counters(&self.port).unwrap_or_default();
-                (running.pma.process(request, answer, counters))
-                    .then(|| Verdict::Answered(Default::default()))
-            }
+        let Ok(provider) = device.provider() else {
+            return Verdict::Unclaimed;
         };
-        verdict.unwrap_or(Verdict::Unclaimed)
+        let counters = || device.port_counters(&self.port).unwrap_or_default();
+        match provider.subnet_agent() {
+            Some(agent) => agent.process(self.port.number(), request, answer),
+            None if running.pma.process(request, answer, counters) => Verdict::Answered,
+            None => Verdict::Unclaimed,
+        }
     }
 
     /// Handles a batch of completions, and returns what agents have yet to be told.

@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     device::{Device, Port},
+    reasons::{Event, Why},
     verbs::{self, AddressRequest},
 };
 use kernel::{prelude::*, sync::Arc};
@@ -80,7 +81,7 @@ impl SendPath {
             }
             Route::Local | Route::Wire => Err(PostError::Busy),
             Route::Discard => {
-                self.statistics.count(Counter::BadRoute);
+                self.count(Counter::BadRoute);
                 Err(PostError::Failed)
             }
         }
@@ -122,5 +123,14 @@ impl Host<Kernel> for SendPath {
 
     fn count(&mut self, counter: Counter) {
         self.statistics.count(counter);
+        if counter.is_drop() {
+            let (port, counter) = (self.port.number(), counter.name());
+            Event::new(
+                None,
+                Some(self.device.index()),
+                Why::MadDropped { port, counter },
+            )
+            .record();
+        }
     }
 }

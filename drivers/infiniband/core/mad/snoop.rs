@@ -221,7 +221,7 @@ impl Snoopers {
             record,
             source,
             destination,
-            pkey: status.pkeys().first().copied().unwrap_or_default(),
+            pkey: (status.pkeys().get(usize::from(route.pkey_index)).copied()).unwrap_or_default(),
             qkey: if qp == Qp::Gsi { GSI_QKEY } else { 0 },
             service_level: route.service_level,
         };

@@ -57,6 +57,7 @@ impl<P: Provider> ErasedProvider for P {
             recv_cq: init.recv_cq.as_any().downcast_ref().ok_or(EINVAL)?,
             srq: init.srq,
             kind: init.kind,
+            port: init.port,
             domain: init.domain,
             capacity: init.capacity,
             signal_all: init.signal_all,

@@ -5,17 +5,19 @@
 use super::{Errno, Verb, Why};
 use crate::types::Owner;
 use core::{fmt, net::IpAddr};
-use kernel::{prelude::*, sync::Arc};
+use kernel::{
+    prelude::*,
+    sync::{new_spinlock_irq, Arc, SpinLockIrq},
+};
 use rrdma_abstractions::{
     deferred::real_time,
-    new_spinlock_bh,
     process::ProcessId,
-    sync::{Publication, Published, SpinLockBh},
+    sync::{Publication, Published},
 };
 use rrdma_reasons::{Entry, Record, Shared};
 use rrdma_wire::Qpn;
 
-/// An event that is no repeat costs a few passes over all of these, in a softirq.
+/// An event that is no repeat costs a few passes over all of these, with interrupts off.
 const ENTRIES: usize = 256;
 
 static JOURNAL: Published<Journal> = Published::new();
@@ -55,7 +57,7 @@ impl Event {
         Self::new(Some(&ProcessId::current()), device, why)
     }
 
-    /// From any context in which softirqs can be turned off and on.
+    /// From any context.
     pub(crate) fn record(mut self) {
         // The kernel's addresses and work request IDs are pointers, which are shown to nobody.
         if self.process.is_none() {
@@ -93,13 +95,13 @@ impl fmt::Display for Event {
 #[pin_data]
 pub(crate) struct Journal {
     #[pin]
-    record: SpinLockBh<Record<KVVec<Option<Entry<Event>>>>>,
+    record: SpinLockIrq<Record<KVVec<Option<Entry<Event>>>>>,
 }
 
 impl Journal {
     pub(crate) fn publish() -> Result<Publication<Self>> {
         let record = Record::new(KVVec::from_elem(None, ENTRIES, GFP_KERNEL)?);
-        let journal = pin_init!(Self { record <- new_spinlock_bh!(record) });
+        let journal = pin_init!(Self { record <- new_spinlock_irq!(record) });
         JOURNAL.publish(Arc::pin_init(journal, GFP_KERNEL)?)
     }
 

@@ -2,7 +2,7 @@
 
 //! The error of a verb.
 
-use super::{Errno, Event, Verb, Why};
+use super::{Errno, Event, Object, Verb, Why};
 use kernel::{alloc::AllocError, prelude::*};
 use rrdma_wire::Qpn;
 
@@ -26,6 +26,15 @@ impl Refused {
             errno,
             why,
             qp: None,
+        }
+    }
+
+    /// Explains why a queue of `object` has not taken a kernel user's work request.
+    #[cold]
+    pub(crate) fn of_post(error: Error, object: Object) -> Self {
+        match error == ENOSPC {
+            true => Self::new(error, Why::QueueFull { object }),
+            false => explain(error, Some(Why::PostRefused)),
         }
     }
 

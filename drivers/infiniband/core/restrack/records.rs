@@ -82,6 +82,8 @@ impl AsRef<UseCount> for SrqRecord {
 /// What a user asks a queue pair to be made from.
 pub(crate) struct QpRequest {
     pub(crate) kind: QpType,
+    /// That of a QP0 or QP1, and otherwise 0.
+    pub(crate) port: u8,
     pub(crate) pd: UseRef<Domain>,
     pub(crate) send_cq: UseRef<CqRecord>,
     pub(crate) recv_cq: UseRef<CqRecord>,

@@ -15,6 +15,8 @@ pub struct AddressRequest {
     pub path_bits: u8,
     /// The service level.
     pub service_level: u8,
+    /// The place in the port's P_Key table that QP1 sends with. Any other QP has its own.
+    pub pkey_index: u16,
     /// Whether the fields below apply. On RoCE they must.
     pub is_global: bool,
     /// The peer's address.

@@ -7,7 +7,7 @@
 pub struct DeviceAttributes {
     /// The node's EUI-64, which is also the system image's.
     pub node_guid: u64,
-    /// Its NodeDescription, until an administrator sets another.
+    /// Its NodeDescription, until an administrator sets another. A subnet agent has its own.
     pub description: &'static str,
     /// Whether a user chose its name. udev's rules then leave that alone.
     pub is_named_by_user: bool,

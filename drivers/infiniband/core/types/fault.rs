@@ -2,7 +2,7 @@
 
 //! The faults that can be injected, and their names in `rrdma fault`.
 
-use super::QpEvent;
+use super::{Direction, QpEvent};
 use rrdma_reasons::Verb;
 use rrdma_transport::Status;
 
@@ -22,6 +22,8 @@ pub enum Fault {
     DropOpcode(u8),
     /// Any packet is lost.
     DropAny,
+    /// Any packet that the device sends is lost.
+    DropSent,
 }
 
 const NAMED: &[(&str, Fault)] = &[
@@ -83,13 +85,15 @@ const NAMED: &[(&str, Fault)] = &[
     ("selective_ack", Fault::DropOpcode(0xc0)),
     ("range_ack", Fault::DropOpcode(0xc1)),
     ("any", Fault::DropAny),
+    ("sent", Fault::DropSent),
 ];
 
 impl Fault {
-    /// A send is in its ring before the kernel hears of it, and a call of the CM has no device yet.
+    /// A work request is in its ring before the kernel hears of it, and a call of the CM has no device yet.
     fn all() -> impl Iterator<Item = (&'static str, Self)> {
         let can_fail = |verb: &&Verb| {
-            !matches!(verb, Verb::Unknown | Verb::PostSend) && !verb.name().starts_with("rdma_")
+            let is_of = |prefix| verb.name().starts_with(prefix);
+            **verb != Verb::Unknown && !is_of("post_") && !is_of("rdma_")
         };
         let verbs = Verb::ALL.iter().filter(can_fail);
         let verbs = verbs.map(|&verb| (verb.name(), Self::Fail(verb)));
@@ -108,7 +112,7 @@ impl Fault {
             Self::Fail(_) => "fail",
             Self::Complete(_) => "complete",
             Self::Event(_) => "event",
-            Self::DropCm(_) | Self::DropOpcode(_) | Self::DropAny => "drop",
+            Self::DropCm(_) | Self::DropOpcode(_) | Self::DropAny | Self::DropSent => "drop",
         }
     }
 
@@ -119,7 +123,7 @@ impl Fault {
     }
 
     /// Whether it loses a packet with this opcode.
-    pub fn drops(self, opcode: u8) -> bool {
+    pub fn drops(self, opcode: u8, direction: Direction) -> bool {
         // From here on, the top bits of an opcode are not a service.
         const CNP: u8 = 0x80;
         const OPERATION: u8 = 0x1f;
@@ -129,6 +133,9 @@ impl Fault {
         } else {
             opcode
         };
-        self == Self::DropAny || self == Self::DropOpcode(opcode)
+        match self {
+            Self::DropSent => matches!(direction, Direction::Egress),
+            _ => self == Self::DropAny || self == Self::DropOpcode(opcode),
+        }
     }
 }

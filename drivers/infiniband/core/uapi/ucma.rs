@@ -11,11 +11,11 @@ mod connections;
 mod events;
 mod ids;
 mod queries;
-mod refusals;
 
 pub(super) use address::to_user as socket_address;
 
 use crate::{
+    cma::refusals::of_command,
     cma::{Channel, Handle, Id, IdState, Manager, Table},
     reasons::{Event, Verb},
     uapi::user::Buffer,
@@ -27,7 +27,6 @@ use kernel::{
     prelude::*,
     sync::{poll::PollTable, Arc},
 };
-use refusals::of_command;
 use rrdma_abstractions::{
     fs::{poll, CharDevices, Class, DeviceNumber, Directory, FileOps, FileType},
     process::opened_by_caller,
@@ -116,12 +115,20 @@ impl ChannelFile {
             uapi::RDMA_USER_CM_CMD_SET_OPTION => {
                 (Verb::CmSetOption, of_command(self.set_option(call)))
             }
-            uapi::RDMA_USER_CM_CMD_BIND_IP => (Verb::CmBindAddr, self.bind(call)),
-            uapi::RDMA_USER_CM_CMD_RESOLVE_IP => (Verb::CmResolveAddr, self.resolve_address(call)),
+            uapi::RDMA_USER_CM_CMD_BIND_IP => (Verb::CmBindAddr, self.bind_ip(call)),
+            uapi::RDMA_USER_CM_CMD_BIND => (Verb::CmBindAddr, self.bind(call)),
+            uapi::RDMA_USER_CM_CMD_RESOLVE_IP => (Verb::CmResolveAddr, self.resolve_ip(call)),
+            uapi::RDMA_USER_CM_CMD_RESOLVE_ADDR => {
+                (Verb::CmResolveAddr, self.resolve_address(call))
+            }
+            uapi::RDMA_USER_CM_CMD_QUERY => (Verb::CmQueryRoute, of_command(self.query(call))),
             uapi::RDMA_USER_CM_CMD_RESOLVE_ROUTE => {
                 (Verb::CmResolveRoute, of_command(self.resolve_route(call)))
             }
             uapi::RDMA_USER_CM_CMD_JOIN_IP_MCAST => {
+                (Verb::CmJoinMulticast, of_command(self.join_ip(call)))
+            }
+            uapi::RDMA_USER_CM_CMD_JOIN_MCAST => {
                 (Verb::CmJoinMulticast, of_command(self.join(call)))
             }
             uapi::RDMA_USER_CM_CMD_LEAVE_MCAST => {
@@ -144,8 +151,7 @@ impl ChannelFile {
             ),
             // An empty channel and a signal are no refusals.
             uapi::RDMA_USER_CM_CMD_GET_EVENT => return self.get_event(file, call),
-            // Mostly the commands for native InfiniBand addresses. librdmacm tries one of them
-            // when it starts, and then keeps to those above.
+            // The rest are for services by name, and for events that a program makes itself.
             ..=uapi::RDMA_USER_CM_CMD_WRITE_CM_EVENT => return Err(EOPNOTSUPP),
             _ => (Verb::Unknown, of_command(Err(EINVAL))),
         };

@@ -220,18 +220,20 @@ impl Consumer {
         if matches!(spec.kind, QpType::Smi | QpType::Gsi) {
             return Err(EINVAL);
         }
-        self.create_any_qp(spec, options, listener)
+        self.create_any_qp(spec, options, 0, listener)
     }
 
-    /// Makes a queue pair, which may be a port's own.
+    /// Makes a queue pair, which may be the QP0 or QP1 of `port`.
     pub(crate) fn create_any_qp(
         &self,
         spec: QpSpec<'_>,
         options: QpOptions<'_>,
+        port: u8,
         listener: Arc<dyn Listener<QpEvent>>,
     ) -> Result<Qp> {
         let request = QpRequest {
             kind: spec.kind,
+            port,
             pd: spec.pd.use_ref(),
             send_cq: spec.send_cq.use_ref(),
             recv_cq: spec.recv_cq.use_ref(),

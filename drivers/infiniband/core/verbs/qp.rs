@@ -6,7 +6,7 @@ use super::{QpChange, QpHandle};
 use crate::{
     device::Device,
     provider::{QpInit, UserData},
-    reasons::{refuse, Because, Limit, Refused, VerbResult, Why},
+    reasons::{refuse, Because, Limit, Object, Refused, Verb, VerbResult, Why},
     restrack::{QpRecord, QpRequest},
     types::{
         Events, IdEntry, QpAttributes, QpCapacity, QpEvent, QpState, QpStatus, QpType, SendWork,
@@ -64,6 +64,7 @@ impl Qp {
                 .or_system()?;
             let init = QpInit {
                 kind: request.kind,
+                port: request.port,
                 domain: &request.pd,
                 send_cq: &**send_cq,
                 recv_cq: &**recv_cq,
@@ -163,7 +164,10 @@ impl Qp {
             .record
             .queues()
             .and_then(|queues| queues.post_sends(&mut checked));
-        posted.map_err(|error| Unposted { index, error })
+        posted.map_err(|error| Unposted {
+            index,
+            error: self.unposted(Verb::PostSend, error),
+        })
     }
 
     fn check(&self, work: &SendWork<'_>) -> Result {
@@ -174,19 +178,39 @@ impl Qp {
 
     /// Adds to the send queue. `ENOSPC` if that is full, `EINVAL` before the QP is ready to send.
     pub fn post_send(&self, work: &SendWork<'_>) -> Result {
-        self.check(work)?;
-        self.record.queues()?.post_send(work)
+        self.check(work)
+            .and_then(|()| self.record.queues()?.post_send(work))
+            .map_err(|error| self.unposted(Verb::PostSend, error))
     }
 
     /// Adds to the receive queue. `ENOSPC` if that is full, `EINVAL` in the reset state.
     pub fn post_receive(&self, id: u64, sges: &[Sge]) -> Result {
-        if sges.len() > self.capacity().receive_sges as usize {
-            return Err(EINVAL);
-        }
-        self.record.queues()?.post_receive(id, sges)
+        (sges.len() <= self.capacity().receive_sges as usize)
+            .then_some(())
+            .ok_or(EINVAL)
+            .and_then(|()| self.record.queues()?.post_receive(id, sges))
+            .map_err(|error| self.unposted(Verb::PostRecv, error))
     }
 
-    /// IBTA 11.3.1. RoCE ignores the multicast LID (A17.5.6).
+    #[cold]
+    #[inline(never)]
+    fn unposted(&self, verb: Verb, error: Error) -> Error {
+        let refused = Refused::of_post(error, Object::Qp).on(self.number());
+        self.handle().report(verb, refused)
+    }
+
+    /// Has a UD QP receive what reaches its port for a multicast group.
+    pub fn attach_to(&self, group: Gid) -> Result {
+        (self.attach(group)).map_err(|refused| self.handle().report(Verb::AttachMcast, refused))
+    }
+
+    /// Undoes that.
+    pub fn detach_from(&self, group: Gid) -> Result {
+        (self.detach(group)).map_err(|refused| self.handle().report(Verb::DetachMcast, refused))
+    }
+
+    /// IBTA 11.3.1. The multicast LID is left out: RoCE has none (A17.5.6), and on InfiniBand the
+    /// switches have used it.
     pub(crate) fn attach(&self, group: Gid) -> VerbResult {
         if self.kind() != QpType::Ud || !group.is_multicast() {
             return refuse(

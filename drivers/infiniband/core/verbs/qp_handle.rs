@@ -28,11 +28,11 @@ impl QpHandle {
             .map_err(|refused| refused.on(qp));
         injected
             .and_then(|()| until_resolved(|| self.try_modify(change)))
-            .map_err(|refused| self.report(refused))
+            .map_err(|refused| self.report(Verb::ModifyQp, refused))
     }
 
-    fn report(&self, refused: Refused) -> Error {
-        refused.report(Verb::ModifyQp, |why| self.record.made_from.pd.event(why))
+    pub(super) fn report(&self, verb: Verb, refused: Refused) -> Error {
+        refused.report(verb, |why| self.record.made_from.pd.event(why))
     }
 
     /// One try of [`until_resolved`].
@@ -75,6 +75,6 @@ impl QpHandle {
             state: Some(QpState::Error),
             ..QpChange::default()
         })
-        .map_err(|refused| self.report(refused))
+        .map_err(|refused| self.report(Verb::ModifyQp, refused))
     }
 }

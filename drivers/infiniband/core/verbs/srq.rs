@@ -7,7 +7,7 @@ use crate::{
     keys::Domain,
     new_id_table,
     provider::{SrqInit, UserData},
-    reasons::{refuse, Because, Limit, Object, VerbResult, Why},
+    reasons::{refuse, Because, Limit, Object, Refused, Verb, VerbResult, Why},
     restrack::SrqRecord,
     types::{Events, IdEntry, SrqAttributes, SrqChange, SrqEvent, UseCount, UseRef},
 };
@@ -44,7 +44,7 @@ impl Srq {
     ) -> VerbResult<Self> {
         check_size(device, receives)?;
         device.check_limit(Limit::SrqSges, sges)?;
-        // Held until the queue is entry, so that the device's removal cannot miss it.
+        // Held until the queue is listed, so that the device's removal cannot miss it.
         let provider = device.provider().or_system()?;
         let queue = provider
             .create_srq(
@@ -83,7 +83,11 @@ impl Srq {
 
     /// Adds a receive, in any context. `ENOSPC` if the queue is full.
     pub fn post_receive(&self, id: u64, sges: &[Sge]) -> Result {
-        self.record.queue()?.post_receive(id, sges)
+        let posted = (self.record.queue()).and_then(|queue| queue.post_receive(id, sges));
+        posted.map_err(|error| {
+            Refused::of_post(error, Object::Srq)
+                .report(Verb::PostSrqRecv, |why| self.record.pd.event(why))
+        })
     }
 
     /// What it really holds, and its limit.

@@ -1,41 +1,77 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Two InfiniBand ports, `ibloop0` and `ibloop1`, cabled together.
-//!
-//! They carry management traffic only. A RoCE port has no QP0, so this is where a subnet manager
-//! and the SMP tools can run without hardware.
+//! The smallest InfiniBand subnet: two adapters, `ibloop0` and `ibloop1`, and one cable.
 
-mod cable;
 mod clock;
-mod cq;
-mod device;
-mod qp;
-mod work_queues;
 
-use cable::{Cable, Side};
 use kernel::prelude::*;
-use rrdma_core::registry::Registration;
+use rrdma_abstractions::netlink::Refusal;
+use rrdma_core::{
+    device::{DeviceName, Setting},
+    faults::Fault,
+    verbs::QpEvent,
+};
+use rrdma_fabric::{refusal, Attachment, Builder, Fabric};
+use rrdma_subnet::plan::{Cable, Kind, Node, PortId, Speed};
 
 module! {
     type: Ibloop,
     name: "rrdma_ibloop",
     authors: ["The rrdma developers"],
-    description: "Two InfiniBand ports cabled together, for management traffic",
+    description: "Two InfiniBand adapters, cabled together",
     license: "GPL",
 }
 
+/// The IEEE identifier that means "none" (A3.3.1).
+const NO_VENDOR: u32 = 0xff_ffff;
+
+/// `guid` is a locally administered one.
+fn add_adapter(builder: &mut Builder, name: &CStr, guid: u64) -> Result<Attachment, Refusal> {
+    let adapter = Node {
+        kind: Kind::Adapter,
+        ports: 1,
+        guid,
+        system_guid: guid,
+        vendor_id: NO_VENDOR,
+        device_id: 0,
+        is_enhanced: false,
+        id: name.to_bytes(),
+        description: name.to_bytes(),
+    };
+    let node = builder.add_node(&adapter).map_err(refusal)?;
+    (builder.set_port_guid(PortId { node, port: 1 }, guid | 1)).map_err(refusal)?;
+    Ok(Attachment {
+        node,
+        name: DeviceName::new(name)?,
+        is_named_by_user: false,
+        clock: clock::new()?,
+        settings: kernel::kvec![
+            Setting::every(c"qp_error_every", Fault::Event(QpEvent::Fatal)),
+            Setting::every(c"drop_every", Fault::DropSent),
+        ]?,
+    })
+}
+
+fn fabric() -> Result<Fabric, Refusal> {
+    let mut builder = Builder::new();
+    let first = add_adapter(&mut builder, c"ibloop0", 0x0200_0000_0000_0010)?;
+    let second = add_adapter(&mut builder, c"ibloop1", 0x0200_0000_0000_0020)?;
+    let cable = Cable {
+        ends: [first.node, second.node].map(|node| PortId { node, port: 1 }),
+        width: 4,
+        speed: Speed::Sdr,
+    };
+    builder.add_cable(&cable).map_err(refusal)?;
+    Fabric::new(builder, kernel::kvec![first, second]?)
+}
+
 struct Ibloop {
-    _devices: [Registration; 2],
+    _fabric: Fabric,
 }
 
 impl kernel::Module for Ibloop {
     fn init(_: &'static ThisModule) -> Result<Self> {
-        let cable = Cable::new()?;
-        Ok(Self {
-            _devices: [
-                device::register(&cable, Side::First)?,
-                device::register(&cable, Side::Second)?,
-            ],
-        })
+        let _fabric = fabric().map_err(|refusal| refusal.errno())?;
+        Ok(Self { _fabric })
     }
 }

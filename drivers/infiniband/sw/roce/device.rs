@@ -28,16 +28,12 @@ use rrdma_core::{
     },
     registry::Registration,
 };
-use rrdma_softhca::{Counter, Cq, Hca, Qp, Srq, Workers, CAPABILITIES, COUNTER_NAMES, LIMITS};
+use rrdma_softhca::{
+    Counter, Cq, Hca, Qp, Srq, Workers, CAPABILITIES, COUNTER_NAMES, LIMITS, RXE_ABI,
+};
 
 /// The IEEE identifier that means "none" (A3.3.1).
 const NO_VENDOR: u32 = 0xff_ffff;
-
-const RXE_ABI: UserAbi = UserAbi {
-    driver_id: uapi::RDMA_DRIVER_RXE,
-    version: 2,
-    has_timestamps: false,
-};
 
 const RRDMA_ABI: UserAbi = UserAbi {
     driver_id: uapi::RRDMA_DRIVER_ID,
@@ -91,6 +87,7 @@ impl LinkDriver for Driver {
         let device = Device {
             attachment: self.udp_ports.attach(&hca)?,
             port: new.port.clone(),
+            clock: Arc::new(SystemClock, GFP_KERNEL)?,
             hca,
         };
         let attributes = DeviceAttributes {
@@ -115,6 +112,7 @@ struct Device {
     attachment: Attachment,
     hca: Arc<Hca<Roce>>,
     port: Arc<Port>,
+    clock: Arc<dyn Clock>,
 }
 
 impl Provider for Device {
@@ -122,7 +120,7 @@ impl Provider for Device {
     type Qp = Qp<Roce>;
 
     fn create_cq(&self, init: CqInit, user: Option<&mut UserData<'_>>) -> Result<Cq> {
-        Cq::new(init, user)
+        Cq::new(init, user, &self.clock)
     }
 
     fn create_qp(&self, init: QpInit<'_, Cq>, user: Option<&mut UserData<'_>>) -> Result<Qp<Roce>> {
@@ -140,10 +138,7 @@ impl Provider for Device {
 
 impl Adapter for Device {
     fn describe_ah(&self, ah_num: u32, user: &mut UserData<'_>) -> Result {
-        user.reply(&uapi::rxe_create_ah_resp {
-            ah_num,
-            reserved: 0,
-        })
+        self.hca.describe_ah(ah_num, user)
     }
 
     fn set_interfaces(&self, rtnl: &Rtnl, interfaces: &[ARef<NetDevice>]) -> Result {
@@ -179,7 +174,7 @@ impl Adapter for Device {
     }
 
     fn clock(&self) -> Option<&dyn Clock> {
-        Some(&SystemClock)
+        Some(&*self.clock)
     }
 
     fn settings(&self) -> &[Setting] {

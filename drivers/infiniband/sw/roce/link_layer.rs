@@ -12,7 +12,12 @@ use crate::{
     statistics::PacketStatistics,
     transmit::{Targets, Transmitter},
 };
-use kernel::{cpu::CpuId, prelude::*, sync::Arc};
+use kernel::{
+    cpu::CpuId,
+    prelude::*,
+    static_lock_class,
+    sync::{Arc, LockClassKey},
+};
 use rrdma_abstractions::{
     deferred::{is_online, Wake},
     net::{has_backlog, is_receiving, Form, Frame, Rtnl, Socket},
@@ -143,6 +148,10 @@ impl LinkLayer for Roce {
     #[inline]
     fn end(transmitter: &mut Transmitter<'_>) -> Sent {
         transmitter.sent
+    }
+
+    fn multicast_classes() -> [Pin<&'static LockClassKey>; 2] {
+        [static_lock_class!(), static_lock_class!()]
     }
 
     fn join(&self, group: Gid) -> Result {

@@ -76,6 +76,7 @@ counters! {
     SentSlices = c"sent_slices",
     ReceivedSlices = c"rcvd_slices",
     StraySlices = c"rcvd_stray_slices",
+    Injected = c"lost_injected",
     // These are optional.
     SentBatches = c"sent_batches",
     ReceivedBatches = c"rcvd_batches",

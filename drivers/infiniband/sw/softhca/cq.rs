@@ -14,7 +14,7 @@ use kernel::{
 use record::Format;
 use rrdma_abstractions::{fifo::Fifo, mm::Backing, new_spinlock_bh, sync::SpinLockBh, uapi};
 use rrdma_core::{
-    clock::{Clock, SystemClock},
+    clock::Clock,
     provider::{CompletionQueue, CqInit, UserData},
     verbs::{CqEvent, Events, Notify, WorkCompletion},
 };
@@ -69,7 +69,8 @@ enum Entries {
     Kernel {
         inner: Pin<KBox<SpinLockIrq<Inner<Fifo<WorkCompletion>>>>>,
         capacity: u32,
-        stamped: bool,
+        /// If its completions are stamped.
+        clock: Option<Arc<dyn Clock>>,
     },
 }
 
@@ -96,12 +97,12 @@ impl Entries {
         ))
     }
 
-    fn for_kernel(init: &CqInit) -> Result<Self> {
+    fn for_kernel(init: &CqInit, clock: &Arc<dyn Clock>) -> Result<Self> {
         let inner = Inner::new(Fifo::new(init.entries as usize)?);
         Ok(Self::Kernel {
             inner: KBox::pin_init(new_spinlock_irq!(inner), GFP_KERNEL_ACCOUNT)?,
             capacity: init.entries,
-            stamped: init.stamped,
+            clock: init.stamped.then(|| clock.clone()),
         })
     }
 }
@@ -119,10 +120,15 @@ pub struct Cq(Arc<Queue>);
 pub(crate) struct Overflow;
 
 impl Cq {
-    /// See [`Provider::create_cq`](rrdma_core::provider::Provider::create_cq).
-    pub fn new(init: CqInit, user: Option<&mut UserData<'_>>) -> Result<Self> {
+    /// See [`Provider::create_cq`](rrdma_core::provider::Provider::create_cq). `clock` is the
+    /// device's. Only one with the system's clock can stamp completions for user space.
+    pub fn new(
+        init: CqInit,
+        user: Option<&mut UserData<'_>>,
+        clock: &Arc<dyn Clock>,
+    ) -> Result<Self> {
         let entries = match user {
-            None => Entries::for_kernel(&init)?,
+            None => Entries::for_kernel(&init, clock)?,
             Some(user) => Entries::for_user(&init, user)?,
         };
         let events = init.events;
@@ -147,10 +153,10 @@ impl Cq {
                 inner.take_arming();
                 (is_lost, inner.event(completion, is_lost))
             }
-            Entries::Kernel { inner, stamped, .. } => {
+            Entries::Kernel { inner, clock, .. } => {
                 let mut inner = inner.lock();
-                let mut entry =
-                    WorkCompletion::new(qp, *completion, stamped.then(|| SystemClock.stamp()));
+                let stamp = clock.as_ref().map(|clock| clock.stamp());
+                let mut entry = WorkCompletion::new(qp, *completion, stamp);
                 entry.interface = completion.source.map_or(0, |_| interface);
                 let is_lost = inner.entries.push(entry).is_err();
                 (is_lost, inner.event(completion, is_lost))

@@ -9,11 +9,11 @@ use crate::{
     multicast::Groups,
     port::{Port, Workers},
     qp::Qp,
-    task::{Task, Tasks},
+    task::{key, Task, Tasks},
 };
 use core::iter;
 use kernel::{prelude::*, sync::Arc};
-use rrdma_abstractions::sync::Table;
+use rrdma_abstractions::{sync::Table, uapi};
 use rrdma_core::{
     ids::IdSequence,
     provider::{QpInit, Tuning, UserData},
@@ -25,12 +25,13 @@ use rrdma_wire::{Bth, Gid, Qpn, SEGMENT_HEAD_LEN};
 /// The destination QP of every multicast packet.
 const MULTICAST_QP: Qpn = Qpn::new(0xff_ffff);
 
+const SMI: u32 = 0;
 const GSI: u32 = 1;
 
 /// 0 and 1 are for management, and the last number means multicast.
 const ORDINARY_NUMBERS: core::ops::Range<u32> = 2..0xff_ffff;
 
-/// A channel adapter with one port, on the link layer `L`.
+/// A channel adapter on the link layer `L`.
 pub struct Hca<L: LinkLayer> {
     port: Arc<Port<L>>,
     tasks: Arc<Tasks<L>>,
@@ -76,6 +77,7 @@ impl<L: LinkLayer> Hca<L> {
         let is_free =
             |number| ORDINARY_NUMBERS.contains(&number) && self.tasks.get(number).is_none();
         let number = match init.kind {
+            QpType::Smi => SMI,
             QpType::Gsi => GSI,
             _ => self.numbers.find(is_free).ok_or(ENOMEM)?,
         };
@@ -87,6 +89,14 @@ impl<L: LinkLayer> Hca<L> {
             init,
             user,
         )
+    }
+
+    /// See [`Adapter::describe_ah`](rrdma_core::provider::Adapter::describe_ah).
+    pub fn describe_ah(&self, ah_num: u32, user: &mut UserData<'_>) -> Result {
+        user.reply(&uapi::rxe_create_ah_resp {
+            ah_num,
+            reserved: 0,
+        })
     }
 
     /// Counts a packet that the link layer drops, and adds that to `rrdma events`.
@@ -125,7 +135,7 @@ impl<L: LinkLayer> Hca<L> {
         while let Some(number) = packets.peek().map(|packet| Bth::destination(packet)) {
             let its =
                 iter::from_fn(|| packets.next_if(|packet| Bth::destination(packet) == number));
-            match number.and_then(|number| self.tasks.get(number.get())) {
+            match number.and_then(|number| self.tasks.get(key(header.port(), number))) {
                 Some(task) => Task::on_packets(&task, frame, header, its),
                 None => self.drop_strays(header, number, its.count()),
             }
@@ -147,7 +157,12 @@ impl<L: LinkLayer> Hca<L> {
         }
     }
 
-    /// Likewise for one packet to a multicast group, which every attached queue pair gets.
+    /// Whether any queue pair is attached to a multicast group.
+    pub fn has_members(&self, group: Gid) -> bool {
+        self.groups.members(group).next().is_some()
+    }
+
+    /// Takes one packet to a multicast group, which every attached queue pair of its port gets.
     #[inline(never)]
     pub fn receive_multicast(
         &self,
@@ -162,6 +177,8 @@ impl<L: LinkLayer> Hca<L> {
                 .groups
                 .members(group)
                 .filter_map(|number| self.tasks.get(number))
+                // One that has no port yet counts the packet as dropped.
+                .filter(|task| [0, header.port()].contains(&task.state.lock().partition.port))
             {
                 Task::on_packets(&task, frame, header, iter::once(packet));
                 delivered = true;

@@ -4,7 +4,8 @@
 //!
 //! The protocol is in `rrdma_transport`. This crate gives it queues and memory, in the formats of
 //! the stock rxe provider, and a [`LinkLayer`] gives it a network. A driver makes an [`Hca`], has
-//! that make its verbs objects, and hands it the packets that arrive. An [`Hca`] has one port.
+//! that make its verbs objects, and hands it the packets that arrive. The ports of an
+//! [`Hca`] share its QP numbers, its counters and its congestion control.
 //!
 //! # Lock order
 //!
@@ -35,11 +36,13 @@ mod work_queues;
 pub use counters::{Counter, QpStatistics, Statistics, COUNTER_NAMES};
 pub use cq::Cq;
 pub use hca::Hca;
-pub use limits::{CAPABILITIES, LIMITS};
+pub use limits::{CAPABILITIES, LIMITS, RXE_ABI};
 pub use link_layer::{
-    Flow, Header, LinkLayer, OutgoingSegment, Path, Segment, SegmentPayload, Sender, Sent, Wait,
+    Flow, Header, LinkLayer, OutgoingSegment, Partition, Path, Segment, SegmentPayload, Sender,
+    Sent, Wait,
 };
 pub use loopback::{LoopbackQueue, Packets};
+pub use out_of_order::run_flags;
 pub use port::Workers;
 pub use qp::Qp;
 pub use srq::Srq;

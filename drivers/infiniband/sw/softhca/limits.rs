@@ -3,7 +3,7 @@
 //! What a soft HCA can do, and how much of it.
 
 use rrdma_abstractions::uapi;
-use rrdma_core::device::{Limits, OnDemand};
+use rrdma_core::device::{Limits, OnDemand, UserAbi};
 use rrdma_transport::{MAX_MESSAGE, MAX_RD_ATOMIC};
 
 /// Memory is the real limit on most of these, and it is charged to whoever asks.
@@ -46,3 +46,10 @@ pub const CAPABILITIES: u64 = (uapi::IB_UVERBS_DEVICE_CURR_QP_STATE_MOD
     | uapi::IB_UVERBS_DEVICE_MEM_WINDOW_TYPE_2B
     | uapi::IB_UVERBS_DEVICE_FLUSH_GLOBAL
     | uapi::IB_UVERBS_DEVICE_ATOMIC_WRITE) as u64;
+
+/// What makes libibverbs choose its stock rxe provider.
+pub const RXE_ABI: UserAbi = UserAbi {
+    driver_id: uapi::RDMA_DRIVER_RXE,
+    version: 2,
+    has_timestamps: false,
+};

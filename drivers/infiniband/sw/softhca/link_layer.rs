@@ -7,11 +7,18 @@ use crate::{
     loopback::{LoopbackQueue, Packets},
 };
 use core::ops::Range;
-use kernel::{cpu::CpuId, prelude::*, sync::Arc};
+use kernel::{
+    cpu::CpuId,
+    prelude::*,
+    sync::{Arc, LockClassKey},
+};
 use rrdma_abstractions::{deferred::Wake, mm::Pages};
-use rrdma_core::verbs::{Address, Filter, Traffic, UdSource};
+use rrdma_core::{
+    reasons::Why,
+    verbs::{Address, Filter, Traffic, UdSource},
+};
 use rrdma_transport::{Backpressure, Fault, Instant, SendError};
-use rrdma_wire::{Gid, Grh, Mtu, Qpn, SEGMENT_HEAD_LEN};
+use rrdma_wire::{pkey_matches, Gid, Grh, Mtu, Qpn, SEGMENT_HEAD_LEN};
 
 /// Carries packets, from their BTH to their pad, between ports. All that wraps those is its own
 /// affair, the ICRC included.
@@ -104,6 +111,16 @@ pub trait LinkLayer: Sized + Send + Sync + 'static {
     /// Ends a run.
     fn end(transmitter: &mut Self::Transmitter<'_>) -> Sent;
 
+    /// Says why the network has lost packets of this run, where the link layer can know that.
+    #[inline]
+    fn take_loss(_transmitter: &mut Self::Transmitter<'_>) -> Option<Why> {
+        None
+    }
+
+    /// The lockdep classes of the two locks that are held around [`LinkLayer::join`]. They are each
+    /// link layer's own, since one takes a lock there that the users of another hold already.
+    fn multicast_classes() -> [Pin<&'static LockClassKey>; 2];
+
     /// Has the port receive what is sent to a multicast group. May sleep. Calls of this and of
     /// [`LinkLayer::leave`] alternate for a group, and do not overlap.
     fn join(&self, group: Gid) -> Result;
@@ -135,6 +152,24 @@ pub trait Path: Send + Unpin {
 
 /// See [`LinkLayer::Header`].
 pub trait Header: Copy + Send + Unpin {
+    /// The port that the packets have arrived at.
+    #[inline]
+    fn port(&self) -> u8 {
+        1
+    }
+
+    /// Whether a QP may take one of the packets, which has `pkey`.
+    #[inline]
+    fn admits(&self, partition: Partition, pkey: u16) -> bool {
+        pkey_matches(partition.pkey, pkey)
+    }
+
+    /// Whether they come from another device.
+    #[inline]
+    fn is_foreign(&self) -> bool {
+        self.interface() != 0
+    }
+
     /// Whether the network has marked the packet as congested.
     fn is_marked(&self) -> bool;
 
@@ -149,6 +184,17 @@ pub trait Header: Copy + Send + Unpin {
 
     /// What a completion for the kernel gives as its interface.
     fn interface(&self) -> u32;
+}
+
+/// The port that a QP is on, and its place in that port's P_Key table.
+#[derive(Clone, Copy, Default)]
+pub struct Partition {
+    /// The port's number, or 0 in the reset state.
+    pub port: u8,
+    /// The place. QP0 and QP1 have none: they serve all partitions of their port.
+    pub index: Option<u8>,
+    /// What the table had there when the QP was last modified.
+    pub pkey: u16,
 }
 
 /// A large segment to send, without its payload.
@@ -204,6 +250,8 @@ pub struct Sender<'a, L: LinkLayer> {
     /// Only a QP that would never send a packet again has this. None of its packets may be dropped
     /// on this machine for lack of room.
     pub backpressure: Option<&'a mut Backpressure>,
+    /// Where it sends from.
+    pub partition: Partition,
     /// Where to count its packets.
     pub statistics: QpStatistics<'a>,
     /// They count them too.

@@ -6,7 +6,7 @@ use crate::{limits::LIMITS, link_layer::LinkLayer, port::Port};
 use kernel::{
     prelude::*,
     rbtree::{RBTree, RBTreeNodeReservation},
-    sync::{new_mutex, Arc, Mutex},
+    sync::{Arc, Mutex},
 };
 use rrdma_abstractions::{new_spinlock_bh, sync::SpinLockBh};
 use rrdma_wire::{Gid, Qpn};
@@ -25,9 +25,10 @@ pub(crate) struct Groups<L> {
 
 impl<L: LinkLayer> Groups<L> {
     pub(crate) fn new(port: Arc<Port<L>>) -> Result<Arc<Self>> {
+        let [_, class] = L::multicast_classes();
         let groups = pin_init!(Self {
             port,
-            count <- new_mutex!(0),
+            count <- Mutex::new(0, c"Groups::count", class),
             members <- new_spinlock_bh!(RBTree::new()),
         });
         Arc::pin_init(groups, GFP_KERNEL)

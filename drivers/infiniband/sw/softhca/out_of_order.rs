@@ -22,7 +22,7 @@ const LIMIT: usize = 64 << 20;
 /// For memory that a run of a QP's task allocates, which is charged to the QP's owner. The run
 /// cannot reclaim, and a cgroup's page cache always fills it. So the charge may go over the limit,
 /// as a socket's does.
-pub(crate) fn run_flags() -> Flags {
+pub fn run_flags() -> Flags {
     GFP_ATOMIC | (GFP_KERNEL_ACCOUNT & !GFP_KERNEL) | __GFP_NOWARN
 }
 

@@ -4,16 +4,16 @@
 
 use crate::{
     cq::Cq,
-    link_layer::{Flow, LinkLayer, Path},
+    link_layer::{Flow, LinkLayer, Partition, Path},
     multicast::{Attachment, Groups},
     port::Port,
     srq::Srq,
-    task::{Receives, State, Task, Tasks, Transport},
+    task::{key, Receives, State, Task, Tasks, Transport},
     work_queues::{RecvQueue, SendQueue},
 };
 use kernel::{
     prelude::*,
-    sync::{new_mutex, Arc, Mutex},
+    sync::{Arc, Mutex},
 };
 use rrdma_abstractions::{deferred::Deferred, mm::Backing, new_deferred, sync::Entry, uapi};
 use rrdma_core::{
@@ -52,7 +52,7 @@ impl<L: LinkLayer> Qp<L> {
     ) -> Result<Self> {
         let wanted = init.capacity;
         let send_sges = wanted.send_sges.max(1);
-        let is_datagram = matches!(init.kind, QpType::Ud | QpType::Gsi);
+        let is_datagram = matches!(init.kind, QpType::Ud | QpType::Gsi | QpType::Smi);
         // A program fills its rings itself, so it pays for no more of them than it has used.
         let backing = match user {
             Some(_) => Backing::OnTouch,
@@ -107,12 +107,15 @@ impl<L: LinkLayer> Qp<L> {
         );
 
         let overrides = (init.kind == QpType::Rc).then(Overrides::default);
+        let key = key(init.port, number);
         let task = Task::new(port.clone(), tasks.clone(), number, init, state, is_kernel)?;
         let task = new_deferred!(task, Some(port.workers.threads.clone()));
+        let [class, _] = L::multicast_classes();
+        let attachments = Mutex::new(KVVec::new(), c"Qp::attachments", class);
         Ok(Self {
-            attachments: KBox::pin_init(new_mutex!(KVVec::new()), GFP_KERNEL_ACCOUNT)?,
+            attachments: KBox::pin_init(attachments, GFP_KERNEL_ACCOUNT)?,
             groups: groups.clone(),
-            task: tasks.insert(number.get(), task)?,
+            task: tasks.insert(key, task)?,
             capacity,
             overrides,
         })
@@ -177,7 +180,11 @@ impl<L: LinkLayer> QueuePair for Qp<L> {
             } else if path.is_some() {
                 state.path = path;
             }
-            state.pkey = attributes.pkey;
+            state.partition = Partition {
+                port: attributes.port,
+                index: (task.number.get() > 1).then_some(attributes.pkey_index as u8),
+                pkey: attributes.pkey,
+            };
             state.paging.configure(attributes);
             Task::announce(task, transition.to);
             Ok(())

@@ -81,8 +81,17 @@ const FLUSH_DELAY_NS: u64 = 1_000_000;
 /// it cannot meet until then.
 const BLOCKED_NS: u64 = 1_000_000;
 
-/// The tasks of one port, by QP number.
+/// The tasks of one HCA, by their [`key`].
 pub(crate) type Tasks<L> = Table<Deferred<Task<L>>>;
+
+/// A QP's number, with its port above that if it is QP0 or QP1, since each port has those.
+#[inline]
+pub(crate) fn key(port: u8, number: Qpn) -> u32 {
+    match number.get() {
+        number @ ..=1 => (u32::from(port.wrapping_sub(1)) << 24) | number,
+        number => number,
+    }
+}
 
 type Locked<'a, L> = SpinLockBhGuard<'a, State<L>>;
 
@@ -149,9 +158,10 @@ impl<L: LinkLayer> Task<L> {
                 Receives::Shared(srq) => srq.domain().clone(),
             },
         };
+        let key = key(init.port, number);
         let work = move || Waker {
             tasks: tasks.clone(),
-            number,
+            key,
         };
         let waker: Arc<dyn Wake> = Arc::new(work(), GFP_KERNEL_ACCOUNT)?;
         let posting = is_kernel.then(|| Posting::new(&mut state)).transpose()?;
@@ -345,6 +355,7 @@ impl<L: LinkLayer> Task<L> {
                     group: state.counters.as_deref(),
                 },
                 flows: &mut state.flows,
+                partition: state.partition,
                 now,
             };
             let (queues, paging) = (&mut state.queues, &mut state.paging);
@@ -355,7 +366,7 @@ impl<L: LinkLayer> Task<L> {
                 run: &mut run,
                 cork: &mut state.cork,
                 reassembly: &mut state.reassembly,
-                pkey: state.pkey,
+                partition: state.partition,
                 now,
             });
             run.takes_sends |= transport.has_failed();

@@ -24,6 +24,7 @@ fn state(id: &Id) -> u8 {
         IdState::Idle => 0,
         IdState::Probing(_) => 1,
         IdState::AddressResolved => 2,
+        IdState::AskingForPath => 3,
         IdState::RouteResolved => 4,
         IdState::Exchanging(_) if id.connection().is_some_and(|c| c.is_ending()) => 6,
         IdState::Exchanging(_) => 5,
@@ -100,11 +101,13 @@ pub(super) fn get(request: &Request<'_>, reply: &mut Messages<'_>) -> Answer {
 
 pub(super) fn dump(request: &Request<'_>, at: &mut u32, to: &mut Messages<'_>) -> Answer {
     let device = device(request)?;
-    // A link has one port. `rdma` asks with it and without, and would show a wildcard twice.
-    let takes_wildcards = port(request, &device)?.is_none();
+    // `rdma` asks for each port and without one, and would show a wildcard several times.
+    let wanted = port(request, &device)?.map(|port| port.number());
+    let is_wanted =
+        |id: &Id| wanted.is_none() || wanted == id.source.as_ref().map(|it| it.port().number());
     Manager::get()?.with(|table| {
         while let Some((handle, id)) = table.next_on(device.index(), *at) {
-            if let Some(user) = user(id).filter(|_| takes_wildcards || id.source.is_some()) {
+            if let Some(user) = user(id).filter(|_| is_wanted(id)) {
                 add_about(to, &device, None, |message| {
                     message.nest(uapi::RDMA_NLDEV_ATTR_RES_CM_ID, |list| {
                         list.nest(uapi::RDMA_NLDEV_ATTR_RES_CM_ID_ENTRY, |entry| {

@@ -4,11 +4,9 @@
 //!
 //! No provider has vendor options, so those of enhanced connection establishment are ignored.
 
-use super::{
-    refusals::{of_command, of_message},
-    Call, ChannelFile,
-};
+use super::{Call, ChannelFile};
 use crate::{
+    cma::refusals::{of_command, of_message},
     cma::{ConnParam, Id},
     reasons::VerbResult,
     verbs::QpType,

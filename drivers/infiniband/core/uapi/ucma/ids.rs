@@ -2,13 +2,10 @@
 
 //! Commands that make an ID, move it, and give it its options, addresses and groups.
 
-use super::{
-    address,
-    refusals::{of_binding, of_command, of_resolving},
-    Call, ChannelFile,
-};
+use super::{address::Endpoint, Call, ChannelFile};
 use crate::{
-    cma::{Creator, Id},
+    cma::refusals::{of_binding, of_command, of_resolving},
+    cma::{Creator, Handle, Id},
     reasons::VerbResult,
     uapi::user::Buffer,
     verbs::QpType,
@@ -91,36 +88,96 @@ impl ChannelFile {
         }
     }
 
-    pub(super) fn bind(&self, call: &Call) -> VerbResult {
+    pub(super) fn bind_ip(&self, call: &Call) -> VerbResult {
         let request: uapi::rdma_ucm_bind_ip = of_command(call.request())?;
-        let local = of_command(address::parse(request.addr).and_then(|it| it.ok_or(EINVAL)))?;
-        of_binding(
-            self.with_table(request.id, |table| table.bind(request.id, local)),
-            local,
+        self.bind_to(request.id, Endpoint::of_ip(request.addr))
+    }
+
+    pub(super) fn bind(&self, call: &Call) -> VerbResult {
+        let request: uapi::rdma_ucm_bind = of_command(call.request())?;
+        self.bind_to(
+            request.id,
+            Endpoint::of_storage(&request.addr, request.addr_size),
         )
     }
 
-    pub(super) fn resolve_address(&self, call: &Call) -> VerbResult {
-        let request: uapi::rdma_ucm_resolve_ip = of_command(call.request())?;
-        let local = of_command(address::parse(request.src_addr))?;
-        let remote = of_command(address::parse(request.dst_addr).and_then(|it| it.ok_or(EINVAL)))?;
-        let begun = self.with_table(request.id, |table| {
-            table.resolve_address(request.id, local, remote, request.timeout_ms)
+    fn bind_to(&self, handle: Handle, local: Result<Option<Endpoint>>) -> VerbResult {
+        let local = of_command(local.and_then(|it| it.ok_or(EINVAL)))?;
+        let bound = self.with_table(handle, |table| {
+            table.change(handle, |id| id.set_family(local.family()?))?;
+            table.bind(handle, local.address)
         });
-        of_resolving(begun, local, remote)
+        of_binding(bound, local.address)
+    }
+
+    pub(super) fn resolve_ip(&self, call: &Call) -> VerbResult {
+        let request: uapi::rdma_ucm_resolve_ip = of_command(call.request())?;
+        let ends = [request.src_addr, request.dst_addr].map(Endpoint::of_ip);
+        self.resolve(request.id, ends, request.timeout_ms)
+    }
+
+    pub(super) fn resolve_address(&self, call: &Call) -> VerbResult {
+        let request: uapi::rdma_ucm_resolve_addr = of_command(call.request())?;
+        let local = Endpoint::of_storage(&request.src_addr, request.src_size);
+        let remote = Endpoint::of_storage(&request.dst_addr, request.dst_size);
+        self.resolve(request.id, [local, remote], request.timeout_ms)
+    }
+
+    fn resolve(
+        &self,
+        handle: Handle,
+        [local, remote]: [Result<Option<Endpoint>>; 2],
+        timeout_ms: u32,
+    ) -> VerbResult {
+        let (local, remote) = (
+            of_command(local)?,
+            of_command(remote.and_then(|it| it.ok_or(EINVAL)))?,
+        );
+        let from = local.map(|local| local.address);
+        let begun = self.with_table(handle, |table| {
+            let family = match local {
+                Some(local) if local.native.is_some() != remote.native.is_some() => Err(EINVAL),
+                Some(local) => local.family(),
+                None => Ok(remote.native.map(|(pkey, _)| (pkey, None))),
+            };
+            table.change(handle, |id| id.set_family(family?))?;
+            table.resolve_address(handle, from, remote.address, timeout_ms)?;
+            table.change(handle, |id| {
+                id.service = remote.native.map(|(_, service)| service);
+                Ok(())
+            })
+        });
+        of_resolving(begun, from, remote.address)
     }
 
     pub(super) fn resolve_route(&self, call: &Call) -> Result {
         let request: uapi::rdma_ucm_resolve_route = call.request()?;
-        self.with_id(request.id, Id::resolve_route)
+        self.with_table(request.id, |table| {
+            table.resolve_route(request.id, request.timeout_ms)
+        })
+    }
+
+    pub(super) fn join_ip(&self, call: &Call) -> Result {
+        let request: uapi::rdma_ucm_join_ip_mcast = call.request()?;
+        let reply = call.reply(request.response)?;
+        let group = Endpoint::of_ip(request.addr)?.ok_or(EINVAL)?.address.ip();
+        let id = self.with_table(request.id, |table| {
+            table.join(request.id, group, false, request.uid)
+        })?;
+        reply.send(&uapi::rdma_ucm_create_id_resp { id })
     }
 
     pub(super) fn join(&self, call: &Call) -> Result {
-        let request: uapi::rdma_ucm_join_ip_mcast = call.request()?;
+        let request: uapi::rdma_ucm_join_mcast = call.request()?;
         let reply = call.reply(request.response)?;
-        let group = address::parse(request.addr)?.ok_or(EINVAL)?.ip();
+        let group = Endpoint::of_storage(&request.addr, request.addr_size)?.ok_or(EINVAL)?;
+        let only_sends = match u32::from(request.join_flags) {
+            uapi::RDMA_MC_JOIN_FLAG_FULLMEMBER => false,
+            uapi::RDMA_MC_JOIN_FLAG_SENDONLY_FULLMEMBER => true,
+            _ => return Err(EINVAL),
+        };
         let id = self.with_table(request.id, |table| {
-            table.join(request.id, group, request.uid)
+            table.join(request.id, group.address.ip(), only_sends, request.uid)
         })?;
         reply.send(&uapi::rdma_ucm_create_id_resp { id })
     }

@@ -5,15 +5,43 @@
 use super::{address, Call, ChannelFile};
 use crate::{
     cma::{Id, IdState},
-    device::DEFAULT_PKEY,
     verbs::{QpChange, QpState},
 };
-use core::mem::offset_of;
+use core::{mem::offset_of, net::SocketAddr};
 use kernel::prelude::*;
 use rrdma_abstractions::uapi;
+use rrdma_wire::{
+    mad::{cm::ServiceId, sa},
+    Gid,
+};
 
-/// A path record's way of saying that a value is exact.
-const EXACTLY: u8 = 2;
+/// `struct rdma_ucm_query_path_resp`, with its first `struct ib_path_rec_data`.
+#[derive(zerocopy_derive::IntoBytes, zerocopy_derive::Immutable)]
+#[repr(C)]
+struct PathResponse {
+    paths: [u32; 2],
+    flags: [u32; 2],
+    record: sa::Record,
+}
+
+fn has_route(id: &Id) -> bool {
+    matches!(id.state, IdState::RouteResolved | IdState::Exchanging(_))
+}
+
+/// As much of its path as it has.
+fn path(id: &Id) -> sa::PathRecord {
+    let mut path = id
+        .path
+        .as_ref()
+        .map(sa::PathRecord::from)
+        .unwrap_or_default();
+    if let Some(source) = &id.source {
+        (path.source, path.pkey) = (source.gid, source.pkey);
+    }
+    // The ACK timeout is twice the lifetime, and both are exponents (IBTA 12.7.34).
+    path.packet_life = sa::Selected::exactly(id.ack_timeout().saturating_sub(1));
+    path
+}
 
 fn route(id: &Id) -> uapi::rdma_ucm_query_route_resp {
     let mut response = uapi::rdma_ucm_query_route_resp {
@@ -27,27 +55,55 @@ fn route(id: &Id) -> uapi::rdma_ucm_query_route_resp {
     response.node_guid = source.device().attributes().node_guid.to_be();
     response.ibdev_index = source.device().index();
     response.port_num = source.port().number();
-    response.num_paths = matches!(id.state, IdState::RouteResolved | IdState::Exchanging(_)).into();
+    response.num_paths = has_route(id).into();
 
-    let [record, _] = &mut response.ib_route;
-    (record.sgid, record.pkey) = (source.gid.0, DEFAULT_PKEY.to_be());
-    if let Some(path) = &id.path {
-        *record = uapi::ib_user_path_rec {
-            dgid: path.destination.0,
-            flow_label: path.flow_label.to_be(),
-            hop_limit: path.hop_limit,
-            traffic_class: path.traffic_class,
-            reversible: 1,
-            numb_path: 1,
-            mtu_selector: EXACTLY,
-            mtu: path.mtu.code().into(),
-            rate_selector: EXACTLY,
-            rate: path.rate,
-            packet_life_time_selector: EXACTLY,
-            // The ACK timeout is twice the lifetime, and both are exponents (IBTA 12.7.34).
-            packet_life_time: id.ack_timeout().saturating_sub(1),
-            ..*record
-        };
+    let ([record, _], path) = (&mut response.ib_route, path(id));
+    *record = uapi::ib_user_path_rec {
+        dgid: path.destination.0,
+        sgid: path.source.0,
+        dlid: path.destination_lid.to_be(),
+        slid: path.source_lid.to_be(),
+        flow_label: path.flow_label.to_be(),
+        hop_limit: path.hop_limit,
+        traffic_class: path.traffic_class,
+        reversible: path.is_reversible.into(),
+        numb_path: path.paths,
+        pkey: path.pkey.to_be(),
+        sl: path.service_level,
+        mtu_selector: path.mtu.selector,
+        mtu: path.mtu.value.into(),
+        rate_selector: path.rate.selector,
+        rate: path.rate.value,
+        packet_life_time_selector: path.packet_life.selector,
+        packet_life_time: path.packet_life.value,
+        ..Default::default()
+    };
+    response
+}
+
+/// Its two addresses: with `as_gids` those of the ports, and otherwise as it was given them.
+fn addresses(id: &Id, as_gids: bool) -> uapi::rdma_ucm_query_addr_resp {
+    let path = path(id);
+    let store = |end: Option<SocketAddr>, gid: Gid, service: Option<ServiceId>| {
+        let service = service.unwrap_or(ServiceId::of_port(
+            id.space,
+            end.map_or(0, |end| end.port()),
+        ));
+        match (end, id.native) {
+            (Some(end), Some(pkey)) if !as_gids => {
+                address::store_gid(Gid::from_ip(end.ip()), pkey, service)
+            }
+            _ if as_gids => address::store_gid(gid, path.pkey, service),
+            _ => address::store_ip(end),
+        }
+    };
+    let mut response = uapi::rdma_ucm_query_addr_resp::default();
+    (response.src_addr, response.src_size) = store(id.local, path.source, None);
+    (response.dst_addr, response.dst_size) = store(id.remote, path.destination, id.service);
+    if let Some(source) = &id.source {
+        response.node_guid = source.device().attributes().node_guid.to_be();
+        response.ibdev_index = source.device().index();
+        (response.port_num, response.pkey) = (source.port().number(), source.pkey.to_be());
     }
     response
 }
@@ -90,6 +146,34 @@ impl ChannelFile {
         let shortest = offset_of!(uapi::rdma_ucm_query_route_resp, ibdev_index);
         let reply = call.reply_from(request.response, shortest)?;
         reply.send(&self.with_table(request.id, |table| table.get(request.id).map(route))?)
+    }
+
+    pub(super) fn query(&self, call: &Call) -> Result {
+        const PATH_FLAGS: u32 =
+            uapi::IB_PATH_GMP | uapi::IB_PATH_PRIMARY | uapi::IB_PATH_BIDIRECTIONAL;
+
+        let request: uapi::rdma_ucm_query = call.request()?;
+        let handle = request.id;
+        match request.option {
+            option @ (uapi::RDMA_USER_CM_QUERY_ADDR | uapi::RDMA_USER_CM_QUERY_GID) => {
+                let shortest = offset_of!(uapi::rdma_ucm_query_addr_resp, ibdev_index);
+                let reply = call.reply_from(request.response, shortest)?;
+                let as_gids = option == uapi::RDMA_USER_CM_QUERY_GID;
+                reply.send(
+                    &self.with_table(handle, |table| Ok(addresses(table.get(handle)?, as_gids)))?,
+                )
+            }
+            uapi::RDMA_USER_CM_QUERY_PATH => {
+                let reply = call.reply_from(request.response, offset_of!(PathResponse, flags))?;
+                let describe = |id: &Id| PathResponse {
+                    paths: [has_route(id).into(), 0],
+                    flags: [PATH_FLAGS, 0],
+                    record: (&path(id)).into(),
+                };
+                reply.send(&self.with_table(handle, |table| table.get(handle).map(describe))?)
+            }
+            _ => Err(EOPNOTSUPP),
+        }
     }
 
     pub(super) fn query_qp_attributes(&self, call: &Call) -> Result {

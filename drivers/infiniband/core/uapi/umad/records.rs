@@ -32,6 +32,7 @@ pub(super) fn header(id: u32, peer: &Address) -> Header {
         lid: route.lid.to_be(),
         sl: route.service_level,
         path_bits: route.path_bits,
+        pkey_index: route.pkey_index,
         grh_present: route.is_global.into(),
         gid_index: route.source_index,
         hop_limit: route.hop_limit,
@@ -42,12 +43,13 @@ pub(super) fn header(id: u32, peer: &Address) -> Header {
     }
 }
 
-/// The Q_Key and the P_Key index are not looked at: each management QP has its own.
+/// The Q_Key is not looked at: each management QP has its own.
 pub(super) fn address(header: &Header) -> Address {
     let mut route = AddressRequest {
         lid: u16::from_be(header.lid),
         service_level: header.sl,
         path_bits: header.path_bits,
+        pkey_index: header.pkey_index,
         ..AddressRequest::default()
     };
     if header.grh_present != 0 {

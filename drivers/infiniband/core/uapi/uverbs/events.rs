@@ -80,6 +80,10 @@ impl EventHandler for DeviceSources {
             Event::Port(port, PortEvent::Active) => self.raise(port, Async::PortActive),
             Event::Port(port, PortEvent::Down) => self.raise(port, Async::PortError),
             Event::Port(port, PortEvent::GidChange) => self.raise(port, Async::GidChange),
+            Event::Port(port, PortEvent::LidChange) => self.raise(port, Async::LidChange),
+            Event::Port(port, PortEvent::PkeyChange) => self.raise(port, Async::PkeyChange),
+            Event::Port(port, PortEvent::SmChange) => self.raise(port, Async::SmChange),
+            Event::Port(port, PortEvent::Reregister) => self.raise(port, Async::Reregister),
             Event::Moved | Event::Removed => {
                 self.raise(0, Async::DeviceFatal);
                 self.queue.hang_up();

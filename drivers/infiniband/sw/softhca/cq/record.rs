@@ -79,6 +79,9 @@ fn record(qp: Qpn, completion: &Completion) -> uapi::rrdma_cqe {
         qp_num: qp.get(),
         src_qp: source.qp.get(),
         sl: source.service_level,
+        slid: source.lid,
+        dlid_path_bits: source.path_bits,
+        pkey_index: source.pkey_index.into(),
         port_num: 1,
         ..FromZeros::new_zeroed()
     }

@@ -5,12 +5,12 @@
 use super::{paging::Parked, run::Run, slices::Reassembly, transport::Transport};
 use crate::{
     counters::Counter,
-    link_layer::{Header, LinkLayer},
+    link_layer::{Header, LinkLayer, Partition},
     out_of_order::Bounded,
 };
 use rrdma_core::faults;
 use rrdma_transport::{BatchArrival, Cork, Instant, TransportState};
-use rrdma_wire::{pkey_matches, Kind, Middles, Packet, Slice};
+use rrdma_wire::{Kind, Middles, Packet, Slice};
 
 /// The transport's input for one run.
 pub(super) struct Input<'a, 'b, L: LinkLayer> {
@@ -18,7 +18,7 @@ pub(super) struct Input<'a, 'b, L: LinkLayer> {
     pub(super) run: &'a mut Run<'b, L>,
     pub(super) cork: &'a mut Cork,
     pub(super) reassembly: &'a mut Option<Reassembly<L::Header>>,
-    pub(super) pkey: u16,
+    pub(super) partition: Partition,
     pub(super) now: Instant,
 }
 
@@ -58,7 +58,7 @@ impl<L: LinkLayer> Input<'_, '_, L> {
                     None => self.drop_packet(header, Counter::Malformed),
                 },
                 (_, Some(refusal)) => self.drop_packet(header, refusal),
-                (Some(packet), None) if !pkey_matches(self.pkey, packet.bth.pkey) => {
+                (Some(packet), None) if !header.admits(self.partition, packet.bth.pkey) => {
                     self.drop_packet(header, Counter::BadPkey)
                 }
                 (Some(packet), None) if faults::any() => {
@@ -105,7 +105,7 @@ impl<L: LinkLayer> Input<'_, '_, L> {
 
     /// Notes what RC is about to be given.
     #[inline]
-    pub(super) fn expect(&mut self, packet: &Packet<'_>) {
+    pub(super) fn prepare_for(&mut self, packet: &Packet<'_>) {
         let is_response = packet.bth.opcode.kind().is_response();
         self.run.takes_sends |= is_response || packet.ack.is_some();
         if !is_response {
@@ -136,7 +136,7 @@ impl<L: LinkLayer> Input<'_, '_, L> {
             return false;
         }
         if let Transport::Rc(_) = self.transport {
-            self.expect(packet);
+            self.prepare_for(packet);
         }
         match self.transport {
             Transport::Rc(rc) => rc.receive(self.run, self.now, packet, header.is_marked()),

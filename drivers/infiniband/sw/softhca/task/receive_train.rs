@@ -18,11 +18,10 @@ use crate::{
     out_of_order::Bounded,
 };
 use core::iter::Peekable;
-use rrdma_core::faults;
+use rrdma_core::{faults, verbs::Direction};
 use rrdma_transport::{AccessType, BatchArrival, Fault, Inbound, Sge};
 use rrdma_wire::{
-    pkey_matches, Loan, Middles, Mtu, Packet, SegmentForm, Train, BTH_LEN, MAX_HEADERS_LEN,
-    SEGMENT_HEAD_LEN,
+    Loan, Middles, Mtu, Packet, SegmentForm, Train, BTH_LEN, MAX_HEADERS_LEN, SEGMENT_HEAD_LEN,
 };
 
 /// The most middle packets in a train. Their list is on the stack, which for a QP's peer on the same
@@ -71,7 +70,7 @@ impl<'b, L: LinkLayer> Input<'_, 'b, L> {
         if header.is_marked() || self.run.paging().is_postponing() || faults::any() {
             return false;
         }
-        self.expect(&train.head);
+        self.prepare_for(&train.head);
         let is_taken = match self.transport {
             Transport::Rc(rc) => rc.receive_train(self.run, self.now, train, payload),
             Transport::Uc(_) | Transport::Ud(_) => false,
@@ -140,7 +139,7 @@ impl<'b, L: LinkLayer> Input<'_, 'b, L> {
     ) -> Result<(), Counter> {
         self.refusal(header).map_or(Ok(()), Err)?;
         let mtu = self.segment_mtu(SegmentForm::Whole)?;
-        let (train, loan) = self.check_segment(head, segment, mtu)?;
+        let (train, loan) = self.check_segment(header, head, segment, mtu)?;
         let packets = mtu.packets(train.len);
         if let Transport::Rc(rc) = self.transport {
             rc.on_batch(BatchArrival::Whole);
@@ -173,7 +172,7 @@ impl<'b, L: LinkLayer> Input<'_, 'b, L> {
         let (head, payload) = start.split_first_chunk().ok_or(Counter::Malformed)?;
         *start = payload;
         let segment = &Chain::new(bodies, 0);
-        let (train, None) = self.check_segment(head, segment, mtu)? else {
+        let (train, None) = self.check_segment(header, head, segment, mtu)? else {
             return Err(Counter::Malformed);
         };
         self.take_segment(
@@ -199,6 +198,7 @@ impl<'b, L: LinkLayer> Input<'_, 'b, L> {
     #[inline]
     fn check_segment<'h>(
         &self,
+        header: &L::Header,
         head: &'h [u8; SEGMENT_HEAD_LEN],
         segment: &impl Segment,
         mtu: Mtu,
@@ -206,7 +206,7 @@ impl<'b, L: LinkLayer> Input<'_, 'b, L> {
         let (train, loan) = Train::parse_segment(head, segment.size() as u32)
             .filter(|(train, _)| train.packets(mtu).is_some())
             .ok_or(Counter::Malformed)?;
-        let is_member = pkey_matches(self.pkey, train.head.bth.pkey);
+        let is_member = header.admits(self.partition, train.head.bth.pkey);
         is_member.then_some((train, loan)).ok_or(Counter::BadPkey)
     }
 
@@ -267,7 +267,7 @@ impl<'b, L: LinkLayer> Input<'_, 'b, L> {
     #[inline(never)]
     pub(super) fn take_slowly(&mut self, header: &L::Header, packet: &Packet<'_>, bytes: &[u8]) {
         // What has never left the device has had its occasion as it was sent.
-        if faults::any() && header.interface() != 0 && self.run.loses(bytes) {
+        if faults::any() && header.is_foreign() && self.run.loses(bytes, Direction::Ingress) {
             return;
         }
         self.take(header, packet, bytes);

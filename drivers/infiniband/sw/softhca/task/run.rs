@@ -14,7 +14,10 @@ use crate::{
     link_layer::{LinkLayer, Sender, Sent},
 };
 use rrdma_abstractions::trace;
-use rrdma_core::{faults, verbs::QpEvent};
+use rrdma_core::{
+    faults,
+    verbs::{Direction, QpEvent},
+};
 use rrdma_transport::{
     self as transport, AccessType, Atomic, Bind, Completion, DatagramHost, Destination, Event,
     Fault, Host, Origin, Outgoing, OutgoingTrain, Payload, Reason, RecvRequest, Register, Remote,
@@ -123,6 +126,9 @@ impl<'a, L: LinkLayer> Run<'a, L> {
     pub(super) fn end(&mut self) -> Outcome {
         if let Some(path) = self.path {
             L::flush(&mut self.transmitter, path);
+        }
+        if let Some(why) = L::take_loss(&mut self.transmitter) {
+            self.task.explain(why);
         }
         let mut sent = L::end(&mut self.transmitter);
         // What the budget has held back can go at once, whatever else is waiting.
@@ -246,7 +252,7 @@ impl<L: LinkLayer> Host for Run<'_, L> {
         }: Outgoing<'_>,
     ) -> Result<(), SendError> {
         let left = self.budget.checked_sub(1).ok_or(SendError::Busy)?;
-        if faults::any() && self.loses(headers) {
+        if faults::any() && self.loses(headers, Direction::Egress) {
             self.budget = left;
             return Ok(());
         }

@@ -4,7 +4,7 @@
 
 use super::{paging::Paging, slices::Reassembly, Transport};
 use crate::{
-    link_layer::{Flow, LinkLayer},
+    link_layer::{Flow, LinkLayer, Partition},
     srq::Srq,
     work_queues::{RecvQueue, SendQueue},
 };
@@ -41,7 +41,7 @@ pub(crate) struct State<L: LinkLayer> {
     pub(super) queues: WorkQueues,
     /// A connection's path, or that of a datagram QP's latest send.
     pub(crate) path: Option<L::Path>,
-    pub(crate) pkey: u16,
+    pub(crate) partition: Partition,
     pub(crate) paging: Paging<L::Header>,
     /// Those of its group in `rdma statistic qp`.
     pub(crate) counters: Option<Arc<QpCounters>>,
@@ -69,7 +69,7 @@ impl<L: LinkLayer> State<L> {
                 aimed_at: Default::default(),
             },
             path: None,
-            pkey: 0,
+            partition: Partition::default(),
             paging: Paging::new(),
             counters: None,
             flows: KVec::new(),

@@ -72,7 +72,9 @@ impl Transport {
         match kind {
             QpType::Rc => new_rc(capacity, is_kernel).map(Self::Rc),
             QpType::Uc => Uc::new(capacity).map(Self::Uc).ok_or(ENOMEM),
-            QpType::Ud | QpType::Gsi => Ud::new(number, capacity).map(Self::Ud).ok_or(ENOMEM),
+            QpType::Ud | QpType::Gsi | QpType::Smi => {
+                Ud::new(number, capacity).map(Self::Ud).ok_or(ENOMEM)
+            }
             _ => Err(EOPNOTSUPP),
         }
     }

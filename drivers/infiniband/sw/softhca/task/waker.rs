@@ -6,16 +6,15 @@ use super::{Task, Tasks};
 use crate::link_layer::LinkLayer;
 use kernel::sync::Arc;
 use rrdma_abstractions::deferred::{Deferred, Wake, Work};
-use rrdma_wire::Qpn;
 
 pub(super) struct Waker<L: LinkLayer> {
     pub(super) tasks: Arc<Tasks<L>>,
-    pub(super) number: Qpn,
+    pub(super) key: u32,
 }
 
 impl<L: LinkLayer> Wake for Waker<L> {
     fn wake(&self) {
-        if let Some(task) = self.tasks.get(self.number.get()) {
+        if let Some(task) = self.tasks.get(self.key) {
             task.schedule();
         }
     }
@@ -24,7 +23,7 @@ impl<L: LinkLayer> Wake for Waker<L> {
 /// As work, it makes the run in a softirq.
 impl<L: LinkLayer> Work for Waker<L> {
     fn run(this: &Deferred<Self>) {
-        if let Some(task) = this.tasks.get(this.number.get()) {
+        if let Some(task) = this.tasks.get(this.key) {
             Task::resume(&task);
         }
     }

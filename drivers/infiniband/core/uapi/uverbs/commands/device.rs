@@ -145,6 +145,8 @@ pub(in crate::uapi::uverbs) fn describe_port(
         lmc: subnet.lmc,
         sm_lid: subnet.sm_lid,
         sm_sl: subnet.sm_sl,
+        subnet_timeout: subnet.timeout,
+        bad_pkey_cntr: subnet.bad_pkeys.into(),
         max_msg_sz: device.attributes().limits.message_bytes,
         gid_tbl_len: port.gid_table_len() as u32,
         pkey_tbl_len: status.pkeys().len() as u16,

@@ -117,6 +117,7 @@ impl Command for uapi::ib_uverbs_create_ah {
             lid: self.attr.dlid,
             path_bits: self.attr.src_path_bits,
             service_level: self.attr.sl,
+            pkey_index: 0,
             is_global: self.attr.is_global != 0,
             destination: Gid(self.attr.grh.dgid),
             source_index: self.attr.grh.sgid_index,

@@ -48,6 +48,7 @@ fn create<T: IntoBytes + Immutable>(
         // With a shared queue, these two may hold anything.
         let own = |size| if srq.is_some() { 0 } else { size };
         let made_from = QpRequest {
+            port: 0,
             kind: kind(request.qp_type)?,
             pd: objects.pds.get(request.pd_handle)?.use_ref(),
             send_cq: objects.cqs.get(request.send_cq_handle)?.cq.use_ref(),

@@ -124,6 +124,7 @@ fn change(request: &uapi::ib_uverbs_modify_qp) -> VerbResult<QpChange> {
             lid: to.dlid,
             path_bits: to.src_path_bits,
             service_level: to.sl,
+            pkey_index: 0,
             is_global: to.is_global != 0,
             destination: Gid(to.dgid),
             source_index: to.sgid_index,

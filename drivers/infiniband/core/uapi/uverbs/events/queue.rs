@@ -35,13 +35,17 @@ pub(super) enum Async {
     DeviceFatal = 8,
     PortActive = 9,
     PortError = 10,
+    LidChange = 11,
+    PkeyChange = 12,
+    SmChange = 13,
     SrqLimitReached = 15,
     LastReceive = 16,
+    Reregister = 17,
     GidChange = 18,
 }
 
 /// No source has more kinds of event than this.
-const MAX_KINDS: usize = 6;
+const MAX_KINDS: usize = 7;
 
 /// What a source has not had read yet.
 enum Pending {

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The reasons for the errnos of the CM's commands.
+//! The reasons for the errnos of the CM's calls, whether a process or kernel code has made them.
 
 use crate::reasons::{errno, Because, Refused, VerbResult, Why};
 use core::net::SocketAddr;
 use kernel::prelude::*;
 use rrdma_abstractions::net::NamespaceRef;
 
-/// Explains what any command can fail with.
-pub(super) fn of_command<T>(result: Result<T>) -> VerbResult<T> {
+/// Explains what any call can fail with.
+pub(crate) fn of_command<T>(result: Result<T>) -> VerbResult<T> {
     match result {
         Err(error) if error == EINVAL => result.because(Why::CmBadCall),
         Err(error) if error == ENOENT => result.because(Why::CmUnknownId),
@@ -25,7 +25,7 @@ fn is_local(address: SocketAddr) -> bool {
 }
 
 /// Explains binding to `address`.
-pub(super) fn of_binding(result: Result, address: SocketAddr) -> VerbResult {
+pub(crate) fn of_binding(result: Result, address: SocketAddr) -> VerbResult {
     let why = match result {
         Err(error) if error == EADDRINUSE => Why::CmPortInUse { address },
         Err(error) if error == EACCES => Why::CmPortPrivileged { address },
@@ -43,7 +43,7 @@ pub(super) fn of_binding(result: Result, address: SocketAddr) -> VerbResult {
 }
 
 /// Explains resolving `remote`, which binds to `local` first.
-pub(super) fn of_resolving(
+pub(crate) fn of_resolving(
     result: Result,
     local: Option<SocketAddr>,
     remote: SocketAddr,
@@ -59,7 +59,7 @@ pub(super) fn of_resolving(
 }
 
 /// Explains sending a message that has room for `most` bytes of private data.
-pub(super) fn of_message(result: Result, private: &[u8], most: u8) -> VerbResult {
+pub(crate) fn of_message(result: Result, private: &[u8], most: u8) -> VerbResult {
     match private.len() as u8 {
         len if len > most && result == Err(EINVAL) => {
             result.because(Why::CmPrivateData { len, most })
