@@ -14,6 +14,7 @@ make test-pyverbs       rdma-core's own test suite
 make test-perftest      perftest with its defaults, against C rxe in a second guest
 make test-storage       NVMe-oF under faults, and NVMe-oF and NFS against C rxe in a second guest
 make test-blktests      blktests' nvme group over RDMA, on C rxe and on rrdma
+make test-fabric        the simulated subnet under three routing engines, osmtest and perftest
 make test-applications  UCX, libfabric, qperf, fio and Open MPI
 make test-packages      install the packages in a clean guest, use them and remove them
 make fuzz               run each fuzzer for FUZZ_SECONDS
@@ -94,6 +95,9 @@ test-perftest:
 test-storage:
 	@RRDMA_MEMORY=1G $(selftests)/run slow_storage
 	@RRDMA_MEMORY=512M $(selftests)/run slow_storage_interop
+
+test-fabric:
+	@$(selftests)/run slow_fabric
 
 test-blktests:
 	@tools/blktests/run $(TESTS)
@@ -206,7 +210,7 @@ root-host-tests: root-rdma-core
 	python3 -B -m unittest discover -s tools/lint
 
 .PHONY: help modules install uninstall demo fuzz bench deb doc lint format clean
-.PHONY: test-storage test-blktests kselftest test-vng root-kselftest root-vng
+.PHONY: test-fabric test-storage test-blktests kselftest test-vng root-kselftest root-vng
 .PHONY: check test test-compile-fail test-debug test-perftest test-pyverbs test-applications test-packages
 .PHONY: root-guest root-format root-lint root-lint-scripts root-lint-host root-lint-kernel
 .PHONY: root-host-tests root-rdma-core root-deb root-doc root-test-compile-fail

@@ -42,7 +42,7 @@ new_link() {
 modules() {
 	local name
 	stack none
-	for name in rrdma_{core,roce,ibloop}; do
+	for name in rrdma_{core,roce,fabric,ibloop}; do
 		setup_no_memory module "$(modinfo -n "$name")" "$name"
 		modprobe "$name"
 	done

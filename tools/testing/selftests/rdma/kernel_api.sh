@@ -44,6 +44,11 @@ kernel_listener() {
 	rmmod rrdma_selftest
 }
 
+full_queue() {
+	load 13
+	matches "$(rrdma events)" 'qp [0-9]+ queue_full\(43\): post_send gave ENOSPC'
+}
+
 log_has() { [[ $(dmesg) == *"$1"* ]]; }
 
 add_case "an open file holds the module that registered it" open_file
@@ -58,6 +63,6 @@ add_case "two kernel IDs connect, echo and disconnect; a handler drops its own" 
 add_case "a request that a handler drops is rejected" load 9
 add_case "a fast region scatters a chain of WRITEs, is invalidated by the peer, and is read" load 11
 add_case "a key that is invalidated or stale, and a range or a right that was not lent" load 12
-add_case "a chain stops at the first request that is refused; draining in each context" load 13
+add_case "a chain stops at the first request that is refused; draining in each context" full_queue
 add_case "a kernel listener serves rdma_client, and hears that its device goes" kernel_listener
 run_cases set_up

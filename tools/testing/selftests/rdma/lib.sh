@@ -164,6 +164,7 @@ configure() { printf '%s\n' "${@:2}" | ip -n "$1" -batch -; }
 remove_network() {
 	local path
 	[[ ! -d /sys/module/rrdma_ibloop ]] || rmmod rrdma_ibloop
+	[[ ! -d /sys/module/rrdma_fabric ]] || rmmod rrdma_fabric
 	for path in /sys/class/infiniband/*; do
 		[[ ! -e $path ]] || rdma link delete "${path##*/}"
 	done
@@ -268,7 +269,8 @@ mad_count() { echo $(($(hw_counter "$1" mad_sent) + $(hw_counter "$1" mad_rcvd))
 
 as_nobody() { setpriv --reuid=65534 --regid=65534 --clear-groups "$@"; }
 
-# subnet_manager [OPTION]...: opensm on ibloop0. It takes the place of the shell that runs it.
+# subnet_manager [OPTION]...: opensm on ibloop0, or on the node "sm" of fat-tree.
+# It takes the place of the shell that runs it.
 subnet_manager() {
 	OSM_CACHE_DIR=$scratch OSM_TMP_DIR=$scratch exec opensm --guid 0x0200000000000011 \
 		--timeout $((wait_seconds * 100)) --log_file "$scratch/opensm.log" --erase_log_file "$@"

@@ -9,7 +9,7 @@ began_ns=${EPOCHREALTIME/./}000
 shows_them_all() {
 	local events
 	events=$(rrdma events --json | jq -s --argjson began "$began_ns" 'map(select(.time_ns > $began))')
-	holds "$events" 'map(select(.pid) | .reason) | unique | length >= 43'
+	holds "$events" 'map(select(.pid) | .reason) | unique | length >= 44'
 	holds "$events" 'any(.reason == "qp_attr_missing" and .code == 26 and .dev == "ra" and
 		.qpn > 1 and .pid > 1 and .count == 2 and (.text | endswith("IBV_QP_MIN_RNR_TIMER")))'
 	holds "$events" 'any(.reason == "cm_bad_call" and .dev == null and .qpn == null)'

@@ -10,7 +10,10 @@ pingpong() {
 	matches "$output" '50 iters in'
 }
 
+dropped_mads() { matches "$(rrdma events rb)" 'mad_dropped.* mad_truncated' 'mad_dropped.* mad_oversized'; }
+
 add_suite "over IPv4" ud
+add_case "the MADs of odd lengths have made events" dropped_mads
 add_suite "over IPv6" ud ra 2001:db8::1 rb 2001:db8::2
 add_suite "within a device" ud ra 192.0.2.1 ra 192.0.2.1
 add_case "ibv_ud_pingpong" pingpong

@@ -64,6 +64,7 @@ struct ibv_ah *handle_to(struct end *end, const char *address)
 {
 	return ibv_create_ah(end->pd, &(struct ibv_ah_attr){
 		.grh = { .dgid = gid_of(address), .sgid_index = end->gid_index },
+		.dlid = (strcmp(address, a.address) ? &b : &a)->self.lid,
 		.is_global = 1,
 		.port_num = 1,
 	});

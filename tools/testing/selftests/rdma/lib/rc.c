@@ -197,6 +197,7 @@ void open_end(struct end *end)
 		.buffer = (uintptr_t)end->buffer,
 		.rkey = end->mr->rkey,
 		.qpn = end->qp->qp_num,
+		.lid = query_port(end->context).lid,
 		/* The two directions differ, so that a mix-up shows. */
 		.psn = (settings.psn - (end == &b ? 100 : 0)) & PSN_MASK,
 	};
@@ -223,6 +224,7 @@ int transition(struct end *end, enum ibv_qp_state state, struct ibv_qp_attr *att
 		attr->qp_access_flags = settings.qp_access;
 		return IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS;
 	case IBV_QPS_RTR:
+		attr->ah_attr.dlid = end->peer.lid;
 		attr->ah_attr.is_global = 1;
 		attr->ah_attr.port_num = 1;
 		attr->ah_attr.grh.dgid = end->peer.gid;

@@ -38,6 +38,8 @@ struct identity {
 	union ibv_gid gid;
 	uint64_t buffer;
 	uint32_t rkey, qpn, psn;
+	/* 0 on RoCE. */
+	uint32_t lid;
 };
 
 struct end {
