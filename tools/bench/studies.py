@@ -5,6 +5,7 @@ import sys
 
 import costs
 import echo
+import fabric
 import many_qps
 import network
 import objects
@@ -24,6 +25,7 @@ STUDIES = {
     "loss": network.loss,
     "incast": network.incast,
     "nvme": storage.nvme,
+    "fabric": fabric.scale,
 }
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import fabric
 import network
 import objects
 import storage
@@ -118,10 +119,15 @@ def incast() -> Iterator[Row]:
     yield Row("Four senders into one link, Mb/s", used * link, "The link", link)
 
 
+def subnet() -> Iterator[Row]:
+    ours, ibsim = fabric.beside_ibsim()
+    yield Row("opensm's first sweep of 2,000 nodes, s", ours, "ibsim", ibsim)
+
+
 def table(steady: bool) -> None:
     rows = [["Case", "rrdma", "Beside", "Its figure", "Ratio"]]
     try:
-        for part in (on_veth(steady), nvme(), loss(), incast()):
+        for part in (on_veth(steady), nvme(), loss(), incast(), subnet()):
             rows.extend(row.cells() for row in part)
             remove_network()
     finally:

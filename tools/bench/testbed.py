@@ -79,10 +79,10 @@ class Process:
                         return True
             return False
 
-        _await(listening, f"{self.name} did not listen on port {port}")
+        await_condition(listening, f"{self.name} did not listen on port {port}")
 
 
-def _await(condition: Callable[[], bool], complaint: str) -> None:
+def await_condition(condition: Callable[[], bool], complaint: str) -> None:
     deadline = time.monotonic() + SETUP_SECONDS
     while not condition():
         if time.monotonic() > deadline:
@@ -133,7 +133,7 @@ def _gid_index(device: str, address: str) -> int | None:
 
 def await_gid(device: str, address: str) -> int | None:
     """The GID appears a moment after the link."""
-    _await(lambda: _gid_index(device, address) is not None, f"no GID for {address}")
+    await_condition(lambda: _gid_index(device, address) is not None, f"no GID for {address}")
     return _gid_index(device, address)
 
 
