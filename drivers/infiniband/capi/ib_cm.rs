@@ -142,7 +142,13 @@ impl Handler for Id {
                 c::IB_CM_REP_RECEIVED
             }
             (EventKind::Rejected, _) => {
-                raw.param.rej_rcvd.reason = event.status as u32;
+                // The core keeps no ARI, which a user would read to follow a redirection.
+                raw.param.rej_rcvd.reason = match event.status as u32 {
+                    c::IB_CM_REJ_PORT_CM_REDIRECT | c::IB_CM_REJ_PORT_REDIRECT => {
+                        c::IB_CM_REJ_UNSUPPORTED
+                    }
+                    reason => reason,
+                };
                 c::IB_CM_REJ_RECEIVED
             }
             (EventKind::Established, _) => c::IB_CM_RTU_RECEIVED,

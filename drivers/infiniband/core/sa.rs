@@ -23,10 +23,6 @@ use rrdma_abstractions::{
 use rrdma_wire::Gid;
 use task::Task;
 
-/// The most queries and memberships of a port, and how many of those processes can have.
-const MAX_REQUESTS: usize = 4096;
-const MAX_USER_REQUESTS: usize = 3072;
-
 /// How long a join or a leave waits for its answer.
 const MEMBERSHIP_TIMEOUT_MS: u32 = 4000;
 
@@ -79,7 +75,7 @@ pub struct QueryId(pub u32);
 #[derive(Clone)]
 pub struct SaClient {
     task: Arc<Deferred<Task>>,
-    limit: usize,
+    is_for_users: bool,
 }
 
 impl SaClient {
@@ -89,14 +85,16 @@ impl SaClient {
         let task = ports.iter().find(|task| task.port.number() == port);
         Ok(Self {
             task: task.ok_or(EOPNOTSUPP)?.clone(),
-            limit: MAX_REQUESTS,
+            is_for_users: false,
         })
     }
 
-    /// One for the requests of processes, which must leave room for the kernel's.
+    /// One for the requests of processes, which leave room for the kernel's and yield to them.
     pub(crate) fn for_users(self) -> Self {
-        let limit = MAX_USER_REQUESTS;
-        Self { limit, ..self }
+        Self {
+            is_for_users: true,
+            ..self
+        }
     }
 
     /// Asks for a path that has the fields of `wanted` that `mask` names. `ENOBUFS` if the port has
@@ -151,7 +149,7 @@ impl SaClient {
     fn submit(&self, request: Request, flags: Flags) -> Result<u32> {
         let request = KBox::new(request, flags)?;
         // A request that is refused comes back, so that its handler is dropped outside the lock.
-        let added = self.task.requests.lock().add(request, self.limit);
+        let added = self.task.requests.lock().add(request, self.is_for_users);
         self.task.schedule();
         added.map_err(|(error, _request)| error)
     }

@@ -49,9 +49,11 @@ fn read_from(mad: &[u8], offset: usize) -> Result<Reader<'_>, ParseError> {
 fn write_at(mad: &mut [u8], offset: usize, fields: &[&[u8]]) -> Result<(), ParseError> {
     let len = fields.iter().map(|field| field.len()).sum();
     let room = mad.get_mut(offset..).and_then(|rest| rest.get_mut(..len));
-    let room = room.ok_or(ParseError::Truncated)?;
-    for (to, from) in room.iter_mut().zip(fields.iter().copied().flatten()) {
-        *to = *from;
+    let mut room = room.ok_or(ParseError::Truncated)?;
+    for field in fields {
+        let (to, rest) = (room.split_at_mut_checked(field.len())).ok_or(ParseError::Truncated)?;
+        to.copy_from_slice(field);
+        room = rest;
     }
     Ok(())
 }

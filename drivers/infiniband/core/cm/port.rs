@@ -214,9 +214,7 @@ impl Attachment {
                 Rmpp::None,
                 queue.clone(),
             )?,
-            sa: SaClient::of(device, port.number())
-                .ok()
-                .map(SaClient::for_users),
+            sa: SaClient::of(device, port.number()).ok(),
             device: device.clone(),
             port: port.clone(),
             progress,

@@ -145,6 +145,10 @@ impl Table {
         for other in self.index.all(key).filter(|&other| other != handle) {
             let other = self.get(other)?;
             let (ours, theirs) = (wanted.address, other.local.ok_or(EINVAL)?);
+            // Any of a port's IP addresses can be reached by its GID.
+            if id.native.is_some() != other.native.is_some() {
+                return Err(EADDRINUSE);
+            }
             let both_keep_to_one = wanted.one_family && other.options.one_family == Some(true);
             if (wanted.shares && other.options.reuses_address)
                 || (both_keep_to_one && ours.is_ipv4() != theirs.is_ipv4())

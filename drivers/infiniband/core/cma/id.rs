@@ -11,6 +11,7 @@ use super::{
 use crate::{
     cm::{PathKey, PathRecord},
     reasons::{Event, Why},
+    sa::SaClient,
     verbs::{QpHandle, QpType},
 };
 use core::net::SocketAddr;
@@ -184,6 +185,15 @@ impl Id {
 
     pub(crate) fn creator(&self) -> Result<&Arc<Creator>> {
         Ok(&self.owner()?.creator)
+    }
+
+    /// Its way to its port's subnet administrator. RoCE has none.
+    pub(super) fn administrator(&self) -> Option<SaClient> {
+        let client = self.source.as_ref()?.cm.sa.clone()?;
+        Some(match self.creator().ok()?.user {
+            User::Process(_) => client.for_users(),
+            User::Kernel(_) => client,
+        })
     }
 
     pub(super) fn exchange(&self) -> Option<&Exchange> {

@@ -81,7 +81,12 @@ impl Table {
             (Route::To(handle), _) => self.deliver(handle, arrival),
             (Route::New, Message::Req(req)) => self.request(source, arrival, req),
             (Route::New, Message::SidrReq(req)) => {
-                let wanted = self.wanted(source, &arrival.path, req.service, &req.private)?;
+                let wanted = self.wanted(
+                    source,
+                    &arrival.path,
+                    (req.request_id, req.service),
+                    &req.private,
+                )?;
                 if !self
                     .get(wanted.listener)
                     .is_ok_and(|id| id.kind == QpType::Ud)
@@ -127,12 +132,12 @@ impl Table {
         &self,
         source: &LocalAddress,
         path: &PathRecord,
-        service: ServiceId,
+        (sender, service): (u32, ServiceId),
         private: &'a [u8],
     ) -> Result<Wanted<'a>, Failure> {
         let no_service = || Failure::Refuse(Reason::INVALID_SERVICE_ID);
         if !path.is_roce() {
-            return (self.infiniband_listener(source, path, service, private))
+            return (self.infiniband_listener(source, path, (sender, service), private))
                 .ok_or_else(no_service);
         }
         let (space, port) = service.port().ok_or_else(no_service)?;
@@ -168,7 +173,7 @@ impl Table {
         let wanted = self.wanted(
             source,
             &path.unwrap_or(arrival.path),
-            req.service,
+            (req.local_id, req.service),
             &req.private,
         )?;
         let fits = |id: &Id| id.kind != QpType::Ud && transport(id.kind) == req.transport;

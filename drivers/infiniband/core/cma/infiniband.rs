@@ -12,7 +12,8 @@ use super::{
 use crate::device::{Device, DEFAULT_PKEY};
 use core::net::{IpAddr, SocketAddr};
 use kernel::prelude::*;
-use rrdma_abstractions::net::{Namespace, NamespaceTag, Route, RouteKey};
+use rrdma_abstractions::net::{Ipoib, Namespace, NamespaceTag, Route, RouteKey};
+use rrdma_mgmt::cm;
 use rrdma_wire::{
     mad::cm::{IpHeader, ServiceId},
     Gid,
@@ -47,25 +48,23 @@ impl LocalAddress {
             .map(Gid))
     }
 
+    fn is_under(&self, ipoib: &Ipoib) -> bool {
+        Gid(ipoib.gid) == self.gid && (ipoib.pkey ^ self.pkey) & PARTITION == 0
+    }
+
+    /// Whether a namespace may answer for this port and partition. That it can see the device is not
+    /// enough: anybody can make a namespace, and has every port number in it.
+    fn belongs_to(&self, namespace: &Namespace) -> bool {
+        self.device().home().id() == namespace.id()
+            || (namespace.find_ipoib(|_, ipoib| self.is_under(ipoib))).is_some()
+    }
+
     /// The address that a request is for, if this port and partition have it in the namespace.
     /// Nothing proves the sender's, but there must be a way back to it.
-    fn claimed_by(
-        &self,
-        header: &IpHeader,
-        path: &PathRecord,
-        namespace: &Namespace,
-    ) -> Option<Self> {
+    fn claimed_by(&self, header: &IpHeader, namespace: &Namespace) -> Option<Self> {
         let (ip, peer) = (header.destination, header.source.ip());
-        if ip.is_loopback() || peer.is_loopback() {
-            let is_own = path.source_lid == path.destination_lid
-                && self.device().home().id() == namespace.id();
-            return is_own.then(|| self.clone());
-        }
-        let ipoib = namespace.find_ipoib(|interface, ipoib| {
-            Gid(ipoib.gid) == self.gid
-                && (ipoib.pkey ^ self.pkey) & PARTITION == 0
-                && has_address(interface, ip)
-        })?;
+        let ipoib = namespace
+            .find_ipoib(|interface, ipoib| self.is_under(ipoib) && has_address(interface, ip))?;
         let interface = ipoib.interface;
         route(namespace, interface, ip, peer).ok()?;
         Some(Self {
@@ -77,12 +76,13 @@ impl LocalAddress {
 }
 
 impl Table {
-    /// Finds who listens for a request that has reached an InfiniBand port.
+    /// Finds who listens for a request that has reached an InfiniBand port. `sender` is the
+    /// communication ID or the request ID in it.
     pub(super) fn infiniband_listener<'a>(
         &self,
         at: &LocalAddress,
         path: &PathRecord,
-        service: ServiceId,
+        (sender, service): (u32, ServiceId),
         private: &'a [u8],
     ) -> Option<Wanted<'a>> {
         let device = at.device();
@@ -97,25 +97,55 @@ impl Table {
             return Some(by_gid(listener, 0));
         }
         let (space, port) = service.port()?;
-        self.index.holders(space, port).find_map(|listener| {
-            let id = self.get(listener).ok()?;
-            let namespace = &id.creator().ok()?.namespace;
-            let listens =
-                |ip| device.is_visible_from(namespace.id()) && id.listens_for(ip, device.index());
-            if id.native.is_some() {
-                return listens(at.ip).then(|| by_gid(listener, port));
-            }
-            let (header, private) =
-                IpHeader::parse(private).filter(|(it, _)| listens(it.destination))?;
-            let source = at.claimed_by(&header, path, namespace)?;
-            Some(Wanted {
-                listener,
-                local: source.socket_address(header.destination, port),
-                remote: source.socket_address(header.source.ip(), header.source.port()),
-                source,
-                private,
+        let listeners = |ip, is_native| {
+            self.index.holders(space, port).filter_map(move |listener| {
+                let id = self.get(listener).ok()?;
+                let namespace = &id.creator().ok()?.namespace;
+                (id.native.is_some() == is_native
+                    && device.is_visible_from(namespace.id())
+                    && id.listens_for(ip, device.index()))
+                .then_some((listener, namespace))
             })
+        };
+        let by_ip = IpHeader::parse(private).and_then(|(header, private)| {
+            let is_loopback = header.destination.is_loopback() || header.source.ip().is_loopback();
+            listeners(header.destination, false).find_map(|(listener, namespace)| {
+                let source = match is_loopback {
+                    true => (self.is_sent_from(namespace, at, path, sender)).then(|| at.clone())?,
+                    false => at.claimed_by(&header, namespace)?,
+                };
+                Some(Wanted {
+                    listener,
+                    local: source.socket_address(header.destination, port),
+                    remote: source.socket_address(header.source.ip(), header.source.port()),
+                    source,
+                    private,
+                })
+            })
+        });
+        // Only then, since a listener by GID takes whatever is in the private data.
+        by_ip.or_else(|| {
+            let found = listeners(at.ip, true).find(|(_, namespace)| at.belongs_to(namespace));
+            found.map(|(listener, _)| by_gid(listener, port))
         })
+    }
+
+    /// Whether the CM wrote a request's IP header, for an ID of that namespace on the same port. A
+    /// sender by GID writes its own, and could claim the loopback address.
+    fn is_sent_from(
+        &self,
+        namespace: &Namespace,
+        at: &LocalAddress,
+        path: &PathRecord,
+        sender: u32,
+    ) -> bool {
+        let key = Key::Wire(path.key(at.device()), cm::Key::Local(sender));
+        let id = self.index.first(key).and_then(|id| self.get(id).ok());
+        let creator = id
+            .filter(|id| id.native.is_none())
+            .and_then(|id| id.creator().ok());
+        path.source_lid == path.destination_lid
+            && creator.is_some_and(|creator| creator.namespace.id() == namespace.id())
     }
 
     /// Has a new ID take the requests for a service on all ports of a device.

@@ -130,7 +130,7 @@ impl Table {
             }
             owner.events.reserve()?;
             owner.joins.reserve(1, GFP_KERNEL_ACCOUNT)?;
-            let membership = match &source.cm.sa {
+            let membership = match id.administrator() {
                 Some(sa) if ip.is_multicast() || ip.is_unspecified() => {
                     let (mut record, mask) = id.member_record(&source, ip);
                     record.join_state = match only_sends {

@@ -227,13 +227,14 @@ impl Table {
     pub(crate) fn resolve_route(&mut self, handle: Handle, timeout_ms: u32) -> Result {
         self.change(handle, |id| {
             id.owner_mut()?.events.reserve()?;
+            let administrator = id.administrator();
             let (IdState::AddressResolved, Some(source), Some(path), Some(remote)) =
                 (&id.state, &id.source, &mut id.path, id.remote)
             else {
                 return Err(EINVAL);
             };
             let class = id.options.traffic_class;
-            let Some(administrator) = &source.cm.sa else {
+            let Some(administrator) = administrator else {
                 path.mtu = source.port().status().mtu;
                 path.traffic_class = class.unwrap_or(0);
                 id.state = IdState::RouteResolved;

@@ -43,7 +43,7 @@ pub(super) struct Outbound {
 
 struct Posted {
     outbound: Outbound,
-    ah: Ah,
+    ah: Arc<Ah>,
     reposts: u8,
 }
 
@@ -62,6 +62,8 @@ pub(super) struct MadQp {
     in_flight: Fifo<Posted>,
     /// Those that a failure of the queue pair has flushed, in the same order.
     flushed: Fifo<Posted>,
+    /// That of the last send by LID alone. All directed routes have the same one.
+    last_ah: Option<(AddressRequest, Arc<Ah>)>,
     qp: Qp,
     cq: Cq,
     buffers: Mr,
@@ -103,6 +105,7 @@ impl MadQp {
         let mut this = Self {
             in_flight: Fifo::new(SENDS)?,
             flushed: Fifo::new(SENDS)?,
+            last_ah: None,
             qp: consumer.create_any_qp(spec, Default::default(), port.number(), listener)?,
             buffers: consumer.create_mr(
                 &pd,
@@ -177,17 +180,26 @@ impl MadQp {
 
     /// Posts a send, for which there must be [`MadQp::room`].
     pub(super) fn send(&mut self, outbound: Outbound) -> Result {
-        let port = self.port.number();
-        let (device, route) = (self.consumer.device(), outbound.to.route);
-        let address = verbs::Address::resolve(device, AddressRequest { port, ..route })
-            .map_err(|refused| refused.errno)?;
-        let ah =
-            Ah::unchecked(device, self.pd.use_ref(), address).map_err(|refused| refused.errno)?;
+        let ah = self.ah(outbound.to.route)?;
         self.post(Posted {
             outbound,
             ah,
             reposts: 0,
         })
+    }
+
+    fn ah(&mut self, route: AddressRequest) -> Result<Arc<Ah>> {
+        if let Some((_, ah)) = self.last_ah.as_ref().filter(|(last, _)| *last == route) {
+            return Ok(ah.clone());
+        }
+        let (device, port) = (self.consumer.device(), self.port.number());
+        let ah = verbs::Address::resolve(device, AddressRequest { port, ..route })
+            .and_then(|address| Ah::unchecked(device, self.pd.use_ref(), address))
+            .map_err(|refused| refused.errno)?;
+        let ah = Arc::new(ah, GFP_KERNEL)?;
+        // A GID can leave the port's table.
+        self.last_ah = (!route.is_global).then(|| (route, ah.clone()));
+        Ok(ah)
     }
 
     fn post(&mut self, posted: Posted) -> Result {

@@ -11,8 +11,14 @@ use rrdma_wire::{
     Gid,
 };
 
-/// How many requests can await their answers.
+/// The most queries and memberships of a port, and how many of those processes can have.
+const MAX_REQUESTS: usize = 4096;
+const MAX_USER_REQUESTS: usize = 3072;
+
+/// Likewise for those that await their answers. IPoIB waits for its joins under the RTNL, so a
+/// process must not be able to hold them up.
 const MAX_SENT: usize = 32;
+const MAX_USER_SENT: usize = 16;
 
 const MAX_ID: u32 = i32::MAX as u32;
 
@@ -41,6 +47,7 @@ enum Phase {
 pub(super) struct Request {
     id: u32,
     owner: Owner,
+    is_for_users: bool,
     phase: Phase,
     /// What is asked, and later the answer.
     record: Record,
@@ -70,6 +77,7 @@ impl Request {
         Self {
             id: 0,
             owner,
+            is_for_users: false,
             phase: Phase::Waiting,
             record,
             mask,
@@ -116,11 +124,16 @@ impl Requests {
     pub(super) fn add(
         &mut self,
         mut request: KBox<Request>,
-        limit: usize,
+        is_for_users: bool,
     ) -> Result<u32, (Error, KBox<Request>)> {
         if self.is_closed {
             return Err((ENODEV, request));
         }
+        let limit = if is_for_users {
+            MAX_USER_REQUESTS
+        } else {
+            MAX_REQUESTS
+        };
         if self.list.len() >= limit || self.list.reserve(1, GFP_ATOMIC | __GFP_NOWARN).is_err() {
             return Err((ENOBUFS, request));
         }
@@ -130,7 +143,7 @@ impl Requests {
                 break;
             }
         }
-        request.id = self.last_id;
+        (request.id, request.is_for_users) = (self.last_id, is_for_users);
         (self.list.push_within_capacity(request)).map_err(|full| (ENOBUFS, full.0))?;
         Ok(self.last_id)
     }
@@ -197,8 +210,15 @@ impl Requests {
     pub(super) fn next_step(&mut self) -> Option<Step> {
         let sent = || self.list.iter().filter(|request| request.is_sent());
         let busy = sent().fold(0, |lanes, request| lanes | request.lane());
-        let has_room = sent().count() < MAX_SENT;
-        (0..self.list.len()).find_map(|index| self.step(index, has_room, busy))
+        let count = sent().count();
+        [(false, MAX_SENT), (true, MAX_USER_SENT)]
+            .into_iter()
+            .find_map(|(is_for_users, most)| {
+                (0..self.list.len()).find_map(|index| {
+                    let is_its_turn = self.list.get(index)?.is_for_users == is_for_users;
+                    is_its_turn.then(|| self.step(index, count < most, busy))?
+                })
+            })
     }
 
     fn step(&mut self, index: usize, has_room: bool, busy: u32) -> Option<Step> {

@@ -5,7 +5,7 @@
 use rrdma_wire::Gid;
 
 /// A destination, as a user states it.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct AddressRequest {
     /// The port to send from.
     pub port: u8,

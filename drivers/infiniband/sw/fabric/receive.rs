@@ -25,9 +25,15 @@ impl Receiver for PortReceiver {
         let Some(port) = link.network.status(id) else {
             return;
         };
-        let matches = (port.pkeys.iter().rev()).fold(0, |set, &own| {
-            (set << 1) | u32::from(pkey_matches(own, envelope.pkey))
-        });
+        // QP0 is in no partition.
+        let first = batch.packets.first();
+        let is_smp = first.and_then(|first| Bth::destination(first)) == Some(Qpn::new(0));
+        let matches = match is_smp {
+            true => u32::MAX,
+            false => (port.pkeys.iter().rev()).fold(0, |set, &own| {
+                (set << 1) | u32::from(pkey_matches(own, envelope.pkey))
+            }),
+        };
         let has_path_bits = envelope.dlid != PERMISSIVE_LID && !envelope.is_multicast();
         let mask = if has_path_bits {
             status::path_mask(&port)
@@ -42,12 +48,6 @@ impl Receiver for PortReceiver {
             is_foreign: envelope.origin != Some(link.node),
         };
         let packets = Contents(batch.packets.iter());
-        // QP0 is in no partition.
-        let is_smp = batch
-            .packets
-            .first()
-            .and_then(|first| Bth::destination(first))
-            == Some(Qpn::new(0));
         let drop_all = |counter| {
             batch
                 .packets
@@ -58,7 +58,7 @@ impl Receiver for PortReceiver {
             // A sender gets a copy of its own packet, whether or not it has a use for that.
             Some(group)
                 if envelope.is_multicast() && !arrival.is_foreign && !hca.has_members(group) => {}
-            _ if matches == 0 && !is_smp => {
+            _ if matches == 0 => {
                 Network::with(&link.network, |subnet, _, courier| {
                     batch.packets.iter().for_each(|_| subnet.count_bad_pkey(id));
                     rrdma_subnet::Host::changed(courier, id, false);

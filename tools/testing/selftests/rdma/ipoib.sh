@@ -75,6 +75,22 @@ by_gid() {
 	matches "$output" 'data transfers complete'
 }
 
+# Anybody can make a namespace, and listen there on any port number.
+stranger() {
+	unshare --net ucmatose -f gid -b fe80::100:31 -P tcp -p 7174 &>"$scratch/stranger" &
+	wait_until has_listener rb
+	refused REJECTED inside a "${limit[@]}" rping -c -a 192.0.2.2 -C 1
+	matches "$(rrdma events ra | tail -n 1)" cm_no_listener
+}
+
+pings_itself() { "${limit[@]}" rping -c -a 127.0.0.1 -C 1 &>/dev/null; }
+
+loopback() {
+	ip link set lo up
+	rping -s -a 127.0.0.1 -C 1 &>"$scratch/server" &
+	wait_until pings_itself
+}
+
 has_group() { [[ $(diagnose saquery -g) == *ff12:4001:ffff::f01:203* ]]; }
 lacks_group() { ! has_group; }
 
@@ -131,6 +147,8 @@ unloaded_under_traffic() {
 add_case "ping over IPv4 and IPv6" datagram_mode
 add_case "rping and udaddy" connections
 add_case "ucmatose by AF_IB" by_gid
+add_case "a listener by GID in a namespace of its own takes no requests" stranger
+add_case "rping by the loopback address" loopback
 add_case "a group is joined at the subnet administrator, and left" multicast
 add_case "NVMe-oF" nvme_over_ipoib
 add_case "connected mode" connected_mode
