@@ -14,6 +14,9 @@ interface() {
 	ip -j link | jq -er --arg guid "$guid" '.[] | select(.address // "" | endswith($guid)) | .ifname'
 }
 
+# IPoIB has a listener of its own, which has no pid.
+has_listener() { rdma resource show cm_id link "$1" | grep 'LISTEN.* pid ' >/dev/null; }
+
 reaches() { inside "$1" ping -c 1 -W 1 "${@:2}" >/dev/null; }
 
 # ra and rb have the usual addresses in a and b. rc has 192.0.2.3 here, for NVMe-oF's target.
