@@ -4,9 +4,9 @@
 //!
 //! When it is full, the event that goes is one of the user who has the most. Of that user's, it is
 //! one of the process that has the most, then likewise by reason and by peer, and then the oldest.
-//! Those who have no more than a sixteenth of the record count as equal, so that a new process can
-//! take the place of many old ones. A flood, however varied, thus gains a sixteenth, and beyond that
-//! pushes out only its own events and those of larger holders.
+//! Users and processes that have no more than a sixteenth of the record count as equal, so that a new
+//! process can take the place of many old ones. A flood, however varied, thus gains a sixteenth, and
+//! beyond that pushes out only its own events and those of larger holders.
 
 /// The levels at which a record is shared out.
 const LEVELS: usize = 4;
@@ -116,8 +116,14 @@ impl<E: Shared, S: core::ops::DerefMut<Target = [Option<Entry<E>>]>> Record<S> {
     fn victim(&self) -> Option<usize> {
         let entries = self.slots.iter().flatten().enumerate();
         let modest = (self.slots.len() / 16) as u16;
-        let largest =
-            entries.max_by_key(|(_, entry)| (entry.held.map(|held| held.max(modest)), !entry.turn));
+        let largest = entries.max_by_key(|(_, entry)| {
+            let [user, process, ..] = entry.held;
+            let held = match process > modest {
+                true => entry.held,
+                false => [user.max(modest), 0, 0, 0],
+            };
+            (held, !entry.turn)
+        });
         largest.map(|(index, _)| index)
     }
 

@@ -97,3 +97,12 @@ fn a_new_process_takes_the_place_of_old_ones() {
     let processes: Vec<_> = kept(&record).iter().map(|(event, _)| event.1).collect();
     assert_eq!(processes, (4..64).chain([99; 4]).collect::<Vec<_>>());
 }
+
+#[test]
+fn a_flood_into_a_full_record_spares_the_other_reasons_of_its_process() {
+    let (mut record, mistake) = (record(64), Event(1, 99, 1, 0));
+    (0..64).for_each(|process| record.add(Event(1, process, 0, 0), 0));
+    record.add(mistake, 0);
+    (0..1000).for_each(|n| record.add(Event(1, 99, 2, n), 0));
+    assert!(kept(&record).contains(&(mistake, 1)));
+}
