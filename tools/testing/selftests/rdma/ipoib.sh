@@ -67,7 +67,7 @@ connections() {
 	rping_to 192.0.2.2
 	rping_to 2001:db8::2
 	refused 'REJECTED' inside a rping -c -a 192.0.2.2 -C 1
-	serve udaddy -C 2
+	serve udaddy -b 192.0.2.2 -C 2
 	call a udaddy -s 192.0.2.2 -C 2
 	matches "$output" 'test complete'
 }
