@@ -10,6 +10,7 @@ make check              only lint and host tests, with no guest
 make test-compile-fail  only check that misuses of the safe kernel API do not compile
 make test-debug         the selftests on a kernel with KASAN, lockdep and kmemleak
 make test-vng           the selftests under kselftest's own runner, in plain virtme-ng
+make test-networks      traffic over macvlans, a bond and a tunnel
 make test-pyverbs       rdma-core's own test suite
 make test-perftest      perftest with its defaults, against C rxe in a second guest
 make test-storage       NVMe-oF under faults, and NVMe-oF and NFS against C rxe in a second guest
@@ -85,6 +86,9 @@ test-vng:
 	@mkdir -p build
 	@tools/vm exec flock build/lock make -s root-kselftest
 	@$(in_root) root-vng
+
+test-networks:
+	@$(selftests)/run slow_networks
 
 test-pyverbs:
 	@$(selftests)/run slow_pyverbs
@@ -210,7 +214,7 @@ root-host-tests: root-rdma-core
 	python3 -B -m unittest discover -s tools/lint
 
 .PHONY: help modules install uninstall demo fuzz bench deb doc lint format clean
-.PHONY: test-fabric test-storage test-blktests kselftest test-vng root-kselftest root-vng
+.PHONY: test-networks test-fabric test-storage test-blktests kselftest test-vng root-kselftest root-vng
 .PHONY: check test test-compile-fail test-debug test-perftest test-pyverbs test-applications test-packages
 .PHONY: root-guest root-format root-lint root-lint-scripts root-lint-host root-lint-kernel
 .PHONY: root-host-tests root-rdma-core root-deb root-doc root-test-compile-fail

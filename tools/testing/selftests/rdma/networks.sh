@@ -183,9 +183,16 @@ namespace_ends_first() {
 	wait_until test ! -e /sys/class/infiniband/ra
 }
 
-for network in vlan macvlan vlan_on_macvlan bond vrf vxlan; do
+# Each kind takes a minute or two under emulation, so slow_networks.sh names the other four.
+kinds=("$@")
+(($# > 0)) || kinds=(vlan vrf)
+for network in "${kinds[@]}"; do
 	add_case "$network" on "$network"
 done
+if (($# > 0)); then
+	run_cases remove_network
+	exit
+fi
 add_case "two links in one namespace" as_beginners_do
 add_case "two links in one VRF" one_namespace "link add red up type vrf table 10" \
 	"link set va master red" "link set vb master red"
