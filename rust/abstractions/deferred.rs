@@ -231,7 +231,7 @@ macro_rules! new_deferred {
         $crate::deferred::Deferred::new(
             $value,
             $queue,
-            $crate::deferred::WorkClass(::kernel::optional_name!(), ::kernel::static_lock_class!()),
+            $crate::deferred::WorkClass($crate::lock_name!(), ::kernel::static_lock_class!()),
         )
     };
 }

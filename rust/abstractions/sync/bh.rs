@@ -12,12 +12,18 @@ use rrdma_sys as sys;
 #[macro_export]
 macro_rules! new_spinlock_bh {
     ($inner:expr) => {
-        $crate::sync::SpinLockBh::new(
-            $inner,
-            ::kernel::optional_name!(),
-            ::kernel::static_lock_class!(),
-        )
+        $crate::sync::SpinLockBh::new($inner, $crate::lock_name!(), ::kernel::static_lock_class!())
     };
+}
+
+/// Names a lock class by its place in the source. Lockdep wants one address for the name, but each
+/// module that instantiates generic code would have its own copy of a constant.
+#[macro_export]
+macro_rules! lock_name {
+    () => {{
+        static NAME: &::kernel::str::CStr = ::kernel::optional_name!();
+        *::core::hint::black_box(&NAME)
+    }};
 }
 
 /// Whether the caller can take a [`SpinLockBh`]: not in a hard interrupt, nor with interrupts off.

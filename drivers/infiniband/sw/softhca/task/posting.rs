@@ -10,11 +10,8 @@ use crate::{
     link_layer::LinkLayer,
     work_queues::{RecvProducer, SendProducer},
 };
-use kernel::{
-    prelude::*,
-    sync::{new_spinlock_irq, SpinLockIrq},
-};
-use rrdma_abstractions::{deferred::Deferred, sync::can_lock_bh};
+use kernel::{prelude::*, static_lock_class, sync::SpinLockIrq};
+use rrdma_abstractions::{deferred::Deferred, lock_name, sync::can_lock_bh};
 use rrdma_core::verbs::{QpState, SendWork, Sge};
 
 pub(super) struct Posting {
@@ -31,7 +28,8 @@ impl Posting {
             receives: state.queues.receives.own().map(RecvProducer::new),
             state: QpState::Reset,
         };
-        KBox::pin_init(new_spinlock_irq!(posting), GFP_KERNEL_ACCOUNT)
+        let posting = SpinLockIrq::new(posting, lock_name!(), static_lock_class!());
+        KBox::pin_init(posting, GFP_KERNEL_ACCOUNT)
     }
 }
 
