@@ -16,6 +16,9 @@ type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 /// Where `tools/vm.d/rdma-core` leaves the source.
 const DEFAULT_SOURCE: &str = "/cache/rdma-core/source";
 
+/// The private ABIs that changed a command which we use. `src/compat.rs` has a `cfg` for each.
+const CHANGES: [u32; 3] = [57, 59, 64];
+
 const FUNCTIONS: &str = "ibv_cmd_.*|ibv_create_srq|verbs_(set_ops|uninit_context)|\
     _verbs_init_and_alloc_context|free|mmap|munmap|ioctl|write|__errno_location";
 const TYPES: &str = "(ibv|verbs|rxe|rrdma)_.*|\
@@ -49,8 +52,17 @@ fn publish_headers(source: &Path, abi: u32, to: &Path) -> Result {
         fs::remove_dir_all(to)?;
     }
     fs::create_dir_all(to.join("kernel-abi"))?;
+    fs::create_dir(to.join("infiniband"))?;
+    for entry in fs::read_dir(source.join("libibverbs"))? {
+        let entry = entry?;
+        symlink(entry.path(), to.join("infiniband").join(entry.file_name()))?;
+    }
     for (name, original) in [
-        ("infiniband", "libibverbs"),
+        // Without this, the installed libibverbs would supply its own.
+        (
+            "infiniband/ib_user_ioctl_verbs.h",
+            "kernel-headers/rdma/ib_user_ioctl_verbs.h",
+        ),
         ("rdma", "kernel-headers/rdma"),
         ("ccan", "ccan"),
         ("util", "util"),
@@ -84,6 +96,12 @@ fn main() -> Result {
         .args(["--", "-I"])
         .arg(headers))?;
 
+    for change in CHANGES {
+        println!("cargo::rustc-check-cfg=cfg(since_abi_{change})");
+        if abi >= change {
+            println!("cargo::rustc-cfg=since_abi_{change}");
+        }
+    }
     println!("cargo::rustc-env=IBVERBS_PRIVATE_ABI={abi}");
     println!("cargo::rustc-link-lib=ibverbs");
     // Not all that the headers declare is exported.

@@ -3,7 +3,7 @@
 //! An open device: the table of its verbs, and those that ask about the device itself.
 
 use crate::{
-    counters, cq,
+    compat, counters, cq,
     error::{check, pointer, require, status, Errno, EINVAL},
     kernel::Kernel,
     memory, qp, srq, sys,
@@ -80,7 +80,7 @@ pub(crate) unsafe extern "C" fn alloc_context(
             sys::_verbs_init_and_alloc_context(device, fd, size, offset, sys::RRDMA_DRIVER_ID)
                 .cast();
         require(!context.is_null(), Errno::last())?;
-        check(sys::ibv_cmd_get_context(
+        check(compat::ibv_cmd_get_context(
             context,
             &mut command,
             size_of_val(&command),

@@ -5,6 +5,7 @@
 mod cursor;
 
 use crate::{
+    compat,
     error::{check, pointer, require, status, Result, EOPNOTSUPP},
     kernel::Kernel,
     lock::Lock,
@@ -53,7 +54,7 @@ unsafe fn create(
     let mut response = Extended::<_, sys::rrdma_create_cq_resp>::default();
     // SAFETY: By the caller's guarantee, and the buffers have the stated sizes.
     Cq::create(|cq| unsafe {
-        check(sys::ibv_cmd_create_cq_ex(
+        check(compat::ibv_cmd_create_cq_ex(
             context,
             attributes,
             cq,

@@ -12,6 +12,7 @@
 //! live ones of this provider, other pointers are valid for what they describe, and nothing is in
 //! use while it is destroyed.
 
+mod compat;
 mod context;
 mod counters;
 mod cq;

@@ -9,6 +9,7 @@ mod send;
 pub(crate) use post::{bind_mw, post_send};
 
 use crate::{
+    compat,
     error::{check, require, Result, EINVAL, EOPNOTSUPP},
     kernel::Kernel,
     lock::Lock,
@@ -116,7 +117,7 @@ pub(crate) unsafe extern "C" fn create_qp_ex(
     // SAFETY: By the verb's contract, and the buffers have the stated sizes.
     Qp::create(|qp| unsafe {
         check_support(&*init)?;
-        check(sys::ibv_cmd_create_qp_ex2(
+        check(compat::ibv_cmd_create_qp_ex2(
             context,
             qp,
             init,
