@@ -112,6 +112,7 @@ impl End {
             recv_sges: 1,
         };
         let path = ConnectionAttrs {
+            is_extended: false,
             remote: Qpn::new(2),
             pkey: 0xffff,
             mtu,

@@ -2,7 +2,7 @@
 
 //! The attributes of a QP that the transport obeys.
 
-use rrdma_wire::{pad_len, Bth, Mtu, Opcode, Psn, Qpn};
+use rrdma_wire::{pad_len, Bth, Headers, Mtu, Opcode, Psn, Qpn};
 
 use crate::Features;
 
@@ -40,9 +40,19 @@ pub struct ConnectionAttrs {
     pub mtu: Mtu,
     /// What to negotiate with the peer. Only RC can.
     pub features: Features,
+    /// Whether the connection is XRC, which takes a QP from [`Rc::extended`](crate::Rc::extended).
+    pub is_extended: bool,
 }
 
 impl ConnectionAttrs {
+    /// Turns RC headers into those of the connection's service. A request is for `srq`.
+    #[inline]
+    pub(crate) fn finish(&self, headers: &mut Headers, srq: u32) {
+        if self.is_extended {
+            headers.extend(srq);
+        }
+    }
+
     /// Returns the BTH of a packet to the peer, with no flag set that is about that packet alone.
     #[inline]
     pub(crate) fn bth(&self, opcode: Opcode, psn: Psn, payload_len: u32) -> Bth {

@@ -25,6 +25,12 @@ pub trait Host {
     /// flushes only the one that has been fetched.
     fn shares_receives(&self) -> bool;
 
+    /// On an XRC target, has later calls take receives from this SRQ, and keys from its PD. Returns
+    /// whether the QP's domain has it. If not, every key is denied.
+    fn select_srq(&mut self, _number: u32) -> bool {
+        false
+    }
+
     /// Checks the key, PD, range and rights of an access that is yet to come.
     ///
     /// A key can be revoked at any time, so the accesses themselves check again. For that reason

@@ -80,8 +80,10 @@ impl Piece<'_> {
                 Payload::memory(self.sges, offset, len, AccessType::LocalRead)
             }
         };
+        let mut headers = self.headers(self.bth(opcode, ack_request, len));
+        self.path.finish(&mut headers, self.work.request.srq);
         host.send(Outgoing {
-            headers: self.headers(self.bth(opcode, ack_request, len)).as_bytes(),
+            headers: headers.as_bytes(),
             payload,
             ack: self.feedback.ack,
         })

@@ -5,7 +5,7 @@
 mod receive;
 mod transmit;
 
-use rrdma_wire::{Feature, Mtu, Psn, SegmentForm};
+use rrdma_wire::{Feature, Mtu, Psn, SegmentForm, Service};
 
 use crate::congestion::{Choice, Config, Congestion};
 use crate::delayed_ack::DelayedAck;
@@ -44,9 +44,10 @@ enum State {
     },
 }
 
-/// The transport of one RC QP.
+/// The transport of one RC QP, or of either end of an XRC connection.
 pub struct Rc<S: Storage> {
     state: State,
+    service: Service,
     requester_resources: RequesterResources<S>,
     responder_queues: ResponderQueues<S>,
 }
@@ -56,6 +57,7 @@ impl<S: Storage> Rc<S> {
     pub fn new(capacity: Capacity) -> Option<Self> {
         Some(Self {
             state: State::Reset,
+            service: Service::Rc,
             requester_resources: RequesterResources {
                 queue: SendQueue::new(&capacity)?,
                 scoreboard: Scoreboard::new()?,
@@ -65,6 +67,19 @@ impl<S: Storage> Rc<S> {
             },
             responder_queues: ResponderQueues::new(capacity.recv_sges)?,
         })
+    }
+
+    /// Makes a new QP one of XRC (IBTA annex A14), unless memory is short. Its requests then name an
+    /// SRQ, and it asks [`Host::select_srq`] for the one that the peer's name. It must offer no
+    /// features.
+    pub fn extended(&mut self) -> Option<()> {
+        self.service = Service::Xrc;
+        self.responder_queues.extend()
+    }
+
+    /// Returns whether it is of XRC.
+    pub fn is_extended(&self) -> bool {
+        self.service == Service::Xrc
     }
 
     /// Allocates now what the peer's READs and atomics would have it allocate later. That is for a

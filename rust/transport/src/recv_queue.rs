@@ -47,6 +47,10 @@ impl<S: Storage> RecvQueue<S> {
         self.current
     }
 
+    pub(crate) fn has_fetched(&self) -> bool {
+        self.current.is_some()
+    }
+
     /// Returns how many bytes the current receive holds.
     pub(crate) fn room(&self) -> u32 {
         self.current.and_then(|receive| receive.room).unwrap_or(0)

@@ -57,6 +57,10 @@ impl<S: Storage> ResponderQueues<S> {
         self.resources.reserve()
     }
 
+    pub(crate) fn extend(&mut self) -> Option<()> {
+        self.resources.extend()
+    }
+
     pub(crate) fn clear_out_of_order(&mut self) {
         self.out_of_order = OutOfOrder::default();
     }
@@ -84,6 +88,8 @@ pub(crate) struct Responder {
     msn: Msn,
     /// The SEND or WRITE whose last packet has yet to come.
     message: Option<Message>,
+    /// On XRC, the SRQ that the latest request has named.
+    srq: u32,
     /// Acknowledgements are cumulative, so only the latest is kept (IBTA 9.7.5.1.2).
     pending_ack: Option<PendingAck>,
     /// Whether `expected` has had its NAK. Later packets are then dropped in silence (C9-114).
@@ -106,6 +112,7 @@ impl Responder {
             expected: psn,
             msn: Msn::default(),
             message: None,
+            srq: 0,
             pending_ack: None,
             nak_outstanding: false,
             sack_pending: false,

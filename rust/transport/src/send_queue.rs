@@ -45,6 +45,7 @@ impl Work {
             signaled: false,
             solicited: false,
             fence: false,
+            srq: 0,
         },
         len: 0,
         first: Psn::new(0),

@@ -206,6 +206,8 @@ pub struct SendRequest {
     pub solicited: bool,
     /// Whether to wait for earlier READs and atomics before starting (IBTA 10.8.3.3).
     pub fence: bool,
+    /// On XRC, the number of the peer's SRQ that it is for.
+    pub srq: u32,
 }
 
 /// A receive work request.

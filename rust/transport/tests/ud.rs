@@ -55,6 +55,7 @@ impl Host for Machine {
             signaled: true,
             solicited: false,
             fence: false,
+            srq: 0,
         })
     }
 

@@ -2,10 +2,13 @@
 
 //! Laying out the transport headers of an outgoing packet.
 
-use crate::{part, Aeth, AtomicEth, Bth, Deth, Feth, Opcode, Psn, RangeAck, Reth, Sack, BTH_LEN};
+use crate::{
+    part::{self, SRQ_MASK},
+    Aeth, AtomicEth, Bth, Deth, Feth, Opcode, Psn, RangeAck, Reth, Sack, BTH_LEN,
+};
 
-/// The length of the longest transport headers, a BTH and an AtomicETH.
-pub const MAX_HEADERS_LEN: usize = 40;
+/// The length of the longest transport headers, a BTH, an XRCETH and an AtomicETH.
+pub const MAX_HEADERS_LEN: usize = 44;
 
 /// The transport headers of an outgoing packet.
 ///
@@ -130,6 +133,27 @@ impl Headers {
             }
         }
         self
+    }
+
+    /// Turns the finished headers of an RC packet into those of XRC. A request gets an XRCETH that
+    /// names `srq`.
+    #[cold]
+    #[inline(never)]
+    pub fn extend(&mut self, srq: u32) {
+        const XRCETH_LEN: usize = 4;
+
+        let Some(opcode) = self.opcode.extended() else {
+            return;
+        };
+        (self.opcode, self.bytes[0]) = (opcode, opcode.code());
+        if opcode.has(part::XRCETH) {
+            let after = BTH_LEN + XRCETH_LEN;
+            self.bytes
+                .copy_within(BTH_LEN..MAX_HEADERS_LEN - XRCETH_LEN, after);
+            self.bytes[BTH_LEN..BTH_LEN + XRCETH_LEN]
+                .copy_from_slice(&(srq & SRQ_MASK).to_be_bytes());
+            self.len = self.len.wrapping_add(XRCETH_LEN);
+        }
     }
 
     /// Changes the PSN.

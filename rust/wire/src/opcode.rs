@@ -13,6 +13,8 @@ pub enum Service {
     Uc,
     /// Unreliable datagram.
     Ud,
+    /// Extended reliable connection (IBTA annex A14).
+    Xrc,
 }
 
 /// The kind of message that a packet belongs to.
@@ -184,7 +186,8 @@ impl Opcode {
         *TABLE.get(usize::from(code))?
     }
 
-    /// UC has RC's SENDs and WRITEs; UD has its single-packet SENDs.
+    /// UC has RC's SENDs and WRITEs; UD has its single-packet SENDs. XRC has all of RC's, and each
+    /// packet of a request names an SRQ.
     const fn derive(code: u8) -> Option<Self> {
         match (code, Self::rc(code & Self::OPERATION_MASK)) {
             (0x20..=0x2b, Some(rc)) => Some(Self {
@@ -193,6 +196,21 @@ impl Opcode {
                 ..rc
             }),
             (0x64..=0x65, Some(rc)) => Some(Self::datagram(rc.has(part::IMM))),
+            (0xa0..=0xbf, Some(rc)) => {
+                let parts = rc.parts
+                    | if rc.kind.is_response() {
+                        0
+                    } else {
+                        part::XRCETH
+                    };
+                Some(Self {
+                    code,
+                    service: Service::Xrc,
+                    parts,
+                    headers_len: part::headers_len(parts) as u8,
+                    ..rc
+                })
+            }
             _ => Self::rc(code),
         }
     }
@@ -273,6 +291,11 @@ impl Opcode {
     #[inline]
     pub fn unreliable(self) -> Option<Self> {
         Self::from_code(self.code | 0x20)
+    }
+
+    /// Likewise for XRC.
+    pub fn extended(self) -> Option<Self> {
+        Self::from_code(self.code | 0xa0).filter(|_| self.code <= Self::OPERATION_MASK)
     }
 
     /// Returns the byte on the wire.

@@ -54,6 +54,12 @@ impl Packet<'_> {
         })
     }
 
+    /// Returns the number of the SRQ that an XRC request is for.
+    #[inline]
+    pub fn srq(&self) -> Option<u32> {
+        Some(self.header(part::XRCETH)?.u32().ok()? & part::SRQ_MASK)
+    }
+
     /// Returns the sender of a datagram.
     #[inline]
     pub fn deth(&self) -> Option<Deth> {

@@ -6,18 +6,22 @@
 pub const BTH_LEN: usize = 12;
 
 // A bit for each part that can follow the BTH, in their order on the wire.
-pub(crate) const DETH: u16 = 1 << 0;
-pub(crate) const FETH: u16 = 1 << 1;
-pub(crate) const RETH: u16 = 1 << 2;
-pub(crate) const ATOMIC_ETH: u16 = 1 << 3;
-pub(crate) const AETH: u16 = 1 << 4;
-pub(crate) const ATOMIC_ACK_ETH: u16 = 1 << 5;
-pub(crate) const IMM: u16 = 1 << 6;
-pub(crate) const IETH: u16 = 1 << 7;
-pub(crate) const SACK: u16 = 1 << 8;
-pub(crate) const CNP: u16 = 1 << 9;
-pub(crate) const RANGES: u16 = 1 << 10;
-pub(crate) const PAYLOAD: u16 = 1 << 11;
+pub(crate) const XRCETH: u16 = 1 << 0;
+pub(crate) const DETH: u16 = 1 << 1;
+pub(crate) const FETH: u16 = 1 << 2;
+pub(crate) const RETH: u16 = 1 << 3;
+pub(crate) const ATOMIC_ETH: u16 = 1 << 4;
+pub(crate) const AETH: u16 = 1 << 5;
+pub(crate) const ATOMIC_ACK_ETH: u16 = 1 << 6;
+pub(crate) const IMM: u16 = 1 << 7;
+pub(crate) const IETH: u16 = 1 << 8;
+pub(crate) const SACK: u16 = 1 << 9;
+pub(crate) const CNP: u16 = 1 << 10;
+pub(crate) const RANGES: u16 = 1 << 11;
+pub(crate) const PAYLOAD: u16 = 1 << 12;
+
+/// The bits of an XRCETH that number an SRQ. The rest are reserved.
+pub(crate) const SRQ_MASK: u32 = 0xff_ffff;
 
 /// The reserved bytes that follow the BTH of a CNP (IBTA A17.9.3).
 pub(crate) const CNP_LEN: usize = 16;
@@ -26,6 +30,7 @@ pub(crate) const CNP_LEN: usize = 16;
 #[inline(always)]
 pub(crate) const fn headers_len(parts: u16) -> usize {
     let mut headers: &[(u16, usize)] = &[
+        (XRCETH, 4),
         (DETH, 8),
         (FETH, 4),
         (RETH, 16),

@@ -107,3 +107,24 @@ fn ip_header() {
     private[1] = 0x50;
     assert_eq!(IpHeader::parse(&private), None);
 }
+
+#[test]
+fn an_xrc_target_names_its_qp_in_place_of_an_ee_context() {
+    let rep = Rep {
+        eecn: Qpn::new(0x0a_0b0c),
+        ..Default::default()
+    };
+    assert_eq!(
+        rep.to_mad(1)[24 + 12..][..8],
+        [0, 0, 0, 0, 0x0a, 0x0b, 0x0c, 0]
+    );
+    assert_eq!(rep.sender_qp(), rep.eecn);
+    assert_eq!(
+        Rep {
+            qpn: Qpn::new(7),
+            ..rep
+        }
+        .sender_qp(),
+        Qpn::new(7)
+    );
+}

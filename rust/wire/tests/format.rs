@@ -265,10 +265,15 @@ fn every_header_is_found_where_it_was_put() {
     };
     let template = Packet::parse(&[0; BTH_LEN]).unwrap().bth;
     let opcodes: Vec<_> = (0..=u8::MAX).filter_map(Opcode::from_code).collect();
-    assert_eq!(opcodes.len(), 28 + 12 + 2, "RC, UC and UD");
+    assert_eq!(opcodes.len(), 28 + 12 + 2 + 25, "RC, UC, UD and XRC");
 
     for opcode in opcodes {
-        let mut headers = Headers::new(&Bth { opcode, ..template });
+        let is_extended = opcode.service() == Service::Xrc;
+        let plain = Opcode::from_code(opcode.code() & if is_extended { 0x1f } else { 0xff });
+        let mut headers = Headers::new(&Bth {
+            opcode: plain.unwrap(),
+            ..template
+        });
         // Offers a header, and returns it if the opcode keeps it.
         macro_rules! kept {
             ($header:ident($value:expr)) => {{
@@ -288,8 +293,16 @@ fn every_header_is_found_where_it_was_put() {
             kept!(sack(sack)),
             kept!(ranges(ranges)),
         );
+        if is_extended {
+            headers.extend(77);
+        }
         let bytes = headers.notification().as_bytes();
         let packet = Packet::parse(bytes).unwrap();
+        assert_eq!(packet.bth.opcode, opcode);
+        assert_eq!(
+            packet.srq(),
+            (is_extended && !opcode.kind().is_response()).then_some(77)
+        );
         let found = (
             packet.deth(),
             packet.feth(),
@@ -493,4 +506,29 @@ fn slices_have_the_documented_layout() {
     }
     assert_eq!(Slice::parse(&last[..18]), None);
     assert_eq!(Slice::parse(&[&last[..16], &[0; 4100]].concat()), None);
+}
+
+#[test]
+fn an_xrceth_comes_right_behind_the_bth_of_a_request() {
+    let bth = |opcode| Bth::new(opcode, 0xffff, Qpn::new(0xabcdef), Psn::new(0x123456));
+    let mut request = Headers::new(&bth(Opcode::FETCH_ADD));
+    let plain = request.atomic(ATOMIC).as_bytes().to_vec();
+    request.extend(0xff0a_0b0c);
+    assert_eq!(
+        request.as_bytes(),
+        [&[0xb4], &plain[1..12], &[0, 0x0a, 0x0b, 0x0c], &plain[12..]].concat()
+    );
+    let parsed = Packet::parse(request.as_bytes()).unwrap();
+    assert_eq!(
+        (parsed.srq(), parsed.atomic()),
+        (Some(0x0a_0b0c), Some(ATOMIC))
+    );
+
+    let mut response = Headers::new(&bth(Opcode::READ_RESPONSE_MIDDLE));
+    response.extend(1);
+    assert_eq!(
+        (response.as_bytes()[0], response.as_bytes().len()),
+        (0xae, 12)
+    );
+    assert_eq!(Opcode::NOTIFICATION.extended(), None);
 }

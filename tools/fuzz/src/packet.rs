@@ -56,7 +56,11 @@ pub fn run(input: &[u8]) {
         depth: 16,
         ..Setup::default()
     };
-    setup.features = script.pick(&[Features::NONE, Features::ALL]);
+    (setup.features, setup.is_extended) = script.pick(&[
+        (Features::NONE, false),
+        (Features::ALL, false),
+        (Features::NONE, true),
+    ]);
     setup.congestion.algorithm = script.pick(&Choice::ALL);
     let mut nodes = [Node::new(&setup), Node::new(&setup)];
     let guards = nodes.each_mut().map(|node| {

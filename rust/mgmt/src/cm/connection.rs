@@ -91,7 +91,7 @@ impl Connection {
     pub fn accept(&mut self, host: &mut impl Host, mut rep: Rep) -> Result<(), WrongState> {
         self.step(State::ReqReceived, State::RepSent)?;
         (rep.local_id, rep.remote_id, rep.guid) = (self.local_id, self.remote_id, self.guid);
-        self.local_qpn = rep.qpn;
+        self.local_qpn = rep.sender_qp();
         self.parameters.accept(&rep);
         self.timer.send_request(host, rep.to_mad(self.tid));
         Ok(())

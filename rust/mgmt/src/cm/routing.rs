@@ -73,7 +73,7 @@ pub fn route<'a, H>(
         (Message::Rep(rep), Some((new, Exchange::Connection(connection))))
             if connection.awaits_reply() =>
         {
-            match user_of(rep.qpn) {
+            match user_of(rep.sender_qp()) {
                 Some(old) => Route::Stale {
                     old,
                     new: Some(new),

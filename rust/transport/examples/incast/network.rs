@@ -74,6 +74,7 @@ impl Node {
         });
         rc.set_destination(address);
         let path = ConnectionAttrs {
+            is_extended: false,
             remote: Qpn::new(2),
             pkey: 0xffff,
             mtu: scenario.mtu,

@@ -2,7 +2,7 @@
 
 //! Passing an incoming packet to the requester, the responder or the congestion control.
 
-use rrdma_wire::{Bth, Kind, Packet, Service, Train};
+use rrdma_wire::{Bth, Kind, Packet, Train};
 
 use super::{Rc, State};
 use crate::requester::RequesterResources;
@@ -21,12 +21,12 @@ impl<S: Storage> Rc<S> {
         marked: bool,
     ) {
         let opcode = packet.bth.opcode;
-        // The opcode must be of the QP's own service (IBTA 9.6.1.1).
-        if opcode.service() != Service::Rc {
-            return failure::wrong_service(host, packet);
-        }
         if opcode.kind() == Kind::Notification {
             return self.receive_cnp(host);
+        }
+        // The opcode must be of the QP's own service (IBTA 9.6.1.1).
+        if opcode.service() != self.service {
+            return failure::wrong_service(host, packet);
         }
         if self.responder().is_some() {
             if marked || packet.bth.becn {
@@ -105,7 +105,11 @@ impl<S: Storage> Rc<S> {
         payload: &impl Inbound<H>,
     ) -> bool {
         let bth = &train.head.bth;
-        if bth.becn || payload.size() != train.len || self.responder().is_none() {
+        if bth.becn
+            || self.is_extended()
+            || payload.size() != train.len
+            || self.responder().is_none()
+        {
             return false;
         }
         self.take_feedback(host, now, &train.head);

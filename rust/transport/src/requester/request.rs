@@ -95,7 +95,7 @@ impl Requester {
                 self.refill(host, queue, negotiation);
             }
             let conditions = Conditions {
-                may_be_train: pacer.admits_trains(),
+                may_be_train: pacer.admits_trains() && !self.path.is_extended,
                 may_be_segment: segments
                     .allowed()
                     .filter(|_| self.next == self.unsent && self.config.retry_count >= MIN_RETRIES),
@@ -400,7 +400,7 @@ fn send_rd_atomic(host: &mut impl Host, piece: &Piece<'_>) -> Result<(), Blocked
         compare,
     };
     let (offset, len) = piece.extent();
-    let headers = match work.request.operation {
+    let mut headers = match work.request.operation {
         Operation::Read { from } => *start(Opcode::READ_REQUEST).reth(reth(from, offset, len)),
         Operation::CompareSwap { at, compare, swap } => {
             // At that address it fails whatever its operands, and it must not pass for an offer.
@@ -423,6 +423,7 @@ fn send_rd_atomic(host: &mut impl Host, piece: &Piece<'_>) -> Result<(), Blocked
             ))
         }
     };
+    piece.path.finish(&mut headers, work.request.srq);
     // The first request checks the whole buffer, so that a bad L_Key fails before any part is asked
     // for.
     let checked = if offset == 0 { work.len } else { len };

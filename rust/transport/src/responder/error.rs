@@ -45,6 +45,8 @@ pub(super) enum Violation {
     Misaligned,
     /// It names a key that the peer may not invalidate.
     Invalidation,
+    /// It names an SRQ that the QP's XRC domain does not have.
+    UnknownSrq,
     /// Anything that no program can bring about through the verbs.
     Protocol,
 }

@@ -14,8 +14,8 @@ use crate::memory::ATOMIC_LEN;
 use crate::negotiation::Negotiation;
 use crate::recv_queue::RecvQueue;
 use crate::{
-    AccessType, Atomic, Completed, Completion, Counter, Host, Inbound, Origin, Outcome, Remote,
-    Sge, Storage, MAX_MESSAGE,
+    AccessType, Atomic, Completed, Completion, Counter, Fault, Host, Inbound, Origin, Outcome,
+    Remote, Sge, Spans, Storage, MAX_MESSAGE,
 };
 
 /// A message of which some packets have been executed.
@@ -35,6 +35,9 @@ impl Responder {
         packet: &Packet<'_>,
     ) -> Result<(), ResponderError> {
         self.check_opcode_sequence(packet)?;
+        if self.path.is_extended {
+            self.select_srq(host, receives, packet)?;
+        }
         // An offer touches no memory, so the QP's access flags and its limit on atomics do not
         // apply.
         if let Some(offer) = negotiation.offer_in(packet) {
@@ -63,6 +66,22 @@ impl Responder {
         }?;
         self.expected = self.expected.plus(packets);
         Ok(())
+    }
+
+    /// An XRC request names an SRQ of the QP's domain. While a message or a receive is under way,
+    /// that is the same one.
+    #[cold]
+    #[inline(never)]
+    fn select_srq<S: Storage>(
+        &mut self,
+        host: &mut impl Host,
+        receives: &RecvQueue<S>,
+        packet: &Packet<'_>,
+    ) -> Result<(), ResponderError> {
+        let srq = packet.srq().ok_or(ResponderError::PROTOCOL)?;
+        valid(srq == self.srq || (self.message.is_none() && !receives.has_fetched()))?;
+        self.srq = srq;
+        Violation::UnknownSrq.unless(host.select_srq(srq))
     }
 
     /// A message starts only after the last has ended, and goes on as the kind that it started as
@@ -134,9 +153,12 @@ impl Responder {
             return Err(ResponderError::ReceiveTooShort);
         }
         let spans = receives.spans(offset, payload.size());
-        spans
-            .fill(host, AccessType::Receive, payload)
-            .map_err(ResponderError::local)?;
+        if let Err(fault) = spans.fill(host, AccessType::Receive, payload) {
+            if fault == Fault::NotResident && !packet.bth.opcode.position().ends() {
+                announce_rest(host, receives.spans(offset, room.saturating_sub(offset)));
+            }
+            return Err(ResponderError::local(fault));
+        }
         if let Some(key) = packet.invalidate() {
             host.invalidate(key, Origin::Remote)
                 .map_err(|_| ResponderError::Invalid(Violation::Invalidation))?;
@@ -210,6 +232,7 @@ impl Responder {
                 .map_err(ResponderError::remote)?;
         }
         resources.push(self.expected, self.msn.next(), ResponseData::Read(source));
+        resources.set_srq(self.srq);
         Ok(self.path.mtu.packets(source.len))
     }
 
@@ -262,6 +285,15 @@ fn check_write_length(position: Position, len: u32, left: u32) -> Result<(), Res
     } else {
         len < left && left <= MAX_MESSAGE
     })
+}
+
+/// Shows the host where a message that has met an absent page will go on, so that it can read ahead.
+#[cold]
+#[inline(never)]
+fn announce_rest(host: &mut impl Host, mut rest: Spans<'_>) {
+    let _found_again_later = rest
+        .next()
+        .map(|span| host.check(span, AccessType::Receive));
 }
 
 /// A well-formed receive is posted. Returns its ID, and how many bytes it holds.

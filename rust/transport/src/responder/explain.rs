@@ -3,7 +3,7 @@
 //! Telling the QP's owner why a request was not executed. The peer learns only the NAK's code.
 
 use rrdma_reasons::Op;
-use rrdma_wire::{FeatureOffer, Kind, Packet};
+use rrdma_wire::{FeatureOffer, Feth, Kind, Packet};
 
 use super::error::Violation;
 use super::execute::Message;
@@ -61,7 +61,10 @@ impl Responder {
             Kind::Write | Kind::AtomicWrite => Op::Write,
             Kind::Read => Op::Read,
             Kind::CompareSwap | Kind::FetchAdd => Op::Atomic,
-            Kind::Flush => Op::Flush,
+            Kind::Flush => match packet.feth()?.placement & !self.config.access.flush {
+                Feth::PERSISTENT => Op::Persist,
+                _ => Op::Flush,
+            },
             _ => Op::Unknown,
         };
         Some(match violation {
@@ -83,6 +86,7 @@ impl Responder {
                 Why::AtomicMisaligned { addr }
             }
             Violation::Invalidation => Why::RemoteInvalidateFailed,
+            Violation::UnknownSrq => Why::UnknownSrq { srq: packet.srq()? },
             Violation::Protocol => return None,
         })
     }

@@ -137,6 +137,8 @@ impl Resource {
 pub(crate) struct Resources<S: Storage> {
     first_slots: S::Slice<Resource>,
     slots: Option<S::Extra<Resource>>,
+    /// On XRC, the SRQ that each slot's READ has named.
+    srqs: Option<S::Slice<u32>>,
     newest: u32,
     len: u32,
     /// The resources that have packets to send, other than selective retransmissions.
@@ -158,6 +160,7 @@ impl<S: Storage> Resources<S> {
         Some(Self {
             first_slots: S::slice(Resource::unused(), FIRST_SLOTS as usize)?,
             slots: None,
+            srqs: None,
             newest: SLOTS - 1,
             len: 0,
             due: 0,
@@ -170,6 +173,25 @@ impl<S: Storage> Resources<S> {
     pub(crate) fn clear(&mut self) {
         (self.newest, self.len, self.started, self.unanswered) = (SLOTS - 1, 0, 0, 0);
         self.abandon();
+    }
+
+    /// Prepares it for XRC, unless memory is short.
+    pub(super) fn extend(&mut self) -> Option<()> {
+        S::slice(0, SLOTS as usize).map(|srqs| self.srqs = Some(srqs))
+    }
+
+    /// Notes the SRQ of the newest request, if it is prepared to.
+    #[inline]
+    pub(super) fn set_srq(&mut self, number: u32) {
+        let srqs = self.srqs.as_deref_mut().unwrap_or_default();
+        if let Some(srq) = srqs.get_mut(self.newest as usize) {
+            *srq = number;
+        }
+    }
+
+    pub(super) fn srq_of(&self, response: &Response) -> u32 {
+        let find = || self.srqs.as_deref()?.get(self.slot(response.age)?).copied();
+        find().unwrap_or(0)
     }
 
     /// Gets all of its slots, unless memory is short.

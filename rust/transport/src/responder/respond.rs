@@ -33,10 +33,11 @@ impl Responder {
         segments: &mut LargeSegments,
         now: Instant,
     ) -> Result<bool, Failed> {
-        let (mtu, mut left) = (self.path.mtu, BURST);
+        let (mtu, is_extended, mut left) = (self.path.mtu, self.path.is_extended, BURST);
         while left != 0 {
             let may_be_segment = segments.allowed();
-            let share = |packets: u32| match (pacer.admits_trains(), may_be_segment) {
+            let share = |packets: u32| match (pacer.admits_trains() && !is_extended, may_be_segment)
+            {
                 (false, _) => 1,
                 (true, Some(_)) => large::share(packets, mtu),
                 (true, None) => packets.min(left),
@@ -46,6 +47,9 @@ impl Responder {
             };
             if !pacer.admits(now) {
                 return Ok(false);
+            }
+            if is_extended {
+                host.select_srq(resources.srq_of(&response));
             }
             let psn = response.psn;
             left = left.saturating_sub(response.packets);
@@ -110,6 +114,7 @@ impl Responder {
                 msn: self.msn,
             }),
         };
+        self.path.finish(&mut headers, 0);
         host.send(Outgoing::bare(&headers))?;
         (self.pending_ack, self.sack_pending, self.echo) = (None, false, false);
         Ok(())
@@ -132,9 +137,9 @@ impl Responder {
             ResponseData::Done(_) => Sge::default(),
             ResponseData::Atomic(original) => {
                 let bth = self.path.bth(Opcode::ATOMIC_ACKNOWLEDGE, response.psn, 0);
-                host.send(Outgoing::bare(
-                    Headers::new(&bth).aeth(aeth).original(original),
-                ))?;
+                let mut headers = Headers::new(&bth);
+                self.path.finish(headers.aeth(aeth).original(original), 0);
+                host.send(Outgoing::bare(&headers))?;
                 return Ok((1, 0));
             }
         };
@@ -147,7 +152,8 @@ impl Responder {
         let is_train = response.packets > 1;
         let padded = if is_train { 0 } else { source.len };
         let mut headers = Headers::new(&self.path.bth(opcode, response.psn, padded));
-        let headers = headers.aeth(aeth).as_bytes();
+        self.path.finish(headers.aeth(aeth), 0);
+        let headers = headers.as_bytes();
         if is_train {
             let packets = host.send_train(&OutgoingTrain {
                 layout: Train::new(headers, source.len, None).ok_or(Fault::Denied)?,

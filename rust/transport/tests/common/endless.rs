@@ -32,6 +32,7 @@ impl<B: Bytes> Host for Endless<B> {
             signaled: false,
             solicited: false,
             fence: false,
+            srq: 0,
         })
     }
 

@@ -21,3 +21,4 @@ mod timeout;
 mod uc;
 mod wide;
 mod windows;
+mod xrc;

@@ -40,6 +40,7 @@ pub(crate) struct Setup {
     pub(crate) network: Impairments,
     pub(crate) features: Features,
     pub(crate) congestion: Config,
+    pub(crate) is_extended: bool,
 }
 
 impl Default for Setup {
@@ -70,6 +71,7 @@ impl Default for Setup {
             },
             network: Impairments::default(),
             features: Features::NONE,
+            is_extended: false,
             congestion: Config {
                 algorithm: Choice::None,
                 ..Config::default()
@@ -81,6 +83,7 @@ impl Default for Setup {
 impl Setup {
     pub(crate) fn path(&self) -> ConnectionAttrs {
         ConnectionAttrs {
+            is_extended: self.is_extended,
             remote: Qpn::new(0x11),
             pkey: 0xffff,
             mtu: self.mtu,
@@ -113,8 +116,12 @@ impl Node {
             send_sges: sges,
             recv_sges: sges,
         };
+        let mut rc = Rc::new(capacity).unwrap();
+        if setup.is_extended {
+            rc.extended().unwrap();
+        }
         Self {
-            rc: Rc::new(capacity).unwrap(),
+            rc,
             host: Machine::new(setup.memory, setup.seed),
             wake: None,
         }

@@ -39,7 +39,7 @@ impl Parameters {
 
     /// We received the REP.
     pub(super) fn accepted(&mut self, rep: &Rep) {
-        self.remote_qpn = rep.qpn;
+        self.remote_qpn = rep.sender_qp();
         self.send_psn = rep.psn;
         self.responder_resources = rep.initiator_depth;
         self.initiator_depth = rep.responder_resources;

@@ -18,6 +18,9 @@ pub(crate) const KEY: u32 = 0x1234;
 /// Grants only reading, over all the memory.
 pub(crate) const READ_ONLY_KEY: u32 = 0x5678;
 
+/// The numbers of the SRQs that it has for XRC.
+const SRQS: Range<u32> = 0..100;
+
 pub(crate) struct Machine {
     pub(crate) memory: Vec<u8>,
     pub(crate) registered: Range<usize>,
@@ -31,6 +34,9 @@ pub(crate) struct Machine {
     /// The keys of fast registrations, in order.
     pub(crate) fast_keys: Vec<u32>,
     pub(crate) shares_receives: bool,
+    /// On XRC: the SRQ that is selected, and for each access of the peer's, that and its offset.
+    srq: Option<u32>,
+    pub(crate) srq_accesses: Vec<(u32, usize)>,
     pub(crate) events: Vec<Event>,
     pub(crate) outbox: Vec<Vec<u8>>,
     pub(crate) segments_sent: usize,
@@ -68,6 +74,8 @@ impl Machine {
             window: None,
             fast_keys: Vec::new(),
             shares_receives: false,
+            srq: None,
+            srq_accesses: Vec::new(),
             events: Vec::new(),
             outbox: Vec::new(),
             segments_sent: 0,
@@ -100,6 +108,7 @@ impl Machine {
             signaled: true,
             solicited: false,
             fence: false,
+            srq: 0,
         };
         self.inline.push(Vec::new());
         self.sends.push_back((request, sges.to_vec()));
@@ -172,6 +181,9 @@ impl Machine {
             self.faulted = true;
             return Err(Fault::NotResident);
         }
+        if !matches!(access_type, AccessType::LocalRead | AccessType::LocalWrite) {
+            self.srq_accesses.extend(self.srq.map(|srq| (srq, start)));
+        }
         Ok(start..end)
     }
 }
@@ -213,6 +225,11 @@ impl Host for Machine {
 
     fn shares_receives(&self) -> bool {
         self.shares_receives
+    }
+
+    fn select_srq(&mut self, number: u32) -> bool {
+        self.srq = SRQS.contains(&number).then_some(number);
+        self.srq.is_some()
     }
 
     fn check(&mut self, span: Sge, access_type: AccessType) -> Result<(), Fault> {
@@ -324,8 +341,9 @@ impl Host for Machine {
         bytes.extend(packet.ack.iter().flat_map(|psn| psn.get().to_be_bytes()));
         let parsed = Packet::parse_agreed(&bytes, true).unwrap();
         assert_eq!((parsed.payload_len(), parsed.ack), (len, packet.ack));
-        // What `Mtu::for_link` leaves room for.
-        assert!(bytes.len() <= 32 + len.next_power_of_two().max(256) as usize);
+        // What `Mtu::for_link` leaves room for, and an XRCETH.
+        let headers = 32 + 4 * usize::from(parsed.srq().is_some());
+        assert!(bytes.len() <= headers + len.next_power_of_two().max(256) as usize);
         self.outbox.push(bytes);
         Ok(())
     }

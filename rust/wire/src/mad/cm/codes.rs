@@ -11,6 +11,8 @@ impl Transport {
     pub const RC: Self = Self(0);
     /// Unreliable connection.
     pub const UC: Self = Self(1);
+    /// The one that the REQ's extended transport type names.
+    pub const EXTENDED: Self = Self(3);
 }
 
 /// The message that an MRA or a REJ answers.

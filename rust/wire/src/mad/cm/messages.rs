@@ -114,6 +114,8 @@ message! {
         remote_id: u32 = (4, 0, 32),
         /// The sender's QP.
         qpn: Qpn = (12, 0, 24),
+        /// The EE context of RD. The target of an XRC connection names its QP here instead.
+        eecn: Qpn = (16, 0, 24),
         /// The first PSN that it expects.
         psn: Psn = (20, 0, 24),
         /// How many READs and atomics it can serve at once.
@@ -198,5 +200,15 @@ message! {
         qkey: u32 = (20, 0, 32),
         /// For the application.
         private: [u8; 136] = (96, 0, 1088),
+    }
+}
+
+impl Rep {
+    /// Returns the sender's QP, whichever field names it. QP 0 is never connected.
+    pub fn sender_qp(&self) -> Qpn {
+        match self.qpn.get() {
+            0 => self.eecn,
+            _ => self.qpn,
+        }
     }
 }
