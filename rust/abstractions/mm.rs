@@ -6,8 +6,10 @@
 
 mod cgroup;
 mod direct;
+mod dma_buf;
 mod mapping;
 mod on_demand;
+mod page_table;
 mod pages;
 mod pinned;
 mod shared;
@@ -15,6 +17,7 @@ mod watch;
 
 pub use cgroup::MemoryCgroup;
 pub use direct::DirectMap;
+pub use dma_buf::{DmaBuf, DmaBufMemory, Importer};
 pub(crate) use mapping::abandon;
 pub use mapping::Mapping;
 pub use on_demand::OnDemandMemory;

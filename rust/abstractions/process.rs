@@ -17,7 +17,7 @@ use rrdma_sys as sys;
 pub struct ProcessId(*mut sys::pid, UserId);
 
 /// A user, whichever user namespace it is seen from.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct UserId(pub(crate) u32);
 
 // SAFETY: A `struct pid` is reference counted atomically, and its numbers never change.

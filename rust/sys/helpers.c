@@ -6,6 +6,7 @@
 
 #include "helpers/base.c"
 #include "helpers/cgroup.c"
+#include "helpers/dma.c"
 #include "helpers/ethernet.c"
 #include "helpers/fs.c"
 #include "helpers/memcg.c"

@@ -10,8 +10,8 @@ mod region;
 mod window;
 
 pub use fast::{FastRegion, Mapped};
-pub(crate) use region::Backing;
 pub use region::Region;
+pub(crate) use region::{Backing, Layout};
 pub(crate) use window::{Window, WindowType};
 
 use crate::types::{Address, Owner, UseCount};
@@ -93,6 +93,11 @@ impl Domain {
             && self.windows.get(index).is_none()
             && self.fast_region(join(index, 0)).is_none()
             && variants.all(|variant| self.region(join(index, variant)).is_none())
+    }
+
+    pub(crate) fn is_key_unused(&self, key: u32) -> bool {
+        let (index, variant) = split(key);
+        self.is_unused(index, variant..=variant)
     }
 
     /// Invalidates a window or a fast region, on behalf of `qp` or its peer. Never sleeps.

@@ -114,6 +114,7 @@ module! {
     license: "GPL",
     // The kernel asks for this when a `NETLINK_RDMA` socket is opened.
     alias: ["net-pf-16-proto-20"],
+    imports_ns: ["DMA_BUF"],
 }
 
 /// A module that calls this depends on this one. It does nothing else.

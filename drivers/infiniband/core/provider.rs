@@ -162,6 +162,9 @@ pub struct QpInit<'a, Cq: ?Sized> {
     pub recv_cq: &'a Cq,
     /// Where its receives come from, if it is to have no receive queue of its own.
     pub srq: Option<&'a dyn SharedReceiveQueue>,
+    /// The number of an XRC target's domain. Such a QP takes its receives, its completion queue and
+    /// its keys from the SRQ that each request names, and has no use for those here.
+    pub xrcd: Option<u32>,
     /// The least that its queues must hold.
     pub capacity: QpCapacity,
     /// Whether every send makes a completion.
@@ -180,12 +183,19 @@ pub struct SrqInit<'a> {
     pub sges: u32,
     /// Where its asynchronous events go.
     pub events: Events<SrqEvent>,
+    /// For XRC, the number of its domain, and the [`Provider::Cq`] where its receives complete.
+    pub xrc: Option<(u32, &'a dyn Any)>,
 }
 
 /// A driver's shared receive queue. Its queue pairs may outlive it, and must tolerate that.
 pub trait SharedReceiveQueue: Send + Sync + 'static {
     /// Lets the driver find its own type again in a [`QpInit`].
     fn as_any(&self) -> &dyn Any;
+
+    /// What XRC requests name it by.
+    fn number(&self) -> u32 {
+        0
+    }
 
     /// What it really holds, and its limit.
     fn attributes(&self) -> SrqAttributes;

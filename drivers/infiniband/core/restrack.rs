@@ -7,7 +7,7 @@ mod qp_groups;
 mod records;
 
 pub(crate) use qp_groups::{Group, QpGroups, Rule};
-pub(crate) use records::{CqRecord, MrRecord, QpRecord, QpRequest, SrqRecord};
+pub(crate) use records::{CqRecord, MrRecord, QpRecord, QpRequest, SrqRecord, XrcSrq};
 
 use crate::{
     keys::Domain,
@@ -29,6 +29,10 @@ pub(crate) struct Restrack {
     pub(crate) qps: Arc<IdTable<Arc<QpRecord>>>,
     pub(crate) srqs: Arc<IdTable<Arc<SrqRecord>>>,
     pub(crate) ahs: Arc<IdTable<()>>,
+    /// XRC domains, each process's openings of them, and those of their QPs.
+    pub(crate) xrc_domains: Arc<IdTable<()>>,
+    pub(crate) xrcds: Arc<IdTable<()>>,
+    pub(crate) xrc_targets: Arc<IdTable<()>>,
     pub(crate) flows: Arc<IdTable<()>>,
     pub(crate) counter_sets: Arc<IdTable<()>>,
     pub(crate) qp_groups: Pin<KBox<Mutex<QpGroups>>>,
@@ -45,6 +49,9 @@ impl Restrack {
             qps: new_id_table!(limits.qps)?,
             srqs: new_id_table!(limits.srqs)?,
             ahs: new_id_table!(limits.ahs)?,
+            xrc_domains: new_id_table!(u32::MAX)?,
+            xrcds: new_id_table!(limits.xrcds)?,
+            xrc_targets: new_id_table!(limits.qps)?,
             flows: new_id_table!(limits.flows)?,
             counter_sets: new_id_table!(limits.counter_sets)?,
             qp_groups: KBox::pin_init(new_mutex!(QpGroups::default()), GFP_KERNEL)?,

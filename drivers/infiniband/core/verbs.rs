@@ -6,6 +6,8 @@
 //! that it needs, so that they can be found to be in use. Posting, polling and arming never sleep.
 
 mod address;
+mod advice;
+mod backing;
 mod consumer;
 mod counter_set;
 mod cq;
@@ -15,6 +17,7 @@ mod fast_mr;
 mod flow;
 mod mr;
 mod mw;
+mod page_work;
 mod pager;
 mod pd;
 mod polling;
@@ -24,6 +27,8 @@ mod srq;
 mod transfer;
 mod transitions;
 mod ucontext;
+mod xrc_target;
+mod xrcd;
 
 pub use crate::{
     keys::{Domain, FastRegion, Mapped, Region},
@@ -35,6 +40,8 @@ pub use crate::{
 };
 pub(crate) use address::until_resolved;
 pub use address::Ah;
+pub(crate) use advice::Advice;
+pub(crate) use backing::{of_dma_buf, DmaBufRange, UserRange};
 pub use consumer::{Consumer, QpOptions, QpSpec};
 pub(crate) use counter_set::{CounterSet, Point, Quantity};
 pub use cq::Cq;
@@ -43,8 +50,9 @@ pub use fast_mr::FastMr;
 pub(crate) use flow::Flow;
 pub use mr::Mr;
 pub(crate) use mw::Mw;
+pub use page_work::PageRequest;
 pub(crate) use pager::Faults;
-pub use pager::{PageRequest, Pager};
+pub use pager::Pager;
 pub use pd::Pd;
 pub(crate) use polling::PollingQueues;
 pub use polling::{CompletionHandler, PollContext, PolledCq};
@@ -58,6 +66,8 @@ pub use srq::Srq;
 pub use transfer::Transfer;
 pub use transitions::QpChange;
 pub(crate) use ucontext::Ucontext;
+pub(crate) use xrc_target::TargetOpening;
+pub(crate) use xrcd::{Xrcd, XrcdFiles};
 
 use kernel::time::{delay::fsleep, Delta};
 

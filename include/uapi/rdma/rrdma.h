@@ -213,6 +213,11 @@ enum rrdma_cq_arming {
 	RRDMA_CQ_ARM_ALL = 2,
 };
 
+/*
+ * On an XRC initiator, `reserved` of struct rxe_send_wr is the number of the peer's SRQ. An XRC target
+ * has no rings, and neither end has one for receives.
+ */
+
 /* Methods for RDMA_VERBS_IOCTL, numbered in the drivers' namespace. */
 
 enum rrdma_device_method {

@@ -2,7 +2,11 @@
 
 //! Memory that is not pinned: a copy of part of a process's page tables, which follows them.
 
-use super::pages::{Extent, List, PageTable, Pages, PAGES_PER_STEP, READ_ONLY};
+use super::{
+    page_table::{PageTable, Spare},
+    pages::{Extent, List, Pages},
+    MemoryCgroup,
+};
 use crate::{
     new_spinlock_bh,
     process::{cond_resched, is_killed},
@@ -12,7 +16,7 @@ use core::{ops::Range, ptr};
 use kernel::{
     container_of,
     error::to_result,
-    mm::{Mm, MmWithUser},
+    mm::{Mm, MmWithUser, MmWithUserAsync},
     page::PAGE_SIZE,
     prelude::*,
     sync::aref::ARef,
@@ -26,7 +30,8 @@ const PAGES_PER_FAULT: usize = 32;
 /// A fault that copies a page invalidates the old one, and so overtakes itself once.
 const TRIES: usize = 3;
 
-/// The most pages that the search for resident ones skips after it has met a hole.
+/// The most pages that a new range's search for resident ones skips after a hole. A range can be far
+/// larger than memory, and a page that is missed only costs a fault later.
 const LONGEST_SKIP: usize = 512;
 
 static OPERATIONS: sys::mmu_interval_notifier_ops = sys::mmu_interval_notifier_ops {
@@ -46,6 +51,8 @@ struct Mirror {
     /// The number of the first page in the process.
     first: usize,
     count: usize,
+    /// Its maker's, which pays for the table.
+    cgroup: MemoryCgroup,
 }
 
 impl Mirror {
@@ -70,27 +77,31 @@ impl Mirror {
         // SAFETY: This is the callback, and it holds the lock under which faults check the sequence.
         unsafe { sys::mmu_interval_set_seq(notifier, sequence) };
         drop(table);
-        for step in steps(start..end, PAGES_PER_STEP) {
-            if let Some(pages) = this.table.lock().0.get_mut(step) {
-                pages.fill(ptr::null_mut());
-            }
-            // SAFETY: The range is valid.
-            if unsafe { sys::mmu_notifier_range_blockable(range) } {
-                cond_resched();
-            }
-        }
+        // SAFETY: The range is valid.
+        this.forget(start..end, unsafe {
+            sys::mmu_notifier_range_blockable(range)
+        });
         true
     }
 
-    /// Gets up to [`PAGES_PER_FAULT`] pages with these `FOLL_*` flags, and records them. Returns how
-    /// many there were before the first that could not be had. `EAGAIN` if an invalidation came in
-    /// between.
+    fn forget(&self, mut part: Range<usize>, may_sleep: bool) {
+        loop {
+            let Some(rest) = self.table.lock().forget(part) else {
+                return;
+            };
+            part = rest;
+            if may_sleep {
+                cond_resched();
+            }
+        }
+    }
+
+    /// Gets the first few pages of `part` with these `FOLL_*` flags, and records them. Returns how
+    /// many, which is 0 if the first cannot be had. `EAGAIN` if an invalidation came in between.
     fn record(&self, mm: &MmWithUser, part: Range<usize>, flags: u32) -> Result<usize> {
         let mut pages = [ptr::null_mut(); PAGES_PER_FAULT];
-        let wanted = part.len().min(pages.len());
+        let wanted = (part.len().min(pages.len())).min(PageTable::rest_of_leaf(part.start));
         let address = self.first.wrapping_add(part.start).wrapping_mul(PAGE_SIZE);
-        let writes = flags & sys::FOLL_WRITE != 0;
-        let mark = if writes { 0 } else { READ_ONLY };
         // SAFETY: The notifier is inserted, and no lock is held that an invalidation could need.
         let sequence = unsafe { sys::mmu_interval_read_begin(self.notifier.get()) };
         let (lock, mut locked) = (mm.mmap_read_lock(), 1);
@@ -111,31 +122,47 @@ impl Mirror {
             _ => drop(lock),
         }
         let pages = pages.get(..got.try_into().unwrap_or(0)).ok_or(EFAULT)?;
-
-        let mut table = self.table.lock();
-        // SAFETY: The notifier is inserted, and this is the lock under which it sets the sequence.
-        let is_stale = unsafe { sys::mmu_interval_read_retry(self.notifier.get(), sequence) };
-        if !is_stale {
-            // One that is there already is the same page, and may be known to be writable.
-            let slots = table.0.iter_mut().skip(part.start).zip(pages);
-            for (slot, page) in slots.filter(|(slot, _)| writes || slot.is_null()) {
-                *slot = page.map_addr(|page| page | mark);
-            }
-        }
-        drop(table);
+        let recorded = match pages {
+            [] => Ok(()),
+            _ => self.enter(part.start, pages, flags & sys::FOLL_WRITE != 0, sequence),
+        };
         for &page in pages {
             // SAFETY: The fault took a reference to each.
             unsafe { sys::put_page(page) };
         }
-        (!is_stale).then_some(pages.len()).ok_or(EAGAIN)
+        recorded.map(|()| pages.len())
     }
 
-    /// Records the pages that need no fault. It strides over holes, since a region can be far
-    /// larger than memory: a page that it misses only costs a fault later.
-    fn record_resident(&self, mm: &MmWithUser, writable: bool) {
-        let (mut next, mut skip) = (0, 1);
-        while next < self.count && !is_killed() {
-            let get = |flags| self.record(mm, next..self.count, sys::FOLL_NOFAULT | flags);
+    /// Puts pages in the table, unless there has been an invalidation since `sequence`.
+    fn enter(
+        &self,
+        first: usize,
+        pages: &[*mut sys::page],
+        writable: bool,
+        sequence: c_ulong,
+    ) -> Result {
+        let needs_leaf = !self.table.lock().has_leaf(first);
+        let spare = (needs_leaf.then(|| self.cgroup.charge(Spare::new))).transpose()?;
+        let mut table = self.table.lock();
+        // SAFETY: The notifier is inserted, and this is the lock under which it sets the sequence.
+        match unsafe { sys::mmu_interval_read_retry(self.notifier.get(), sequence) } {
+            true => Err(EAGAIN),
+            false => table.record(first, pages, writable, spare).ok_or(EAGAIN),
+        }
+    }
+
+    /// Records the pages that need no fault. After a hole it skips pages, twice as many each time
+    /// up to `longest_skip`.
+    fn record_resident(
+        &self,
+        mm: &MmWithUser,
+        part: Range<usize>,
+        writable: bool,
+        longest_skip: usize,
+    ) {
+        let (mut next, mut skip) = (part.start, 1);
+        while next < part.end && !is_killed() {
+            let get = |flags| self.record(mm, next..part.end, sys::FOLL_NOFAULT | flags);
             let got = match writable.then(|| get(sys::FOLL_WRITE)) {
                 Some(Ok(got @ 1..)) => got,
                 // One at a time, as the next may be writable.
@@ -147,20 +174,13 @@ impl Mirror {
             (next, skip) = match got {
                 0 => (
                     next.saturating_add(skip),
-                    LONGEST_SKIP.min(skip.saturating_mul(2)),
+                    longest_skip.min(skip.saturating_mul(2)),
                 ),
                 _ => (next.saturating_add(got), 1),
             };
             cond_resched();
         }
     }
-}
-
-fn steps(range: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>> {
-    let end = range.end;
-    range
-        .step_by(len)
-        .map(move |start| start..start.saturating_add(len).min(end))
 }
 
 /// A range of a process's memory, whose pages are brought in when they are needed. Dropping it
@@ -172,7 +192,6 @@ fn steps(range: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>> 
 pub struct OnDemandMemory {
     mirror: Pin<KBox<Mirror>>,
     mm: ARef<Mm>,
-    user: u32,
     extent: Extent,
 }
 
@@ -185,6 +204,20 @@ impl OnDemandMemory {
     /// Follows a non-empty range of the calling process. Nothing need be mapped there yet.
     /// What is resident can be accessed at once.
     pub fn new(address: usize, len: usize, writable: bool) -> Result<Self> {
+        let this = Self::follow(address, len, writable)?;
+        let (mm, all) = (this.process()?, 0..this.mirror.count);
+        this.mirror
+            .record_resident(&mm, all, writable, LONGEST_SKIP);
+        Ok(this)
+    }
+
+    /// Follows all of the calling process, so that an offset is an address. No page is present yet.
+    pub fn whole(writable: bool) -> Result<Self> {
+        // SAFETY: Only computes.
+        Self::follow(0, unsafe { sys::task_size_max() }, writable)
+    }
+
+    fn follow(address: usize, len: usize, writable: bool) -> Result<Self> {
         let extent = Extent::new(address, len, writable)?;
         // A fault would drop the tag bits of a pointer, and the notifier would not.
         // SAFETY: Only computes.
@@ -192,16 +225,12 @@ impl OnDemandMemory {
             return Err(EFAULT);
         }
         let (first, count) = (address / PAGE_SIZE, extent.page_count());
-        let mut pages = KVVec::with_capacity(count, GFP_KERNEL_ACCOUNT | __GFP_NOWARN)?;
-        for step in steps(0..count, PAGES_PER_STEP) {
-            pages.extend_with(step.len(), ptr::null_mut(), GFP_KERNEL_ACCOUNT)?;
-            cond_resched();
-        }
         let mirror = pin_init!(Mirror {
-            table <- new_spinlock_bh!(PageTable(pages)),
+            table <- new_spinlock_bh!(PageTable::new()),
             notifier: Opaque::zeroed(),
             first,
             count,
+            cgroup: MemoryCgroup::current(),
         });
         let mirror = KBox::pin_init(mirror, GFP_KERNEL_ACCOUNT)?;
         let task = current!();
@@ -218,18 +247,18 @@ impl OnDemandMemory {
                 &OPERATIONS,
             )
         })?;
-        mirror.record_resident(mm, writable);
         Ok(Self {
             mirror,
             mm: ARef::from(&**mm),
-            user: task.uid().into_raw().val,
             extent,
         })
     }
 
-    /// The real user ID of whoever made it, as the first user namespace knows it.
-    pub fn user(&self) -> u32 {
-        self.user
+    fn process(&self) -> Result<ARef<MmWithUserAsync>> {
+        // If this is the last user, tearing the process down is left to another thread.
+        Ok(MmWithUser::into_mmput_async(
+            self.mm.mmget_not_zero().ok_or(EFAULT)?,
+        ))
     }
 
     /// Gives access to the pages that are present, and keeps them so meanwhile.
@@ -244,18 +273,25 @@ impl OnDemandMemory {
     ///
     /// `EFAULT` if the process has not mapped one, or not for this kind of access.
     pub fn fault_in(&self, offset: usize, len: usize, writes: bool) -> Result {
-        // If this is the last user, tearing the process down is left to another thread.
-        let mm = MmWithUser::into_mmput_async(self.mm.mmget_not_zero().ok_or(EFAULT)?);
+        let (mm, mut part) = (self.process()?, self.extent.part(offset, len)?);
         let flags = if writes { sys::FOLL_WRITE } else { 0 };
-        for step in steps(self.extent.part(offset, len)?, PAGES_PER_FAULT) {
-            let mut tries = (0..TRIES).map(|_| self.mirror.record(&mm, step.clone(), flags));
-            if tries
-                .find_map(Result::ok)
-                .is_some_and(|got| got < step.len())
-            {
-                return Err(EFAULT);
-            }
+        while !part.is_empty() {
+            let mut tries = (0..TRIES).map(|_| self.mirror.record(&mm, part.clone(), flags));
+            let done = match tries.find(|outcome| *outcome != Err(EAGAIN)).transpose()? {
+                Some(0) => return Err(EFAULT),
+                // Whoever needs one that keeps changing will miss it again.
+                got => got.unwrap_or(1),
+            };
+            part.start = part.start.saturating_add(done);
+            cond_resched();
         }
+        Ok(())
+    }
+
+    /// Makes those pages present that the process has resident, and causes no fault. Sleeps.
+    pub fn take_resident(&self, offset: usize, len: usize) -> Result {
+        let (mm, part) = (self.process()?, self.extent.part(offset, len)?);
+        (self.mirror).record_resident(&mm, part, self.extent.writable, 1);
         Ok(())
     }
 }
@@ -263,6 +299,7 @@ impl OnDemandMemory {
 impl Drop for OnDemandMemory {
     fn drop(&mut self) {
         // SAFETY: The notifier is inserted. Afterwards its callback is not running, and will not.
-        unsafe { sys::mmu_interval_notifier_remove(self.mirror.notifier.get()) }
+        unsafe { sys::mmu_interval_notifier_remove(self.mirror.notifier.get()) };
+        self.mirror.forget(0..self.mirror.count, true);
     }
 }

@@ -2,9 +2,11 @@
 
 //! Copying, and atomics, on a list of pages.
 
+use super::page_table::PageTable;
 use crate::sync::SpinLockBhGuard;
 use core::ops::Range;
 use kernel::{
+    alloc::Flags,
     page::PAGE_SIZE,
     prelude::*,
     sync::{
@@ -16,12 +18,6 @@ use rrdma_sys as sys;
 
 /// How many pages are dealt with between two chances to reschedule.
 pub(super) const PAGES_PER_STEP: usize = 4096;
-
-/// Marks an element of a list. It is not part of the page's address.
-pub(super) const READ_ONLY: usize = 1;
-
-/// `kvmalloc` warns about a longer list than this.
-const MAX_PAGES: usize = i32::MAX as usize / size_of::<usize>();
 
 /// The size and the alignment of what an atomic works on.
 const WORD: usize = size_of::<u64>();
@@ -47,15 +43,21 @@ impl Extent {
         let end = address.checked_add(len).filter(|_| len > 0);
         end.and_then(|end| end.checked_next_multiple_of(PAGE_SIZE))
             .ok_or(EINVAL)?;
-        let start = address % PAGE_SIZE;
-        let this = Self {
-            start,
+        Ok(Self {
+            start: address % PAGE_SIZE,
             len,
             writable,
-        };
-        (this.page_count() <= MAX_PAGES)
-            .then_some(this)
-            .ok_or(EINVAL)
+        })
+    }
+
+    /// Allocates a list for its pages.
+    pub(super) fn list(&self, flags: Flags) -> Result<KVVec<*mut sys::page>> {
+        // `kvmalloc` warns about a longer one.
+        const MOST: usize = i32::MAX as usize / size_of::<usize>();
+        match self.page_count() {
+            count @ ..=MOST => Ok(KVVec::with_capacity(count, flags | __GFP_NOWARN)?),
+            _ => Err(EINVAL),
+        }
     }
 
     pub(super) fn page_count(&self) -> usize {
@@ -76,24 +78,10 @@ impl Extent {
     }
 }
 
-/// Pages that come and go. Those that are absent are null.
-pub(super) struct PageTable(pub(super) KVVec<*mut sys::page>);
-
-// SAFETY: Pages belong to no thread.
-unsafe impl Send for PageTable {}
-
-impl PageTable {
-    fn has(&self, part: Range<usize>, writes: bool) -> bool {
-        let serves =
-            |page: &*mut sys::page| !page.is_null() && (!writes || page.addr() & READ_ONLY == 0);
-        self.0
-            .get(part)
-            .is_some_and(|pages| pages.iter().all(serves))
-    }
-}
-
 pub(super) enum List<'a> {
     Fixed(&'a [*mut sys::page]),
+    /// Likewise, but another driver decides when they are freed, whoever has a reference.
+    Foreign(&'a [*mut sys::page]),
     Locked(SpinLockBhGuard<'a, PageTable>),
     /// The pages of the direct map, by their addresses.
     Direct,
@@ -127,8 +115,8 @@ fn for_each_direct_page(
 ///
 /// # Invariants
 ///
-/// Each page in `list` stays in place for `'a`. It may be written if `extent` says so, unless it is
-/// marked `READ_ONLY`. A fixed list has no marks and no nulls.
+/// Each page in `list` stays in place for `'a`. It may be written if `extent` says so, and if a
+/// [`PageTable`] that it is in agrees.
 pub struct Pages<'a> {
     list: List<'a>,
     extent: Extent,
@@ -156,28 +144,61 @@ impl<'a> Pages<'a> {
             return Err(EACCES);
         }
         self.extent.check(offset, len)?;
-        let pages = match &self.list {
-            List::Fixed(pages) => pages,
-            List::Locked(table) if table.has(self.extent.part(offset, len)?, writes) => {
-                table.0.as_slice()
+        match &self.list {
+            List::Fixed(pages) | List::Foreign(pages) => {
+                self.walk(offset, len, |index| pages.get(index).copied(), visit)
             }
-            List::Locked(_) => return Err(EAGAIN),
-            List::Direct => return for_each_direct_page(offset, len, &mut visit),
-        };
+            List::Locked(table) if table.has(self.extent.part(offset, len)?, writes) => {
+                self.walk(offset, len, |index| table.get(index), visit)
+            }
+            List::Locked(_) => Err(EAGAIN),
+            List::Direct => for_each_direct_page(offset, len, &mut visit),
+        }
+    }
+
+    /// Likewise, for a range that has been checked.
+    #[inline(always)]
+    fn walk(
+        &self,
+        offset: usize,
+        len: usize,
+        page_at: impl Fn(usize) -> Option<*mut sys::page>,
+        mut visit: impl FnMut(*mut sys::page, usize, Range<usize>),
+    ) -> Result {
         // Nothing wraps: all sums stay within a range of user addresses.
         let mut done = 0;
         while done < len {
             let at = self.extent.start.wrapping_add(offset).wrapping_add(done);
-            let page = pages
-                .get(at / PAGE_SIZE)
-                .ok_or(EFAULT)?
-                .map_addr(|page| page & !READ_ONLY);
+            let page = page_at(at / PAGE_SIZE).ok_or(EFAULT)?;
             let room = PAGE_SIZE.wrapping_sub(at % PAGE_SIZE);
             let next = done.wrapping_add(room).min(len);
             visit(page, at % PAGE_SIZE, done..next);
             done = next;
         }
         Ok(())
+    }
+
+    /// Whether the range was made to be written.
+    pub fn is_writable(&self) -> bool {
+        self.extent.writable
+    }
+
+    /// Writes bytes back from the CPUs' caches to persistent memory. `EINVAL` if a page is ordinary
+    /// memory.
+    pub fn write_back(&self, offset: usize, len: usize) -> Result {
+        let mut is_persistent = true;
+        self.for_each_page(offset, len, false, |page, at, part| {
+            // SAFETY: The page stays in place, and the part lies within it.
+            unsafe {
+                is_persistent &= sys::is_zone_device_page(page);
+                let base = sys::kmap_local_page(page);
+                sys::write_back_cache(base.byte_add(at), part.len());
+                sys::kunmap_local(base);
+            }
+        })?;
+        // SAFETY: It is only a barrier.
+        unsafe { sys::finish_write_back() };
+        is_persistent.then_some(()).ok_or(EINVAL)
     }
 
     /// Copies from the range.

@@ -86,7 +86,7 @@ impl PinnedMemory {
         let (first, count) = (address / PAGE_SIZE, extent.page_count());
         let mut this = Self {
             charge: Some(Charge::new(count)?),
-            pages: KVVec::with_capacity(count, GFP_KERNEL_ACCOUNT | __GFP_NOWARN)?,
+            pages: extent.list(GFP_KERNEL_ACCOUNT)?,
             extent,
         };
         let flags = sys::FOLL_LONGTERM | if writable { sys::FOLL_WRITE } else { 0 };
@@ -113,7 +113,7 @@ impl PinnedMemory {
         let extent = Extent::new(0, len, true)?;
         let count = extent.page_count();
         let mut this = Self {
-            pages: KVVec::with_capacity(count, GFP_KERNEL | __GFP_NOWARN)?,
+            pages: extent.list(GFP_KERNEL)?,
             extent,
             charge: None,
         };
@@ -124,6 +124,15 @@ impl PinnedMemory {
                 .push_within_capacity(NonNull::new(page).ok_or(ENOMEM)?.as_ptr())?;
         }
         Ok(this)
+    }
+
+    /// Whether all of it is persistent memory. Sleeps.
+    pub fn is_persistent(&self) -> bool {
+        self.pages.iter().all(|&page| {
+            cond_resched();
+            // SAFETY: The page is held.
+            unsafe { sys::page_is_persistent(page) }
+        })
     }
 
     /// Gives access to the range.

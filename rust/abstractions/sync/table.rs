@@ -3,7 +3,7 @@
 //! A hash table that packets look things up in without taking a lock.
 
 use super::{SleepableGuard, SleepableRevocable};
-use core::{marker::PhantomData, ops::Deref, ptr::NonNull};
+use core::{convert::Infallible, marker::PhantomData, ops::Deref, ptr::NonNull};
 use kernel::{
     error::to_result,
     prelude::*,
@@ -56,6 +56,22 @@ impl<T: Send + Sync> Table<T> {
     where
         Error: From<E>,
     {
+        // SAFETY: The table is initialised, and the node is pinned and in no other table.
+        self.add(key, value, |link| unsafe {
+            sys::table_insert(self.raw.get(), link)
+        })
+    }
+
+    /// `enter` puts the new node's link in the table, or fails before anybody has seen it.
+    fn add<E>(
+        self: &Arc<Self>,
+        key: u32,
+        value: impl PinInit<T, E>,
+        enter: impl FnOnce(*mut sys::rrdma_table_link) -> c_int,
+    ) -> Result<Entry<T>>
+    where
+        Error: From<E>,
+    {
         let link = sys::rrdma_table_link {
             key,
             ..Default::default()
@@ -64,9 +80,7 @@ impl<T: Send + Sync> Table<T> {
             pin_init!(Node { link: Opaque::new(link), value <- SleepableRevocable::new(value) }? E),
             GFP_KERNEL_ACCOUNT,
         )?;
-        // SAFETY: The table is initialised, and the node is pinned and in no other table. If this
-        // fails, nobody has seen the node.
-        to_result(unsafe { sys::table_insert(self.raw.get(), node.link.get()) })?;
+        to_result(enter(node.link.get()))?;
         // SAFETY: `Entry` never moves the node.
         let node = KBox::leak(unsafe { Pin::into_inner_unchecked(node) });
         // INVARIANT: The node is in the table, and its value has not been revoked.
@@ -80,11 +94,16 @@ impl<T: Send + Sync> Table<T> {
     #[inline]
     pub fn get(&self, key: u32) -> Option<SleepableGuard<'_, T>> {
         let _rcu = rcu::read_lock();
-        // SAFETY: The table is initialised, and this is an RCU read-side section.
-        let node = unsafe { sys::table_lookup(self.raw.get(), key) }.cast::<Node<T>>();
-        // SAFETY: A node is freed a grace period after its value was revoked. So it is valid in
-        // this section, and beyond it for as long as a guard holds up the revocation.
-        unsafe { node.as_ref() }?.value.try_access()
+        // A node is revoked only once it is out of the table, where another may have replaced it.
+        loop {
+            // SAFETY: The table is initialised, and this is an RCU read-side section.
+            let node = unsafe { sys::table_lookup(self.raw.get(), key) }.cast::<Node<T>>();
+            // SAFETY: A node is freed a grace period after its value was revoked. So it is valid in
+            // this section, and beyond it for as long as a guard holds up the revocation.
+            if let Some(value) = unsafe { node.as_ref() }?.value.try_access() {
+                return Some(value);
+            }
+        }
     }
 }
 
@@ -101,7 +120,7 @@ impl<T> Drop for Table<T> {
 ///
 /// # Invariants
 ///
-/// `node` came from a `KBox`, is in `table`, and its value has not been revoked.
+/// `node` came from a `KBox`, is in no table but `table`, and its value has not been revoked.
 pub struct Entry<T> {
     table: Arc<Table<T>>,
     node: NonNull<Node<T>>,
@@ -111,6 +130,22 @@ pub struct Entry<T> {
 unsafe impl<T: Send + Sync> Send for Entry<T> {}
 // SAFETY: A shared entry gives only `&T`.
 unsafe impl<T: Send + Sync> Sync for Entry<T> {}
+
+impl<T: Send + Sync> Entry<T> {
+    /// Gives its key a new value, with no moment in which the key has none. Returns the owner of the
+    /// old one, which can no longer be found.
+    pub fn replace(&mut self, value: T) -> Result<Self> {
+        // SAFETY: The node is valid, and its key never changes.
+        let (old, key) = unsafe {
+            let link = self.node.as_ref().link.get();
+            (link, (*link).key)
+        };
+        // SAFETY: The table is initialised, and both nodes are pinned and have the same key.
+        let swap = |new| unsafe { sys::table_replace(self.table.raw.get(), old, new) };
+        let new = self.table.add::<Infallible>(key, value, swap)?;
+        Ok(core::mem::replace(self, new))
+    }
+}
 
 impl<T> Deref for Entry<T> {
     type Target = T;
@@ -126,7 +161,7 @@ impl<T> Drop for Entry<T> {
     fn drop(&mut self) {
         // SAFETY: The node is valid until it is freed below.
         let node = unsafe { self.node.as_ref() };
-        // SAFETY: The node is in this table.
+        // SAFETY: The node is in this table, or has been replaced and is then not found.
         unsafe { sys::table_remove(self.table.raw.get(), node.link.get()) };
         node.value.revoke();
         // SAFETY: The link begins a `kmalloc` allocation in which nothing is left to drop. Lookups

@@ -27,7 +27,7 @@ crate::declare::reasons! {
             "Zero each structure before you fill it in.";
         5 "unsupported" Unsupported
             "the device does not have this verb, or an option that it was given"
-            "Check the capabilities in `ibv_devinfo -v`. Timestamps, flows and counter sets need a `type rrdma` link.";
+            "Check the capabilities in `ibv_devinfo -v`. XRC, timestamps, flows and counter sets need a `type rrdma` link.";
         6 "system_error" SystemError { errno: Errno }
             "the driver or the kernel gave {errno}"
             "Run `rrdma doctor`.";
@@ -39,7 +39,7 @@ crate::declare::reasons! {
             "Use only objects that are alive, and that were made on the same `ibv_context`.";
         9 "in_use" InUse { object: Object, handle: u32 }
             "{object} {handle} is still in use"
-            "Destroy what uses it first: flows, multicast attachments, QPs, SRQs, AHs, windows, MRs, CQs, and the PD last.";
+            "Destroy what uses it first: flows, multicast attachments, QPs, SRQs, AHs, windows, MRs, CQs, and the XRCD and the PD last.";
         10 "over_limit" OverLimit { limit: Limit, asked: u32, most: u32 }
             "{asked} is more than {limit}, which is {most}"
             "Ask `ibv_query_device` for the limit.";
@@ -63,13 +63,13 @@ crate::declare::reasons! {
             "Pass a channel from `ibv_create_comp_channel` that is still open.";
         17 "bad_qp_type" BadQpType { kind: u8 }
             "the device has no QPs of type {kind}"
-            "Set `qp_type` to `IBV_QPT_RC`, `IBV_QPT_UC` or `IBV_QPT_UD`.";
+            "Set `qp_type` to `IBV_QPT_RC`, `IBV_QPT_UC` or `IBV_QPT_UD`. XRC needs a `type rrdma` link.";
         18 "bad_port" BadPort { port: u8, count: u8 }
             "there is no port {port}; the device has {count}, counted from 1"
             "Set `port_num`, in `ah_attr` too.";
         19 "bad_access_flags" BadAccessFlags { flags: u32 }
             "the access flags {flags:#x} have one that the device lacks"
-            "Use only `IBV_ACCESS_*` flags, and neither `ZERO_BASED` nor, for an MR, `FLUSH_PERSISTENT`.";
+            "Use only `IBV_ACCESS_*` flags, but not `ZERO_BASED`. A dma-buf has neither `ON_DEMAND` nor `FLUSH_PERSISTENT`.";
         20 "mr_needs_local_write" MrNeedsLocalWrite { flags: u32 }
             "the access flags {flags:#x} let a peer write, and lack IBV_ACCESS_LOCAL_WRITE"
             "Add `IBV_ACCESS_LOCAL_WRITE`.";
@@ -145,6 +145,45 @@ crate::declare::reasons! {
         44 "post_refused" PostRefused
             "the queue does not take work yet, or the request is malformed or has too many SGEs"
             "Post receives from INIT on, to the SRQ if the QP has one, and sends from RTS on.";
+        45 "advice_not_on_demand" AdviceNotOnDemand { key: Secret }
+            "lkey {key} is not that of an on-demand MR in the PD"
+            "Only an MR with `IBV_ACCESS_ON_DEMAND` has pages to prefetch.";
+        46 "advice_not_mapped" AdviceNotMapped { addr: Secret, len: u32 }
+            "{len} bytes at {addr} are not all mapped, with the rights that the advice asks for"
+            "Map the range first. `IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE` needs a writable mapping.";
+        47 "not_a_dmabuf" NotADmabuf { fd: i32 }
+            "file {fd} is not a dma-buf"
+            "Pass the descriptor that the exporter gave, such as that of `UDMABUF_CREATE`.";
+        48 "dmabuf_range" DmabufRange { offset: u64, len: u64, size: u64 }
+            "{len} bytes at offset {offset} are none, or do not fit a dma-buf of {size}"
+            "Check the offset and the length.";
+        49 "dmabuf_refused" DmabufRefused { errno: Errno }
+            "the dma-buf cannot be mapped, with these rights, for the CPU: {errno}"
+            "It must be able to live in system memory. `IBV_ACCESS_LOCAL_WRITE` needs it opened for writing.";
+        50 "dmabuf_rereg" DmabufRereg
+            "the MR is of a dma-buf"
+            "Deregister it, and register it again.";
+        51 "mr_not_persistent" MrNotPersistent { addr: Secret, len: u64 }
+            "{len} bytes at {addr} are not all persistent memory"
+            "Use `IBV_ACCESS_FLUSH_PERSISTENT` only on a DAX mapping of an NVDIMM.";
+        52 "xrcd_bad_file" XrcdBadFile { fd: i32 }
+            "file {fd} is not open"
+            "Pass an open file, or -1 and `O_CREAT` for a domain that is not shared.";
+        53 "xrcd_missing" XrcdMissing { fd: i32 }
+            "file {fd} has no XRC domain on this device"
+            "Add `O_CREAT`, or open it after the process that makes it.";
+        54 "xrcd_exists" XrcdExists { fd: i32 }
+            "file {fd} has an XRC domain already"
+            "Leave out `O_EXCL`.";
+        55 "unknown_xrc_target" UnknownXrcTarget { qp: u32 }
+            "the XRC domain has no receiving QP with number {qp}"
+            "Open the domain by the same file as the QP's maker, while some process still has the QP.";
+        56 "xrc_srq_on_qp" XrcSrqOnQp
+            "an XRC SRQ cannot be given to a QP"
+            "Each request names its SRQ. For other QPs, make an `IBV_SRQT_BASIC` one.";
+        57 "xrc_target_full" XrcTargetFull { qp: u32, most: u32 }
+            "QP {qp} is open {most} times already"
+            "Open it once in each process.";
     }
     Request "Failed work requests" {
         64 "flushed" Flushed
@@ -246,7 +285,7 @@ crate::declare::reasons! {
             "Check that the region has not been invalidated, and its key, range and rights.";
         106 "memory_unavailable" MemoryUnavailable
             "the memory behind a key cannot be reached"
-            "Keep the range of an on-demand MR mapped, with the rights that it was registered with.";
+            "Keep the range of an on-demand MR mapped, with the rights that it was registered with. A FLUSH for persistence needs a DAX mapping there.";
     }
     Responder "Requests that this end turns down" {
         128 "no_receive" NoReceive
@@ -279,6 +318,9 @@ crate::declare::reasons! {
         137 "datagram_receive_too_short" DatagramReceiveTooShort { len: u32, room: u32 }
             "a datagram of {len} bytes and its GRH of 40 met a receive of {room}"
             "Add 40 bytes to each UD receive.";
+        138 "unknown_srq" UnknownSrq { srq: u32 }
+            "a request names SRQ {srq}, which the QP's XRC domain does not have"
+            "Send `ibv_get_srq_num` of an SRQ in that domain, and to the peer's `IBV_QPT_XRC_RECV` QP.";
     }
     Packet "Dropped packets" {
         160 "unknown_qp" UnknownQp { qp: u32 }

@@ -44,6 +44,9 @@ words! {
         AllocPd "alloc_pd",
         DeallocPd "dealloc_pd",
         RegMr "reg_mr",
+        RegDmabufMr "reg_dmabuf_mr",
+        ReregMr "rereg_mr",
+        AdviseMr "advise_mr",
         DeregMr "dereg_mr",
         AllocMw "alloc_mw",
         DeallocMw "dealloc_mw",
@@ -55,6 +58,7 @@ words! {
         ResizeCq "resize_cq",
         DestroyCq "destroy_cq",
         CreateQp "create_qp",
+        OpenQp "open_qp",
         QueryQp "query_qp",
         ModifyQp "modify_qp",
         DestroyQp "destroy_qp",
@@ -67,6 +71,8 @@ words! {
         ModifySrq "modify_srq",
         QuerySrq "query_srq",
         DestroySrq "destroy_srq",
+        OpenXrcd "open_xrcd",
+        CloseXrcd "close_xrcd",
         CreateFlow "create_flow",
         DestroyFlow "destroy_flow",
         CreateCounters "create_counters",
@@ -101,6 +107,7 @@ words! {
         Cq "CQ",
         Qp "QP",
         Srq "SRQ",
+        Xrcd "XRCD",
         Flow "flow",
         CounterSet "counter set",
     }
@@ -122,6 +129,7 @@ words! {
         IncomingReads "max_qp_rd_atom",
         OutgoingReads "max_qp_init_rd_atom",
         InlineBytes "max_inline_data",
+        Xrcds "max_xrcd",
     }
 
     /// A state of a QP, in the order of `enum ibv_qp_state`.
@@ -143,12 +151,14 @@ words! {
         Read "READ",
         Atomic "atomic",
         Flush "FLUSH",
+        Persist "FLUSH for persistence",
         Bind "bind",
         Invalidate "invalidation",
         Register "registration",
         Gather "gather",
         Scatter "scatter",
         Receive "receive",
+        Prefetch "prefetch",
     }
 
     /// An access flag that a peer's request needs.
@@ -157,6 +167,7 @@ words! {
         Read "IBV_ACCESS_REMOTE_READ",
         Atomic "IBV_ACCESS_REMOTE_ATOMIC",
         Flush "IBV_ACCESS_FLUSH_GLOBAL",
+        Persist "IBV_ACCESS_FLUSH_PERSISTENT",
     }
 }
 
@@ -168,6 +179,7 @@ impl Op {
             Self::Read => Some(Right::Read),
             Self::Atomic => Some(Right::Atomic),
             Self::Flush => Some(Right::Flush),
+            Self::Persist => Some(Right::Persist),
             _ => None,
         }
     }

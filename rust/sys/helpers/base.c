@@ -93,6 +93,12 @@ int rrdma_helper_table_insert(struct rhashtable *table, struct rrdma_table_link 
 	return rhashtable_lookup_insert_fast(table, &link->hash, rrdma_table_params);
 }
 
+int rrdma_helper_table_replace(struct rhashtable *table, struct rrdma_table_link *old,
+			       struct rrdma_table_link *new)
+{
+	return rhashtable_replace_fast(table, &old->hash, &new->hash, rrdma_table_params);
+}
+
 int rrdma_helper_table_remove(struct rhashtable *table, struct rrdma_table_link *link)
 {
 	return rhashtable_remove_fast(table, &link->hash, rrdma_table_params);

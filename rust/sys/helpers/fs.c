@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
 #include <linux/anon_inodes.h>
+#include <linux/configfs.h>
 #include <linux/device.h>
 #include <linux/fs.h>
 #include <linux/poll.h>
@@ -22,4 +23,16 @@ void rrdma_helper_sysfs_attr_init(struct attribute *attr) { sysfs_attr_init(attr
 void rrdma_helper_dev_set_uevent_suppress(struct device *dev, int suppress)
 {
 	dev_set_uevent_suppress(dev, suppress);
+}
+
+const fmode_t RRDMA_CONST_FMODE_WRITE = FMODE_WRITE;
+
+fmode_t rrdma_helper_file_mode(const struct file *file) { return file->f_mode; }
+const struct path *rrdma_helper_file_path(const struct file *file) { return &file->f_path; }
+struct inode *rrdma_helper_file_inode(const struct file *file) { return file_inode(file); }
+void rrdma_helper_configfs_init_mutex(struct configfs_subsystem *subsystem) { mutex_init(&subsystem->su_mutex); }
+
+void rrdma_helper_configfs_add_default_group(struct config_group *child, struct config_group *parent)
+{
+	configfs_add_default_group(child, parent);
 }

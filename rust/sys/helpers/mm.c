@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 
 #include <linux/highmem.h>
+#include <linux/ioport.h>
+#include <linux/libnvdimm.h>
 #include <linux/mm.h>
 #include <linux/mmu_notifier.h>
 #include <linux/sched/signal.h>
@@ -17,12 +19,23 @@ atomic64_t *rrdma_helper_mm_pinned_vm(struct mm_struct *mm) { return &mm->pinned
 void *rrdma_helper_page_address(const struct page *page) { return page_address(page); }
 bool rrdma_helper_virt_addr_valid(ulong address) { return virt_addr_valid((void *)address); }
 struct page *rrdma_helper_virt_to_page(ulong address) { return virt_to_page((void *)address); }
+bool rrdma_helper_pfn_valid(ulong pfn) { return pfn_valid(pfn); }
+struct page *rrdma_helper_pfn_to_page(ulong pfn) { return pfn_to_page(pfn); }
+bool rrdma_helper_is_zone_device_page(const struct page *page) { return is_zone_device_page(page); }
+void rrdma_helper_write_back_cache(void *start, size_t len) { arch_wb_cache_pmem(start, len); }
+void rrdma_helper_finish_write_back(void) { pmem_wmb(); }
 int rrdma_helper_page_ref_count(const struct page *page) { return page_ref_count(page); }
 void rrdma_helper_get_page(struct page *page) { get_page(page); }
 void rrdma_helper_put_page(struct page *page) { put_page(page); }
 void rrdma_helper_mmu_interval_set_seq(struct mmu_interval_notifier *sub, unsigned long seq) { mmu_interval_set_seq(sub, seq); }
 bool rrdma_helper_mmu_interval_read_retry(struct mmu_interval_notifier *sub, unsigned long seq) { return mmu_interval_read_retry(sub, seq); }
 bool rrdma_helper_mmu_notifier_range_blockable(const struct mmu_notifier_range *range) { return mmu_notifier_range_blockable(range); }
+
+bool rrdma_helper_page_is_persistent(struct page *page)
+{
+	return region_intersects(page_to_phys(page), PAGE_SIZE, IORESOURCE_MEM,
+				 IORES_DESC_PERSISTENT_MEMORY) == REGION_INTERSECTS;
+}
 
 /*
  * For memory that another party may be changing. The Rust compiler cannot see into these, so it

@@ -36,7 +36,8 @@ pub(crate) fn connection_change(
     let most = port.device.attributes().limits.reads_and_atomics;
     match state {
         QpState::Init => {
-            let writing = AccessFlag::RemoteWrite | AccessFlag::FlushGlobal;
+            let writing =
+                AccessFlag::RemoteWrite | AccessFlag::FlushGlobal | AccessFlag::FlushPersistent;
             change.access = Some(match parameters.responder_resources {
                 0 => writing,
                 _ => writing | AccessFlag::RemoteRead | AccessFlag::RemoteAtomic,

@@ -38,10 +38,14 @@ pub struct ConnParam {
     pub rnr_retry: u8,
 }
 
-pub(crate) fn transport(kind: QpType) -> Transport {
+/// The service type of a REQ between such QPs, and its extended type.
+pub(crate) fn transport(kind: QpType) -> (Transport, u8) {
+    const XRC: u8 = 1;
+
     match kind {
-        QpType::Uc => Transport::UC,
-        _ => Transport::RC,
+        QpType::Uc => (Transport::UC, 0),
+        QpType::XrcInitiator | QpType::XrcTarget => (Transport::EXTENDED, XRC),
+        _ => (Transport::RC, 0),
     }
 }
 
@@ -60,7 +64,7 @@ impl ConnParam {
 
     pub(crate) fn of_rep(rep: &Rep) -> Self {
         Self {
-            qpn: rep.qpn,
+            qpn: rep.sender_qp(),
             srq: rep.srq,
             responder_resources: rep.initiator_depth,
             initiator_depth: rep.responder_resources,

@@ -15,7 +15,7 @@ impl Id {
         Some(Negotiated {
             parameters: *self.connection()?.parameters()?,
             path: self.path?,
-            is_reliable: self.kind == QpType::Rc,
+            is_reliable: self.kind.is_reliable(),
             receive_psn: self.psn,
             ack_timeout: self.ack_timeout(),
         })

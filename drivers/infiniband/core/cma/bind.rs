@@ -24,7 +24,7 @@ impl Id {
     }
 
     pub(crate) fn set_ack_timeout(&mut self, exponent: u8) -> Result {
-        if self.kind != crate::verbs::QpType::Rc || exponent > MAX_ACK_TIMEOUT {
+        if !self.kind.is_reliable() || exponent > MAX_ACK_TIMEOUT {
             return Err(EINVAL);
         }
         self.options.ack_timeout = Some(exponent);

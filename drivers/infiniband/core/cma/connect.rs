@@ -201,8 +201,9 @@ impl Id {
         else {
             return Err(EINVAL);
         };
-        // A group's address is resolved only to find the device to join it on.
-        if remote.ip().is_multicast() {
+        // A group's address is resolved only to find the device to join it on, and an XRC target
+        // only accepts.
+        if remote.ip().is_multicast() || self.kind == QpType::XrcTarget {
             return Err(EINVAL);
         }
         let (kind, psn) = (self.kind, self.psn);
@@ -225,10 +226,12 @@ impl Id {
             };
             Exchange::Lookup(Lookup::ask(&mut host, &req, RESPONSE_TIMEOUT, MAX_RETRIES))
         } else {
+            let (transport, extended_transport) = transport(kind);
             let req = Req {
                 local_id: comm_id,
                 guid: source.device().attributes().node_guid,
-                transport: transport(kind),
+                transport,
+                extended_transport,
                 private: private_data(header, private)?,
                 ..param.req(path, service, psn, ack_timeout)
             };
@@ -240,13 +243,16 @@ impl Id {
 
     /// Accepts a request. From here on its events are reported, with `uid`.
     pub(crate) fn accept(&mut self, uid: u64, param: &ConnParam, private: &[u8]) -> Result {
-        let (psn, qkey) = (self.psn, self.qkey());
+        let (psn, qkey, kind) = (self.psn, self.qkey(), self.kind);
         self.with_exchange(|exchange, host| match exchange {
             Exchange::Connection(connection) => {
-                let rep = Rep {
+                let mut rep = Rep {
                     private: padded(private).ok_or(EINVAL)?,
                     ..param.rep(psn)
                 };
+                if kind == QpType::XrcTarget {
+                    rep.eecn = core::mem::take(&mut rep.qpn);
+                }
                 allowed(connection.accept(host, rep))
             }
             Exchange::Lookup(lookup) => {

@@ -176,8 +176,11 @@ impl Table {
             (req.local_id, req.service),
             &req.private,
         )?;
-        let fits = |id: &Id| id.kind != QpType::Ud && transport(id.kind) == req.transport;
-        if req.extended_transport != 0 || !self.get(wanted.listener).is_ok_and(fits) {
+        let fits = |id: &Id| {
+            !matches!(id.kind, QpType::Ud | QpType::XrcInitiator)
+                && transport(id.kind) == (req.transport, req.extended_transport)
+        };
+        if !self.get(wanted.listener).is_ok_and(fits) {
             return Err(Failure::Refuse(Reason::INVALID_TRANSPORT));
         }
         let path = path.ok_or(Failure::Refuse(Reason::INVALID_MTU))?;

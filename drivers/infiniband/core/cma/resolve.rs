@@ -236,7 +236,7 @@ impl Table {
             let class = id.options.traffic_class;
             let Some(administrator) = administrator else {
                 path.mtu = source.port().status().mtu;
-                path.traffic_class = class.unwrap_or(0);
+                path.traffic_class = class.unwrap_or_else(|| source.port().default_traffic_class());
                 id.state = IdState::RouteResolved;
                 id.report(Event::new(EventKind::RouteResolved, 0));
                 return Ok(());

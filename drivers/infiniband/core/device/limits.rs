@@ -27,6 +27,7 @@ fn of_driver(limits: &Limits, limit: Limit) -> u32 {
         Limit::Cqs => limits.cqs,
         Limit::Qps => limits.qps,
         Limit::Srqs => limits.srqs,
+        Limit::Xrcds => limits.xrcds,
         Limit::CqEntries => limits.cq_entries,
         Limit::QpRequests | Limit::SrqRequests => limits.work_requests,
         Limit::QpSges | Limit::SrqSges => limits.sges,

@@ -36,6 +36,7 @@ struct Inner {
     status: PortStatus,
     gids: GidTable,
     link_downs: u64,
+    default_traffic_class: u8,
     pending: PendingEvents,
 }
 
@@ -104,6 +105,7 @@ impl Port {
             status,
             gids: GidTable::new()?,
             link_downs: 0,
+            default_traffic_class: 0,
             pending: PendingEvents::default(),
         };
         let port = try_pin_init!(Self {
@@ -121,6 +123,16 @@ impl Port {
     /// Its number, from 1.
     pub fn number(&self) -> u8 {
         self.state.number
+    }
+
+    /// The traffic class of a RoCE connection whose owner has chosen none.
+    pub fn default_traffic_class(&self) -> u8 {
+        self.state.inner.lock().default_traffic_class
+    }
+
+    /// Sets that, for the routes that are resolved from now on.
+    pub fn set_default_traffic_class(&self, class: u8) {
+        self.state.inner.lock().default_traffic_class = class;
     }
 
     /// Whether it is on Ethernet.

@@ -66,17 +66,19 @@ impl Domain {
             Some(right) if !region.allows(flag(right)) => {
                 return Why::MrLacksRight { op, right, key }
             }
-            None if op != Op::Gather && !region.allows(AccessFlag::LocalWrite) => {
+            None if !matches!(op, Op::Gather | Op::Prefetch)
+                && !region.allows(AccessFlag::LocalWrite) =>
+            {
                 return Why::MrNotWritable { op, key }
             }
             _ => {}
         }
-        let before = region.iova.saturating_sub(span.addr);
+        let before = region.layout.iova.saturating_sub(span.addr);
         let end = span
             .addr
-            .saturating_sub(region.iova)
+            .saturating_sub(region.layout.iova)
             .saturating_add(len.into());
-        match (before, end.saturating_sub(region.len), right) {
+        match (before, end.saturating_sub(region.size()), right) {
             (0, 0, _) => Why::MemoryUnavailable,
             (0, by, None) => Why::LocalPastMr {
                 op,
@@ -116,5 +118,6 @@ fn flag(right: Right) -> AccessFlag {
         Right::Read => AccessFlag::RemoteRead,
         Right::Atomic => AccessFlag::RemoteAtomic,
         Right::Flush => AccessFlag::FlushGlobal,
+        Right::Persist => AccessFlag::FlushPersistent,
     }
 }

@@ -56,6 +56,7 @@ impl<P: Provider> ErasedProvider for P {
             send_cq: init.send_cq.as_any().downcast_ref().ok_or(EINVAL)?,
             recv_cq: init.recv_cq.as_any().downcast_ref().ok_or(EINVAL)?,
             srq: init.srq,
+            xrcd: init.xrcd,
             kind: init.kind,
             port: init.port,
             domain: init.domain,

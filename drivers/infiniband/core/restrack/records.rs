@@ -53,11 +53,19 @@ impl AsRef<UseCount> for CqRecord {
     }
 }
 
+/// What an SRQ of XRC has besides.
+pub(crate) struct XrcSrq {
+    /// Its number is that of the domain.
+    pub(crate) xrcd: UseRef<UseCount>,
+    pub(crate) cq: UseRef<CqRecord>,
+}
+
 #[pin_data]
 pub(crate) struct SrqRecord {
     #[pin]
     pub(crate) queue: SleepableRevocable<KBox<dyn SharedReceiveQueue>>,
     pub(crate) pd: UseRef<Domain>,
+    pub(crate) xrc: Option<XrcSrq>,
     /// The numbers of the QPs that use it.
     pub(crate) qps: Arc<IdTable<Qpn>>,
     pub(crate) use_count: UseCount,
@@ -84,9 +92,12 @@ pub(crate) struct QpRequest {
     pub(crate) kind: QpType,
     /// That of a QP0 or QP1, and otherwise 0.
     pub(crate) port: u8,
+    /// An XRC target's is empty, has no number, and only says whose the QP is.
     pub(crate) pd: UseRef<Domain>,
-    pub(crate) send_cq: UseRef<CqRecord>,
-    pub(crate) recv_cq: UseRef<CqRecord>,
+    /// For its sends and for its receives. An XRC target has neither.
+    pub(crate) cqs: Option<[UseRef<CqRecord>; 2]>,
+    /// The number of an XRC target's domain.
+    pub(crate) xrcd: Option<u32>,
     pub(crate) srq: Option<UseRef<SrqRecord>>,
     pub(crate) capacity: QpCapacity,
     pub(crate) signal_all: bool,

@@ -27,7 +27,7 @@ impl_flags!(
         OnDemand = uapi::IB_UVERBS_ACCESS_ON_DEMAND,
         /// A FLUSH by a peer, for global visibility.
         FlushGlobal = uapi::IB_UVERBS_ACCESS_FLUSH_GLOBAL,
-        /// A FLUSH by a peer, for persistence. A queue pair can allow it, but no region.
+        /// A FLUSH by a peer, for persistence.
         FlushPersistent = uapi::IB_UVERBS_ACCESS_FLUSH_PERSISTENT,
     }
 );

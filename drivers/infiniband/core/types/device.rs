@@ -50,6 +50,8 @@ pub struct Limits {
     pub srqs: u32,
     /// Address handles on the device.
     pub ahs: u32,
+    /// Openings of XRC domains on the device. With 0, it has no XRC.
+    pub xrcds: u32,
     /// Flows on the device.
     pub flows: u32,
     /// Counter sets on the device.
@@ -81,7 +83,7 @@ pub struct Limits {
 /// For each type of QP, the operations that can wait for a page: a union of the constants here.
 #[derive(Clone, Copy)]
 pub struct OnDemand {
-    /// On a reliable connection.
+    /// On a reliable connection, XRC included.
     pub rc: u32,
     /// On an unreliable connection.
     pub uc: u32,
@@ -95,6 +97,8 @@ impl OnDemand {
     pub const SEND: u32 = 1 << 0;
     /// Receiving, also from a shared queue.
     pub const RECEIVE: u32 = (1 << 1) | (1 << 5);
+    /// Being written to by a peer.
+    pub const WRITE: u32 = 1 << 2;
     /// RDMA WRITE and READ, the atomics, FLUSH and ATOMIC WRITE.
     pub const REMOTE: u32 = (0b111 << 2) | (0b11 << 6);
 }

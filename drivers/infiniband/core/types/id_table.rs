@@ -22,6 +22,9 @@ macro_rules! new_id_table {
     };
 }
 
+/// The highest number. The top bit is free for whoever mixes those of two tables.
+const LAST_ID: u32 = u32::MAX >> 1;
+
 struct Inner<T> {
     records: RBTree<u32, T>,
     count: u32,
@@ -69,7 +72,7 @@ impl<T: Unpin> IdTable<T> {
             return Err(ENOMEM);
         }
         // Going round keeps a stale number from naming a new object.
-        let mut ids = Iterator::chain((inner.last_id..=u32::MAX).skip(1), 1..=inner.last_id);
+        let mut ids = Iterator::chain((inner.last_id..=LAST_ID).skip(1), 1..=inner.last_id);
         let id = ids
             .find(|id| inner.records.get(id).is_none())
             .ok_or(ENOMEM)?;
@@ -121,6 +124,16 @@ pub(crate) struct IdEntry<T: Unpin> {
 impl<T: Unpin> IdEntry<T> {
     pub(crate) fn id(&self) -> u32 {
         self.id
+    }
+
+    /// Changes its record.
+    pub(crate) fn update(&self, change: impl FnOnce(&mut T)) {
+        self.table
+            .inner
+            .lock()
+            .records
+            .get_mut(&self.id)
+            .map(change);
     }
 }
 

@@ -71,6 +71,12 @@ impl<T: AsRef<UseCount>> UseRef<T> {
     }
 }
 
+impl<T: AsRef<UseCount>> Clone for UseRef<T> {
+    fn clone(&self) -> Self {
+        Self::new(&self.object, self.id)
+    }
+}
+
 impl<T: AsRef<UseCount>> Deref for UseRef<T> {
     type Target = Arc<T>;
 

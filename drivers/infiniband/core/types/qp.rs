@@ -21,6 +21,22 @@ pub enum QpType {
     Uc = 3,
     /// Unreliable datagram.
     Ud = 4,
+    /// The end of an XRC connection that sends. Only user space has them.
+    XrcInitiator = 9,
+    /// The end that receives, into any SRQ of its XRC domain. Likewise.
+    XrcTarget = 10,
+}
+
+impl QpType {
+    /// Whether it is either end of an XRC connection.
+    pub fn is_xrc(self) -> bool {
+        matches!(self, Self::XrcInitiator | Self::XrcTarget)
+    }
+
+    /// Whether its packets are acknowledged.
+    pub fn is_reliable(self) -> bool {
+        self == Self::Rc || self.is_xrc()
+    }
 }
 
 /// The sizes of a queue pair's queues.

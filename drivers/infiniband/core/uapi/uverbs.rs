@@ -18,8 +18,9 @@ use super::{
 use crate::{
     device::{Device, Subscription},
     registry::{Client, ClientRegistration, MAX_DEVICES},
+    verbs::XrcdFiles,
 };
-use context::Context;
+use context::{Context, Shared};
 use core::any::Any;
 use kernel::{
     fs::File,
@@ -28,7 +29,7 @@ use kernel::{
 };
 use rrdma_abstractions::{
     fs::{CharDevices, Class, DeviceNumber, Directory, FileOps, FileType},
-    mm::Mapping,
+    mm::{Importer, Mapping},
     net::NamespaceRef,
     process::opened_by_caller,
     sync::{Publication, Published},
@@ -54,6 +55,10 @@ impl Service {
             class: Class::new(c"infiniband_verbs", Some(uapi::IB_USER_VERBS_ABI_VERSION))?,
             numbers: CharDevices::register::<Files>(c"infiniband_verbs", MAX_DEVICES)?,
             minors: Minors::new(MAX_DEVICES)?,
+            shared: Shared {
+                xrcd_files: XrcdFiles::new()?,
+                importer: Importer::new(c"rrdma")?,
+            },
         };
         let uverbs = Arc::new(uverbs, GFP_KERNEL)?;
         Ok(Self {
@@ -74,6 +79,7 @@ struct Uverbs {
     class: Arc<Class>,
     numbers: CharDevices,
     minors: Arc<Minors>,
+    shared: Shared,
 }
 
 /// Removal takes only the node away. Open files hear of it last, and nobody waits for them.
@@ -103,8 +109,9 @@ struct Files;
 
 impl FileType for Files {
     fn open(minor: u32, _may_block: bool) -> Result<KBox<dyn FileOps>> {
-        let (device, _) = UVERBS.get().ok_or(ENXIO)?.minors.open(minor)?;
-        let context = Context::new(device)?;
+        let uverbs = UVERBS.get().ok_or(ENXIO)?;
+        let (device, _) = uverbs.minors.open(minor)?;
+        let context = Context::new(device, uverbs.shared.clone())?;
         let file = CommandFile {
             _subscription: context.device.subscribe(context.clone())?,
             context,

@@ -150,7 +150,7 @@ impl Consumer {
         self.call(Verb::CreateSrq, || {
             Srq::new(
                 &self.device,
-                pd.use_ref(),
+                (pd.use_ref(), None),
                 receives,
                 sges,
                 Events(listener),
@@ -217,7 +217,7 @@ impl Consumer {
         options: QpOptions<'_>,
         listener: Arc<dyn Listener<QpEvent>>,
     ) -> Result<Qp> {
-        if matches!(spec.kind, QpType::Smi | QpType::Gsi) {
+        if matches!(spec.kind, QpType::Smi | QpType::Gsi) || spec.kind.is_xrc() {
             return Err(EINVAL);
         }
         self.create_any_qp(spec, options, 0, listener)
@@ -235,8 +235,8 @@ impl Consumer {
             kind: spec.kind,
             port,
             pd: spec.pd.use_ref(),
-            send_cq: spec.send_cq.use_ref(),
-            recv_cq: spec.recv_cq.use_ref(),
+            cqs: Some([spec.send_cq.use_ref(), spec.recv_cq.use_ref()]),
+            xrcd: None,
             srq: options.srq.map(Srq::use_ref),
             capacity: spec.capacity,
             signal_all: options.signal_all,

@@ -39,7 +39,7 @@ impl Cq {
         user: Option<&mut UserData<'_>>,
     ) -> VerbResult<Self> {
         check_size(device, init.entries)?;
-        // Held until the queue is entry, so that the device's removal cannot miss it.
+        // Held until the queue is listed, so that the device's removal cannot miss it.
         let provider = device.provider().or_system()?;
         if init.stamped && provider.clock().is_none() {
             return refuse(EOPNOTSUPP, Why::Unsupported);

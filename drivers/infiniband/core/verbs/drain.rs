@@ -23,10 +23,7 @@ impl Qp {
     /// Flushes it, and polls both its CQs. `completed` gets what is there, also of other QPs.
     pub fn drain(&self, mut completed: impl FnMut(WorkCompletion)) -> Result {
         self.flush()?;
-        for cq in [
-            &self.record.made_from.send_cq,
-            &self.record.made_from.recv_cq,
-        ] {
+        for cq in self.record.made_from.cqs.iter().flatten() {
             let queue = cq.queue()?;
             // No more than is there now, since another QP may be filling it.
             (0..queue.backlog())

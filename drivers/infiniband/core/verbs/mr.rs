@@ -2,18 +2,19 @@
 
 //! Memory regions.
 
+use super::UserRange;
 use crate::{
     device::Device,
-    keys::{join, Backing, Domain, Region},
-    reasons::{refuse, Because, Limit, Refused, VerbResult, Why},
+    keys::{join, Backing, Domain, Layout, Region},
+    reasons::{refuse, Because, Limit, Object, VerbResult, Why},
     restrack::MrRecord,
     types::{Access, AccessFlag, IdEntry, UseRef},
 };
 use core::convert::Infallible;
-use kernel::{page::PAGE_SIZE, prelude::*, sync::Arc};
+use kernel::{prelude::*, sync::Arc};
 use rrdma_abstractions::{
     crypto::random,
-    mm::{DirectMap, OnDemandMemory, PinnedMemory},
+    mm::{DirectMap, PinnedMemory},
     sync::Entry,
 };
 use rrdma_transport::Sge;
@@ -23,79 +24,56 @@ pub struct Mr {
     /// Dropping it waits for the accesses in flight, and then unpins.
     region: Entry<Region>,
     entry: IdEntry<MrRecord>,
+    pd: Arc<Domain>,
+    /// What it was registered for, if that is a process's own memory.
+    range: Option<UserRange>,
 }
 
-fn pin(address: usize, size: usize, writable: bool) -> VerbResult<PinnedMemory> {
-    PinnedMemory::new(address, size, writable).map_err(|error| {
-        let (addr, len) = ((address as u64).into(), size as u64);
-        let why = match PinnedMemory::limit_in_the_way(address, size) {
-            Some(most) => Why::MemlockLimit {
-                len,
-                most: most as u64,
-            },
-            None if error == ENOMEM => Why::NoMemory,
-            None if error == EINVAL => Why::MrBadRange { addr, len },
-            None => Why::MrNotMapped { addr, len },
-        };
-        Refused::new(error, why)
-    })
+/// An MR before it is registered again.
+pub(crate) struct Earlier {
+    pub(crate) range: UserRange,
+    pub(crate) layout: Layout,
+}
+
+/// The low byte of a key belongs to its user, who may change it in a memory window.
+fn unused_key(device: &Device, pd: &Domain) -> VerbResult<u32> {
+    let variant = random() as u8;
+    let index = device
+        .keys
+        .find(|index| pd.is_unused(index, variant..=variant));
+    Ok(join(index.ok_or(ENOMEM).or_system()?, variant))
+}
+
+fn record(pd: UseRef<Domain>, region: &Region) -> MrRecord {
+    MrRecord {
+        pd,
+        key: region.key(),
+        iova: region.layout.iova,
+        len: region.size(),
+    }
 }
 
 impl Mr {
-    /// Registers `len` bytes of the calling process, which peers address from `iova` on.
-    pub(crate) fn new(
-        device: &Device,
-        pd: UseRef<Domain>,
-        address: u64,
-        len: u64,
-        iova: u64,
-        access: Access,
-    ) -> VerbResult<Self> {
-        let (flags, addr) = (access.into(), address.into());
-        let (limits, on_demand) = (
-            &device.attributes().limits,
-            access.contains(AccessFlag::OnDemand),
-        );
-        if access.contains(AccessFlag::FlushPersistent) || (on_demand && limits.on_demand.is_none())
-        {
-            return refuse(EOPNOTSUPP, Why::BadAccessFlags { flags });
-        }
-        let writable = access.contains(AccessFlag::LocalWrite);
-        if access.contains_any(AccessFlag::RemoteWrite | AccessFlag::RemoteAtomic) && !writable {
-            return refuse(EINVAL, Why::MrNeedsLocalWrite { flags });
-        }
-        if (address ^ iova) as usize % PAGE_SIZE != 0 {
-            let iova = iova.into();
-            return refuse(EINVAL, Why::MrIovaOffset { addr, iova });
-        }
-        let bad_range = Why::MrBadRange { addr, len };
-        let (Ok(address), Ok(size)) = (address.try_into(), len.try_into()) else {
-            return refuse(EINVAL, bad_range);
-        };
-        if len > limits.mr_size || iova.checked_add(len).is_none() {
-            return refuse(EINVAL, bad_range);
-        }
-        let memory = match on_demand {
-            true => Backing::OnDemand(Arc::new(
-                OnDemandMemory::new(address, size, writable).because(bad_range)?,
-                GFP_KERNEL_ACCOUNT,
-            )?),
-            false => Backing::Pinned(pin(address, size, writable)?),
-        };
-        Self::register(device, pd, memory, (iova, len), access)
-    }
-
     pub(super) fn allocate(
         device: &Device,
         pd: UseRef<Domain>,
         len: usize,
         access: Access,
     ) -> VerbResult<Self> {
-        let memory = Backing::Pinned(PinnedMemory::allocate(len).because(Why::MrBadRange {
-            addr: 0u64.into(),
-            len: len as u64,
-        })?);
-        Self::register(device, pd, memory, (0, len as u64), access)
+        let (addr, size) = (0u64.into(), len as u64);
+        let memory = PinnedMemory::allocate(len).because(Why::MrBadRange { addr, len: size })?;
+        let memory = Backing::Pinned(Arc::new(memory, GFP_KERNEL)?);
+        Self::new(
+            device,
+            pd,
+            Layout {
+                memory,
+                iova: 0,
+                len: size,
+                access,
+            },
+            None,
+        )
     }
 
     /// It has no remote right, so its key is no R_Key.
@@ -104,33 +82,77 @@ impl Mr {
         pd: UseRef<Domain>,
         memory: DirectMap,
     ) -> VerbResult<Self> {
-        let (memory, access) = (Backing::Direct(memory), AccessFlag::LocalWrite.into());
-        Self::register(device, pd, memory, (0, u64::MAX), access)
+        let layout = Layout {
+            memory: Backing::Direct(Arc::new(memory, GFP_KERNEL)?),
+            iova: 0,
+            len: u64::MAX,
+            access: AccessFlag::LocalWrite.into(),
+        };
+        Self::new(device, pd, layout, None)
     }
 
-    fn register(
+    pub(crate) fn new(
         device: &Device,
         pd: UseRef<Domain>,
-        memory: Backing,
-        (iova, len): (u64, u64),
-        access: Access,
+        layout: Layout,
+        range: Option<UserRange>,
     ) -> VerbResult<Self> {
-        // The low byte of a key belongs to its user, who may change it in a memory window.
-        let variant = random() as u8;
-        let is_free = |index| pd.is_unused(index, variant..=variant);
-        let key = join(
-            device.keys.find(is_free).ok_or(ENOMEM).or_system()?,
-            variant,
-        );
-        let region = Region::new(memory, key, iova, len, access).or_system()?;
+        let key = unused_key(device, &pd)?;
+        let region = Region::new(layout, key, 0).or_system()?;
+        let region = pd.regions.insert::<Infallible>(key, region).or_system()?;
         Ok(Self {
-            region: pd.regions.insert::<Infallible>(key, region).or_system()?,
-            entry: device.admit(
-                Limit::Mrs,
-                &device.restrack.mrs,
-                MrRecord { pd, key, iova, len },
-            )?,
+            pd: (*pd).clone(),
+            entry: device.admit(Limit::Mrs, &device.restrack.mrs, record(pd, &region))?,
+            region,
+            range,
         })
+    }
+
+    /// What a new registration starts from.
+    pub(crate) fn earlier(&self) -> VerbResult<Earlier> {
+        Ok(Earlier {
+            range: self.range.ok_or(EOPNOTSUPP).because(Why::DmabufRereg)?,
+            layout: self.region.layout.clone(),
+        })
+    }
+
+    /// Registers it again (IBTA 11.2.8.6), or changes nothing. It keeps its key, unless a new PD has
+    /// that. The old rights hold for accesses in flight until the result is dropped.
+    pub(crate) fn replace(
+        &mut self,
+        device: &Device,
+        pd: Option<UseRef<Domain>>,
+        layout: Layout,
+        range: UserRange,
+    ) -> VerbResult<Entry<Region>> {
+        if self.is_in_use() {
+            let (object, handle) = (Object::Mr, self.id());
+            return refuse(EBUSY, Why::InUse { object, handle });
+        }
+        let (key, generation) = (self.key(), self.region.generation().wrapping_add(1));
+        let pd = pd.filter(|pd| !Arc::ptr_eq(pd, &self.pd));
+        let old = match &pd {
+            None => self
+                .region
+                .replace(Region::new(layout, key, generation).or_system()?),
+            Some(pd) => {
+                let key = if pd.is_key_unused(key) {
+                    key
+                } else {
+                    unused_key(device, pd)?
+                };
+                let region = Region::new(layout, key, generation).or_system()?;
+                let region = pd.regions.insert::<Infallible>(key, region);
+                region.map(|region| core::mem::replace(&mut self.region, region))
+            }
+        };
+        let old = old.or_system()?;
+        self.entry.update(|old| {
+            *old = record(pd.unwrap_or_else(|| old.pd.clone()), &self.region);
+            self.pd = (*old.pd).clone();
+        });
+        self.range = Some(range);
+        Ok(old)
     }
 
     pub(crate) fn id(&self) -> u32 {
@@ -153,7 +175,7 @@ impl Mr {
     /// Names some of its bytes in a work request.
     pub fn sge(&self, offset: usize, len: u32) -> Sge {
         Sge {
-            addr: self.region.iova.wrapping_add(offset as u64),
+            addr: self.region.layout.iova.wrapping_add(offset as u64),
             len,
             key: self.region.key(),
         }

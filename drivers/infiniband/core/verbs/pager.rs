@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Bringing in pages of on-demand regions.
+//! The threads that bring in pages of on-demand regions, and write persistent ones back.
 //!
 //! A page fault takes as long as the process's file system or userfaultfd likes, which may be for
 //! ever. So it runs in a thread that borrows nothing of a device or a provider, and that nobody
 //! waits for.
 
-use crate::keys::Domain;
+use super::page_work::{PageRequest, PageWork};
+use crate::keys::{Domain, Region};
 use core::ops::Range;
 use kernel::{
     prelude::*,
@@ -16,51 +17,25 @@ use kernel::{
 };
 use rrdma_abstractions::{
     deferred::{Wake, WorkQueue},
-    mm::OnDemandMemory,
     new_spinlock_bh,
-    process::ModuleRef,
+    process::{ModuleRef, UserId},
     sync::{Publication, Published, SpinLockBh},
 };
 
 /// How many threads one user can keep waiting. The workqueue has 2,048 for all of them.
 const THREADS_PER_USER: u32 = 128;
 
+/// With this many of a user's jobs waiting for a thread, further advice is let go.
+const ADVICE_BACKLOG: usize = 1024;
+
 static FAULTS: Published<Faults> = Published::new();
-
-/// Pages that a provider has found absent.
-#[derive(Clone)]
-pub struct PageRequest {
-    /// The key of their region.
-    pub key: u32,
-    /// The offsets that are needed.
-    pub bytes: Range<usize>,
-    /// Up to which offset more are worth having. It does not matter if those cannot be had.
-    pub read_ahead: usize,
-    /// Whether they are to be written.
-    pub writes: bool,
-}
-
-struct Fault {
-    memory: Arc<OnDemandMemory>,
-    request: PageRequest,
-}
-
-impl Fault {
-    fn serve(self) -> Result {
-        let PageRequest { bytes, writes, .. } = &self.request;
-        self.memory.fault_in(bytes.start, bytes.len(), *writes)?;
-        let more = self.request.read_ahead.saturating_sub(bytes.end);
-        let _ahead = self.memory.fault_in(bytes.end, more, *writes);
-        Ok(())
-    }
-}
 
 struct State {
     /// What no thread has taken on yet.
-    fault: Option<Fault>,
+    fault: Option<(UserId, PageWork)>,
     outcome: Option<Result>,
     /// The user who has passed it the thread of a fault that has ended.
-    admitted: Option<u32>,
+    admitted: Option<UserId>,
     /// It is the provider's code, and goes with the [`Pager`].
     waker: Option<Arc<dyn Wake>>,
 }
@@ -78,6 +53,14 @@ impl_has_work! {
 }
 
 impl Job {
+    fn new(fault: Option<(UserId, PageWork)>, waker: Option<Arc<dyn Wake>>) -> Result<Arc<Self>> {
+        let job = pin_init!(Self {
+            work <- new_work!(),
+            state <- new_spinlock_bh!(State { fault, outcome: None, admitted: None, waker }),
+        });
+        Arc::pin_init(job, GFP_KERNEL_ACCOUNT)
+    }
+
     fn finish(&self, outcome: Result) {
         let mut state = self.state.lock();
         state.outcome = Some(outcome);
@@ -88,8 +71,8 @@ impl Job {
 
     fn serve(&self) {
         let fault = self.state.lock().fault.take();
-        if let Some(fault) = fault {
-            self.finish(fault.serve());
+        if let Some((_, work)) = fault {
+            self.finish(work.run());
         }
     }
 }
@@ -119,9 +102,8 @@ struct User {
 #[pin_data]
 pub(crate) struct Faults {
     threads: Arc<WorkQueue>,
-    /// By user ID.
     #[pin]
-    users: Mutex<RBTree<u32, User>>,
+    users: Mutex<RBTree<UserId, User>>,
 }
 
 impl Faults {
@@ -133,9 +115,16 @@ impl Faults {
         FAULTS.publish(Arc::pin_init(faults, GFP_KERNEL)?)
     }
 
+    /// Has work done for `user`, which nobody hears the outcome of.
+    pub(super) fn detach(user: UserId, work: PageWork) -> Result {
+        let faults = FAULTS.get().ok_or(ENODEV)?;
+        let _is_queued = faults.threads.enqueue(Job::new(Some((user, work)), None)?);
+        Ok(())
+    }
+
     fn serve(&self, job: &Arc<Job>) {
         let mut state = job.state.lock();
-        let owner = state.fault.as_ref().map(|fault| fault.memory.user());
+        let owner = state.fault.as_ref().map(|(user, _)| *user);
         let admitted = state.admitted.take();
         drop(state);
         let Some(user) = admitted.or(owner) else {
@@ -147,22 +136,25 @@ impl Faults {
                 job.serve();
                 self.pass_on(user);
             }
-            // With no memory to wait in, the access just misses again.
+            // With no room to wait in, the access is just tried again.
             Err(_) => {
                 let _unserved = job.state.lock().fault.take();
-                job.finish(Ok(()));
+                job.finish(Err(EAGAIN));
             }
         }
     }
 
     /// Returns whether the job may go ahead. If not, it is queued again when it may.
-    fn admit(&self, id: u32, job: &Arc<Job>) -> Result<bool> {
+    fn admit(&self, id: UserId, job: &Arc<Job>) -> Result<bool> {
         let mut users = self.users.lock();
         if users.get(&id).is_none() {
             users.try_create_and_insert(id, User::default(), GFP_KERNEL)?;
         }
         let user = users.get_mut(&id).ok_or(ENOMEM)?;
         if user.threads == THREADS_PER_USER {
+            if user.waiting.len() >= ADVICE_BACKLOG && job.state.lock().waker.is_none() {
+                return Err(ENOMEM);
+            }
             user.waiting.retain(|job| job.state.lock().fault.is_some());
             user.waiting.push(job.clone(), GFP_KERNEL)?;
             return Ok(false);
@@ -171,7 +163,7 @@ impl Faults {
         Ok(true)
     }
 
-    fn pass_on(&self, id: u32) {
+    fn pass_on(&self, id: UserId) {
         let mut users = self.users.lock();
         let Some(user) = users.get_mut(&id) else {
             return;
@@ -198,31 +190,46 @@ pub struct Pager {
 impl Pager {
     /// `waker` is told each time that there is an [`outcome`](Self::outcome).
     pub fn new(waker: Arc<dyn Wake>) -> Result<Self> {
-        let job = pin_init!(Job {
-            work <- new_work!(),
-            state <- new_spinlock_bh!(State { fault: None, outcome: None, admitted: None, waker: Some(waker) }),
-        });
         Ok(Self {
-            job: Arc::pin_init(job, GFP_KERNEL_ACCOUNT)?,
+            job: Job::new(None, Some(waker))?,
             threads: FAULTS.get().ok_or(ENODEV)?.threads.clone(),
         })
     }
 
     /// Starts a fault, once the outcome of the last has been taken. Never sleeps.
     pub fn start(&self, domain: &Domain, request: PageRequest) {
-        let region = domain.region(request.key);
-        let Some(memory) = region.as_ref().and_then(|region| region.on_demand()) else {
-            return self.job.finish(Err(EFAULT));
-        };
-        (self.job.state.lock().fault).get_or_insert_with(|| Fault {
-            memory: memory.clone(),
-            request,
+        self.begin(domain, request.key, |region| {
+            Some(PageWork::Fault(
+                region.layout.memory.on_demand()?.clone(),
+                request,
+            ))
         });
+    }
+
+    /// Likewise starts to write some bytes of a region back to persistent memory.
+    pub fn write_back(&self, domain: &Domain, key: u32, bytes: Range<usize>) {
+        self.begin(domain, key, |region| {
+            Some(PageWork::WriteBack(region.layout.memory.clone(), bytes))
+        });
+    }
+
+    fn begin(&self, domain: &Domain, key: u32, work: impl FnOnce(&Region) -> Option<PageWork>) {
+        // The guard keeps work that is dropped here from being the last to hold the memory.
+        let (region, process) = (domain.region(key), domain.owner.process());
+        let Some((process, work)) = process.zip(region.as_deref().and_then(work)) else {
+            // The region has gone or changed, which the next try will find.
+            return self.job.finish(Err(EAGAIN));
+        };
+        self.job
+            .state
+            .lock()
+            .fault
+            .get_or_insert((process.user(), work));
         let _is_queued = self.threads.enqueue(self.job.clone());
     }
 
-    /// Takes the outcome of the fault, if it has ended. It has failed if the pages' owner could not
-    /// access them. Pages that have come in can go again at any moment.
+    /// Takes the outcome of the work, if it has ended. `EAGAIN` if it was not done, and any other error
+    /// if the pages' owner could not access them. Pages that have come in can go again at any moment.
     pub fn outcome(&self) -> Option<Result> {
         self.job.state.lock().outcome.take()
     }

@@ -5,12 +5,12 @@
 use super::{QpChange, QpHandle};
 use crate::{
     device::Device,
-    provider::{QpInit, UserData},
+    provider::{CqInit, ErasedProvider, QpInit, QueuePair, UserData},
     reasons::{refuse, Because, Limit, Object, Refused, Verb, VerbResult, Why},
     restrack::{QpRecord, QpRequest},
     types::{
-        Events, IdEntry, QpAttributes, QpCapacity, QpEvent, QpState, QpStatus, QpType, SendWork,
-        UseCount, UseRef,
+        CqEvent, Events, IdEntry, Listener, QpAttributes, QpCapacity, QpEvent, QpState, QpStatus,
+        QpType, SendWork, UseCount, UseRef,
     },
 };
 use kernel::{
@@ -33,9 +33,60 @@ pub struct Unposted {
 /// A queue pair.
 pub struct Qp {
     pub(crate) record: Arc<QpRecord>,
-    entry: IdEntry<Arc<QpRecord>>,
+    id: u32,
+    /// An [alias](Self::alias) has none, and leaves the queue pair as it is when it is dropped.
+    entry: Option<IdEntry<Arc<QpRecord>>>,
     _on_srq: Option<IdEntry<Qpn>>,
     device: Arc<Device>,
+}
+
+struct Unheard;
+
+impl Listener<CqEvent> for Unheard {
+    fn notify(&self, _: CqEvent) {}
+}
+
+/// Has the provider make its part.
+fn create(
+    provider: &dyn ErasedProvider,
+    request: &QpRequest,
+    events: Events<QpEvent>,
+    user: Option<&mut UserData<'_>>,
+) -> Result<KBox<dyn QueuePair>> {
+    let srq = request.srq.as_ref().map(|srq| srq.queue()).transpose()?;
+    let (own, unused);
+    let (send_cq, recv_cq) = match &request.cqs {
+        Some([sends, receives]) => {
+            own = (sends.queue()?, receives.queue()?);
+            (&**own.0, &**own.1)
+        }
+        // Nothing completes here, but it spares providers a second kind of `QpInit`.
+        None => {
+            let events = Events(Arc::new(Unheard, GFP_KERNEL_ACCOUNT)?);
+            unused = provider.create_cq(
+                CqInit {
+                    entries: 1,
+                    stamped: false,
+                    events,
+                },
+                None,
+            )?;
+            (&*unused, &*unused)
+        }
+    };
+    let init = QpInit {
+        kind: request.kind,
+        port: request.port,
+        domain: &request.pd,
+        send_cq,
+        recv_cq,
+        srq: srq.as_ref().map(|srq| &***srq),
+        xrcd: request.xrcd,
+        capacity: request.capacity,
+        signal_all: request.signal_all,
+        events,
+    };
+    provider.create_qp(init, user)
 }
 
 impl Qp {
@@ -49,32 +100,16 @@ impl Qp {
         device.check_limit(Limit::QpRequests, asked.sends.max(asked.receives))?;
         device.check_limit(Limit::QpSges, asked.send_sges.max(asked.receive_sges))?;
         device.check_limit(Limit::InlineBytes, asked.inline_bytes)?;
-        // Held until the QP is entry, so that the device's removal cannot miss it.
+        if request.kind.is_xrc() && device.attributes().limits.xrcds == 0 {
+            let kind = request.kind as u8;
+            return refuse(EOPNOTSUPP, Why::BadQpType { kind });
+        }
+        if request.srq.as_ref().is_some_and(|srq| srq.xrc.is_some()) {
+            return refuse(EINVAL, Why::XrcSrqOnQp);
+        }
+        // Held until the QP is listed, so that the device's removal cannot miss it.
         let provider = device.provider().or_system()?;
-        let queues = {
-            let (send_cq, recv_cq) = (
-                request.send_cq.queue().or_system()?,
-                request.recv_cq.queue().or_system()?,
-            );
-            let srq = request
-                .srq
-                .as_ref()
-                .map(|srq| srq.queue())
-                .transpose()
-                .or_system()?;
-            let init = QpInit {
-                kind: request.kind,
-                port: request.port,
-                domain: &request.pd,
-                send_cq: &**send_cq,
-                recv_cq: &**recv_cq,
-                srq: srq.as_ref().map(|srq| &***srq),
-                capacity: request.capacity,
-                signal_all: request.signal_all,
-                events,
-            };
-            provider.create_qp(init, user).or_system()?
-        };
+        let queues = create(&**provider, &request, events, user).or_system()?;
         let record = pin_init!(QpRecord {
             number: queues.number(),
             use_count: UseCount::new(),
@@ -91,14 +126,26 @@ impl Qp {
         let entry = device.admit(Limit::Qps, &device.restrack.qps, record.clone())?;
         Ok(Self {
             record,
-            entry,
+            id: entry.id(),
+            entry: Some(entry),
             _on_srq,
             device: device.clone(),
         })
     }
 
+    /// Another way to the same queue pair, under the number `id`.
+    pub(super) fn alias(&self, id: u32) -> Self {
+        Self {
+            record: self.record.clone(),
+            id,
+            entry: None,
+            _on_srq: None,
+            device: self.device.clone(),
+        }
+    }
+
     pub(crate) fn id(&self) -> u32 {
-        self.entry.id()
+        self.id
     }
 
     /// Its number.
@@ -267,7 +314,9 @@ impl Qp {
 
 impl Drop for Qp {
     fn drop(&mut self) {
-        self.record.revoke();
-        self.device.restrack.qp_groups.lock().forget(&self.record);
+        if self.entry.is_some() {
+            self.record.revoke();
+            self.device.restrack.qp_groups.lock().forget(&self.record);
+        }
     }
 }

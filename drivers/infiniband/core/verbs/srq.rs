@@ -8,7 +8,7 @@ use crate::{
     new_id_table,
     provider::{SrqInit, UserData},
     reasons::{refuse, Because, Limit, Object, Refused, Verb, VerbResult, Why},
-    restrack::SrqRecord,
+    restrack::{SrqRecord, XrcSrq},
     types::{Events, IdEntry, SrqAttributes, SrqChange, SrqEvent, UseCount, UseRef},
 };
 use kernel::{prelude::*, sync::Arc};
@@ -36,7 +36,7 @@ fn check_size(device: &Device, receives: u32) -> VerbResult {
 impl Srq {
     pub(crate) fn new(
         device: &Device,
-        pd: UseRef<Domain>,
+        (pd, xrc): (UseRef<Domain>, Option<XrcSrq>),
         receives: u32,
         sges: u32,
         events: Events<SrqEvent>,
@@ -46,6 +46,11 @@ impl Srq {
         device.check_limit(Limit::SrqSges, sges)?;
         // Held until the queue is listed, so that the device's removal cannot miss it.
         let provider = device.provider().or_system()?;
+        let cq = xrc
+            .as_ref()
+            .map(|xrc| xrc.cq.queue())
+            .transpose()
+            .or_system()?;
         let queue = provider
             .create_srq(
                 SrqInit {
@@ -53,14 +58,20 @@ impl Srq {
                     receives,
                     sges,
                     events,
+                    xrc: xrc
+                        .as_ref()
+                        .zip(cq.as_ref())
+                        .map(|(xrc, cq)| (xrc.xrcd.id(), cq.as_any())),
                 },
                 user,
             )
             .or_system()?;
+        drop(cq);
         let qps = new_id_table!(u32::MAX).or_system()?;
         let record = pin_init!(SrqRecord {
             queue <- SleepableRevocable::new(queue),
             pd,
+            xrc,
             qps,
             use_count: UseCount::new(),
         });
@@ -71,6 +82,11 @@ impl Srq {
 
     pub(crate) fn id(&self) -> u32 {
         self.entry.id()
+    }
+
+    /// What XRC requests name it by.
+    pub(crate) fn number(&self) -> Result<u32> {
+        Ok(self.record.queue()?.number())
     }
 
     pub(crate) fn use_ref(&self) -> UseRef<SrqRecord> {

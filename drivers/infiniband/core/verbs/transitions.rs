@@ -68,6 +68,8 @@ const REQUESTER: Fields = OUTGOING_READS | TIMEOUT | RETRY_COUNT | RNR_RETRY;
 fn fields_of(kind: QpType) -> Fields {
     match kind {
         QpType::Rc => EVERY_TYPE | ACCESS | CONNECTION | RESPONDER | REQUESTER,
+        QpType::XrcInitiator => EVERY_TYPE | ACCESS | CONNECTION | REQUESTER,
+        QpType::XrcTarget => EVERY_TYPE | ACCESS | CONNECTION | RESPONDER | TIMEOUT,
         QpType::Uc => EVERY_TYPE | ACCESS | CONNECTION,
         QpType::Smi | QpType::Gsi | QpType::Ud => EVERY_TYPE | QKEY,
     }
@@ -135,7 +137,13 @@ impl QpChange {
         };
         let given = self.fields();
         let missing = Attributes(required & fields_of(kind) & !given);
-        let extra = Attributes(given & !((required | optional) & fields_of(kind)));
+        // Programs set either end of XRC up as they would an RC QP, and the C stack lets them.
+        let tolerated = if kind.is_xrc() {
+            (RESPONDER | REQUESTER) & !fields_of(kind)
+        } else {
+            0
+        };
+        let extra = Attributes(given & !((required | optional) & fields_of(kind)) & !tolerated);
         let why = match self.assumed_state {
             _ if missing.0 != 0 => Why::QpAttrMissing { from, to, missing },
             _ if extra.0 != 0 => Why::QpAttrNotAllowed { from, to, extra },

@@ -14,7 +14,7 @@ use rrdma_core::{
     registry::Registration,
 };
 use rrdma_mgmt::sma::Verdict;
-use rrdma_softhca::{Counter, Cq, Hca, Qp, Srq, CAPABILITIES, COUNTER_NAMES, LIMITS, RXE_ABI};
+use rrdma_softhca::{Counter, Cq, Hca, Qp, CAPABILITIES, COUNTER_NAMES, LIMITS, RXE_ABI};
 use rrdma_subnet::plan::NodeId;
 use rrdma_wire::mad::{cm::padded, Mad};
 
@@ -102,7 +102,7 @@ impl Provider for Device {
         init: SrqInit<'_>,
         user: Option<&mut UserData<'_>>,
     ) -> Result<KBox<dyn SharedReceiveQueue>> {
-        Ok(KBox::new(Srq::new(init, user)?, GFP_KERNEL_ACCOUNT)?)
+        self.hca.create_srq(init, user)
     }
 }
 

@@ -28,9 +28,7 @@ use rrdma_core::{
     },
     registry::Registration,
 };
-use rrdma_softhca::{
-    Counter, Cq, Hca, Qp, Srq, Workers, CAPABILITIES, COUNTER_NAMES, LIMITS, RXE_ABI,
-};
+use rrdma_softhca::{Counter, Cq, Hca, Qp, Workers, CAPABILITIES, COUNTER_NAMES, LIMITS, RXE_ABI};
 
 /// The IEEE identifier that means "none" (A3.3.1).
 const NO_VENDOR: u32 = 0xff_ffff;
@@ -44,6 +42,7 @@ const RRDMA_ABI: UserAbi = UserAbi {
 #[derive(Clone)]
 pub(crate) struct Driver {
     abi: UserAbi,
+    capabilities: u64,
     limits: Limits,
     udp_ports: Arc<UdpPorts>,
     pools: Arc<Pools>,
@@ -55,6 +54,7 @@ impl Driver {
     pub(crate) fn new() -> Result<Self> {
         Ok(Self {
             abi: RXE_ABI,
+            capabilities: CAPABILITIES,
             limits: LIMITS,
             udp_ports: UdpPorts::new()?,
             pools: Pools::new()?,
@@ -66,7 +66,9 @@ impl Driver {
     pub(crate) fn extended(&self) -> Self {
         Self {
             abi: RRDMA_ABI,
+            capabilities: CAPABILITIES | uapi::IB_UVERBS_DEVICE_XRC as u64,
             limits: Limits {
+                xrcds: 1 << 20,
                 flows: 1 << 20,
                 counter_sets: 1 << 20,
                 ..LIMITS
@@ -95,7 +97,7 @@ impl LinkDriver for Driver {
             description: "rxe",
             is_named_by_user: true,
             vendor_id: NO_VENDOR,
-            capabilities: CAPABILITIES,
+            capabilities: self.capabilities,
             user_abi: Some(self.abi),
             limits: self.limits,
         };
@@ -132,7 +134,7 @@ impl Provider for Device {
         init: SrqInit<'_>,
         user: Option<&mut UserData<'_>>,
     ) -> Result<KBox<dyn SharedReceiveQueue>> {
-        Ok(KBox::new(Srq::new(init, user)?, GFP_KERNEL_ACCOUNT)?)
+        self.hca.create_srq(init, user)
     }
 }
 

@@ -9,6 +9,7 @@ use crate::{
     multicast::Groups,
     port::{Port, Workers},
     qp::Qp,
+    srq::{Srq, XrcSrqs},
     task::{key, Task, Tasks},
 };
 use core::iter;
@@ -16,7 +17,7 @@ use kernel::{prelude::*, sync::Arc};
 use rrdma_abstractions::{sync::Table, uapi};
 use rrdma_core::{
     ids::IdSequence,
-    provider::{QpInit, Tuning, UserData},
+    provider::{QpInit, SharedReceiveQueue, SrqInit, Tuning, UserData},
     reasons::Why,
     verbs::QpType,
 };
@@ -36,6 +37,7 @@ pub struct Hca<L: LinkLayer> {
     port: Arc<Port<L>>,
     tasks: Arc<Tasks<L>>,
     groups: Arc<Groups<L>>,
+    xrc_srqs: Arc<XrcSrqs>,
     numbers: IdSequence,
 }
 
@@ -46,6 +48,7 @@ impl<L: LinkLayer> Hca<L> {
         Ok(Self {
             tasks: Table::new()?,
             groups: Groups::new(port.clone())?,
+            xrc_srqs: Table::new()?,
             numbers: IdSequence::default(),
             port,
         })
@@ -84,11 +87,32 @@ impl<L: LinkLayer> Hca<L> {
         Qp::new(
             &self.port,
             &self.tasks,
-            &self.groups,
+            (&self.groups, &self.xrc_srqs),
             Qpn::new(number),
             init,
             user,
         )
+    }
+
+    /// See [`Provider::create_srq`](rrdma_core::provider::Provider::create_srq).
+    pub fn create_srq(
+        &self,
+        init: SrqInit<'_>,
+        user: Option<&mut UserData<'_>>,
+    ) -> Result<KBox<dyn SharedReceiveQueue>> {
+        let xrc = init.xrc;
+        let mut srq = Srq::new(init, user)?;
+        if let Some((xrcd, cq)) = xrc {
+            let is_free = |number| number != 0 && self.xrc_srqs.get(number).is_none();
+            let number = self.numbers.find(is_free).ok_or(ENOMEM)?;
+            srq.extend(
+                &self.xrc_srqs,
+                number,
+                xrcd,
+                cq.downcast_ref().ok_or(EINVAL)?,
+            )?;
+        }
+        Ok(KBox::new(srq, GFP_KERNEL_ACCOUNT)?)
     }
 
     /// See [`Adapter::describe_ah`](rrdma_core::provider::Adapter::describe_ah).

@@ -45,4 +45,3 @@ pub use loopback::{LoopbackQueue, Packets};
 pub use out_of_order::run_flags;
 pub use port::Workers;
 pub use qp::Qp;
-pub use srq::Srq;

@@ -15,7 +15,8 @@ pub const LIMITS: Limits = Limits {
     qps: 1 << 20,
     srqs: 1 << 20,
     ahs: 1 << 20,
-    // The stock provider has no use for these two.
+    // The stock provider has no use for these three.
+    xrcds: 0,
     flows: 0,
     counter_sets: 0,
     attachments: 8192,
@@ -31,7 +32,7 @@ pub const LIMITS: Limits = Limits {
     reads_and_atomics: MAX_RD_ATOMIC,
     on_demand: Some(OnDemand {
         rc: OnDemand::SEND | OnDemand::RECEIVE | OnDemand::REMOTE,
-        uc: OnDemand::SEND,
+        uc: OnDemand::SEND | OnDemand::RECEIVE | OnDemand::WRITE,
         ud: OnDemand::SEND | OnDemand::RECEIVE,
     }),
 };
@@ -45,6 +46,7 @@ pub const CAPABILITIES: u64 = (uapi::IB_UVERBS_DEVICE_CURR_QP_STATE_MOD
     | uapi::IB_UVERBS_DEVICE_MEM_WINDOW
     | uapi::IB_UVERBS_DEVICE_MEM_WINDOW_TYPE_2B
     | uapi::IB_UVERBS_DEVICE_FLUSH_GLOBAL
+    | uapi::IB_UVERBS_DEVICE_FLUSH_PERSISTENT
     | uapi::IB_UVERBS_DEVICE_ATOMIC_WRITE) as u64;
 
 /// What makes libibverbs choose its stock rxe provider.

@@ -12,15 +12,22 @@ use rrdma_abstractions::{
     new_spinlock_bh,
     sync::{Entry, SpinLockBh, Table},
 };
-use rrdma_core::verbs::Domain;
+use rrdma_core::verbs::{Domain, Region};
 use rrdma_wire::Loan;
 
 #[pin_data]
 struct Terms {
     domain: Arc<Domain>,
-    /// Changes whenever the program gets back the buffers of sends that have not succeeded.
+    /// Grows whenever the program gets back the buffers of sends that have not succeeded. It is odd.
     #[pin]
     epoch: SpinLockBh<u32>,
+}
+
+/// A loan's epoch is its region's, which is even, plus for a request its lender's. Both only grow, so
+/// a change in either ends the loan.
+#[inline]
+fn epoch_of(region: &Region) -> u32 {
+    region.generation().wrapping_mul(2)
 }
 
 /// The queue pairs that lend, of all the ports that can reach each other.
@@ -52,8 +59,11 @@ impl Lenders {
         };
         let terms = self.0.get(loan.lender)?;
         // Deregistration waits for this.
-        let _region = terms.domain.region(loan.key)?;
-        let borrowed = Borrowed((loan.epoch != 0).then_some((&terms.epoch, loan.epoch)));
+        let region = terms.domain.region(loan.key)?;
+        let borrowed = match loan.epoch.wrapping_sub(epoch_of(&region)) {
+            0 => Borrowed::COPY,
+            epoch => Borrowed(Some((&terms.epoch, epoch))),
+        };
         borrowed.hold(|| ())?;
         Some(read(borrowed))
     }
@@ -64,7 +74,7 @@ impl Lenders {
 pub(crate) struct Borrowed<'a>(Option<(&'a SpinLockBh<u32>, u32)>);
 
 impl Borrowed<'_> {
-    /// For a payload that was not lent.
+    /// For a payload that only its region can take back, or that was not lent.
     pub(crate) const COPY: Self = Self(None);
 
     /// Calls `copy` unless the sender has failed, which it cannot do meanwhile. Two queue pairs may
@@ -86,23 +96,24 @@ pub(crate) struct Lender {
 }
 
 impl Lender {
-    /// Lends memory of the region with this key. A response is owed even if the QP then fails.
+    /// Lends memory of a region. A response is owed even if the QP then fails.
     #[inline]
-    pub(crate) fn lend(&self, key: u32, is_response: bool) -> Loan {
+    pub(crate) fn lend(&self, region: &Region, is_response: bool) -> Loan {
+        let own = if is_response {
+            0
+        } else {
+            *self.terms.epoch.lock()
+        };
         Loan {
             lender: self.id,
-            key,
-            epoch: if is_response {
-                0
-            } else {
-                *self.terms.epoch.lock()
-            },
+            key: region.key(),
+            epoch: epoch_of(region).wrapping_add(own),
         }
     }
 
     /// Ends the loans of all the requests.
     pub(crate) fn recall(&self) {
         let mut epoch = self.terms.epoch.lock();
-        *epoch = epoch.wrapping_add(1).max(1);
+        *epoch = epoch.wrapping_add(2);
     }
 }

@@ -4,10 +4,11 @@
 
 use crate::{
     cq::Cq,
+    limits::LIMITS,
     link_layer::{Flow, LinkLayer, Partition, Path},
     multicast::{Attachment, Groups},
     port::Port,
-    srq::Srq,
+    srq::{Srq, XrcDomain, XrcSrqs},
     task::{key, Receives, State, Task, Tasks, Transport},
     work_queues::{RecvQueue, SendQueue},
 };
@@ -37,7 +38,7 @@ pub struct Qp<L: LinkLayer> {
     /// Dropping it waits for the packets and the work that are being handled.
     task: Entry<Deferred<Task<L>>>,
     capacity: QpCapacity,
-    /// Its own settings of congestion control, which only RC has.
+    /// Its own settings of congestion control, which only RC and XRC have.
     overrides: Option<Overrides>,
 }
 
@@ -45,7 +46,7 @@ impl<L: LinkLayer> Qp<L> {
     pub(crate) fn new(
         port: &Arc<Port<L>>,
         tasks: &Arc<Tasks<L>>,
-        groups: &Arc<Groups<L>>,
+        (groups, xrc_srqs): (&Arc<Groups<L>>, &Arc<XrcSrqs>),
         number: Qpn,
         init: QpInit<'_, Cq>,
         user: Option<&mut UserData<'_>>,
@@ -67,6 +68,7 @@ impl<L: LinkLayer> Qp<L> {
             backing,
         )?;
         let (receives, receive_sges) = match init.srq {
+            _ if init.kind.is_xrc() => (Receives::Named(None), LIMITS.sges),
             None => {
                 let sges = wanted.receive_sges.max(1);
                 let queue = RecvQueue::new(wanted.receives, sges, backing)?;
@@ -74,12 +76,13 @@ impl<L: LinkLayer> Qp<L> {
             }
             Some(srq) => {
                 let ours: &Srq = srq.as_any().downcast_ref().ok_or(EINVAL)?;
-                (Receives::Shared(ours.clone()), srq.attributes().sges)
+                (Receives::Shared(ours.queue.clone()), srq.attributes().sges)
             }
         };
         let own = receives.own();
         let is_kernel = user.is_none();
-        if let Some(user) = user {
+        // Nobody posts to an XRC target.
+        if let Some(user) = user.filter(|_| init.xrcd.is_none()) {
             let rq_mi = own.map(|own| own.slots.ring.share(user)).transpose()?;
             let reply = uapi::rxe_create_qp_resp {
                 rq_mi: rq_mi.unwrap_or_default(),
@@ -106,9 +109,20 @@ impl<L: LinkLayer> Qp<L> {
             receives,
         );
 
-        let overrides = (init.kind == QpType::Rc).then(Overrides::default);
+        let overrides = init.kind.is_reliable().then(Overrides::default);
         let key = key(init.port, number);
-        let task = Task::new(port.clone(), tasks.clone(), number, init, state, is_kernel)?;
+        let xrcd = init.xrcd.map(|number| XrcDomain {
+            all: xrc_srqs.clone(),
+            number,
+        });
+        let task = Task::new(
+            port.clone(),
+            tasks.clone(),
+            number,
+            init,
+            (state, xrcd),
+            is_kernel,
+        )?;
         let task = new_deferred!(task, Some(port.workers.threads.clone()));
         let [class, _] = L::multicast_classes();
         let attachments = Mutex::new(KVVec::new(), c"Qp::attachments", class);

@@ -2,13 +2,21 @@
 
 //! Shared receive queues.
 
-use crate::work_queues::{RecvProducer, RecvQueue};
-use core::any::Any;
+use crate::{
+    cq::Cq,
+    work_queues::{RecvProducer, RecvQueue},
+};
+use core::{any::Any, convert::Infallible};
 use kernel::{
     prelude::*,
     sync::{new_spinlock_irq, Arc, SpinLockIrq},
 };
-use rrdma_abstractions::{mm::Backing, new_spinlock_bh, sync::SpinLockBh, uapi};
+use rrdma_abstractions::{
+    mm::Backing,
+    new_spinlock_bh,
+    sync::{Entry, SleepableGuard, SpinLockBh, Table},
+    uapi,
+};
 use rrdma_core::{
     provider::{SharedReceiveQueue, SrqInit, UserData},
     verbs::{Domain, Events, SrqAttributes, SrqChange, SrqEvent},
@@ -20,25 +28,67 @@ struct Inner {
     limit: u32,
 }
 
+/// What its queue pairs keep of one.
 #[pin_data]
-struct Queue {
+pub(crate) struct SharedQueue {
     #[pin]
     inner: SpinLockBh<Inner>,
     /// For a queue of the kernel's.
     #[pin]
     producer: SpinLockIrq<Option<RecvProducer>>,
-    domain: Arc<Domain>,
+    /// The memory that its receives may use.
+    pub(crate) domain: Arc<Domain>,
     events: Events<SrqEvent>,
     sges: u32,
 }
 
+impl SharedQueue {
+    /// Takes the next receive. Its slot is free at once, since receives complete in any order.
+    pub(crate) fn fetch(&self, sges: &mut [Sge]) -> Option<RecvRequest> {
+        let mut inner = self.inner.lock();
+        let request = inner.receives.fetch(sges.get_mut(..self.sges as usize)?)?;
+        inner.receives.slots.release();
+        if inner.limit != 0 && inner.receives.slots.len() < inner.limit {
+            inner.limit = 0;
+            drop(inner);
+            self.events.raise(SrqEvent::LimitReached);
+        }
+        Some(request)
+    }
+}
+
+/// An SRQ of XRC, as a target finds it.
+pub(crate) struct XrcSrq {
+    pub(crate) queue: Arc<SharedQueue>,
+    pub(crate) cq: Cq,
+    pub(crate) number: u32,
+    xrcd: u32,
+}
+
+/// Those of one HCA, by their numbers.
+pub(crate) type XrcSrqs = Table<XrcSrq>;
+
+/// The SRQs that an XRC target can reach. It keeps none, since any can go while it runs.
+pub(crate) struct XrcDomain {
+    pub(crate) all: Arc<XrcSrqs>,
+    pub(crate) number: u32,
+}
+
+impl XrcDomain {
+    pub(crate) fn srq(&self, number: u32) -> Option<SleepableGuard<'_, XrcSrq>> {
+        self.all.get(number).filter(|srq| srq.xrcd == self.number)
+    }
+}
+
 /// A shared receive queue.
-#[derive(Clone)]
-pub struct Srq(Arc<Queue>);
+pub(crate) struct Srq {
+    /// Dropping it waits for the targets that are using it.
+    xrc: Option<Entry<XrcSrq>>,
+    pub(crate) queue: Arc<SharedQueue>,
+}
 
 impl Srq {
-    /// See [`Provider::create_srq`](rrdma_core::provider::Provider::create_srq).
-    pub fn new(init: SrqInit<'_>, user: Option<&mut UserData<'_>>) -> Result<Self> {
+    pub(crate) fn new(init: SrqInit<'_>, user: Option<&mut UserData<'_>>) -> Result<Self> {
         let sges = init.sges.max(1);
         let receives = RecvQueue::new(init.receives, sges, Backing::Whole)?;
         let producer = user.is_none().then(|| RecvProducer::new(&receives));
@@ -49,41 +99,46 @@ impl Srq {
                 ..Default::default()
             })?;
         }
-        let queue = pin_init!(Queue {
+        let queue = pin_init!(SharedQueue {
             inner <- new_spinlock_bh!(Inner { receives, limit: 0 }),
             producer <- new_spinlock_irq!(producer),
             domain: init.domain.clone(),
             events: init.events,
             sges,
         });
-        Arc::pin_init(queue, GFP_KERNEL_ACCOUNT).map(Self)
+        Ok(Self {
+            xrc: None,
+            queue: Arc::pin_init(queue, GFP_KERNEL_ACCOUNT)?,
+        })
     }
 
-    /// The memory that its receives may use.
-    pub(crate) fn domain(&self) -> &Arc<Domain> {
-        &self.0.domain
-    }
-
-    /// Takes the next receive. Its slot is free at once, since receives complete in any order.
-    pub(crate) fn fetch(&self, sges: &mut [Sge]) -> Option<RecvRequest> {
-        let mut inner = self.0.inner.lock();
-        let request = inner.receives.fetch(sges)?;
-        inner.receives.slots.release();
-        if inner.limit != 0 && inner.receives.slots.len() < inner.limit {
-            inner.limit = 0;
-            drop(inner);
-            self.0.events.raise(SrqEvent::LimitReached);
-        }
-        Some(request)
+    /// Lets the targets of an XRC domain find it by `number`.
+    pub(crate) fn extend(&mut self, all: &Arc<XrcSrqs>, number: u32, xrcd: u32, cq: &Cq) -> Result {
+        let (queue, cq) = (self.queue.clone(), cq.clone());
+        self.xrc = Some(all.insert::<Infallible>(
+            number,
+            XrcSrq {
+                queue,
+                cq,
+                number,
+                xrcd,
+            },
+        )?);
+        Ok(())
     }
 
     fn resize(&self, receives: u32, user: &mut UserData<'_>) -> Result {
         // This keeps the old ring, too, until the lock has been released: freeing it may sleep.
-        let backlog = self.0.inner.lock().receives.slots.backlog();
+        let backlog = self.queue.inner.lock().receives.slots.backlog();
         let ring = backlog.copy(receives)?;
         let mapping = ring.share(user)?;
         user.reply_at(user.request()?, &mapping)?;
-        self.0.inner.lock().receives.slots.move_to(&backlog, ring);
+        self.queue
+            .inner
+            .lock()
+            .receives
+            .slots
+            .move_to(&backlog, ring);
         Ok(())
     }
 }
@@ -93,20 +148,24 @@ impl SharedReceiveQueue for Srq {
         self
     }
 
+    fn number(&self) -> u32 {
+        self.xrc.as_ref().map_or(0, |xrc| xrc.number)
+    }
+
     fn attributes(&self) -> SrqAttributes {
-        let inner = self.0.inner.lock();
+        let inner = self.queue.inner.lock();
         SrqAttributes {
             receives: inner.receives.slots.ring.capacity(),
-            sges: self.0.sges,
+            sges: self.queue.sges,
             limit: inner.limit,
         }
     }
 
     fn post_receive(&self, id: u64, sges: &[Sge]) -> Result {
-        if sges.len() > self.0.sges as usize {
+        if sges.len() > self.queue.sges as usize {
             return Err(EINVAL);
         }
-        Option::as_mut(&mut self.0.producer.lock())
+        Option::as_mut(&mut self.queue.producer.lock())
             .ok_or(EINVAL)?
             .post(id, sges)
     }
@@ -120,7 +179,7 @@ impl SharedReceiveQueue for Srq {
             self.resize(receives, user)?;
         }
         if let Some(limit) = change.limit {
-            self.0.inner.lock().limit = limit;
+            self.queue.inner.lock().limit = limit;
         }
         Ok(())
     }

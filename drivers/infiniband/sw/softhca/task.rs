@@ -22,6 +22,7 @@
 mod chain;
 mod endpoint;
 mod explain;
+mod flush;
 mod inject;
 mod input;
 mod loopback;
@@ -36,6 +37,7 @@ mod state;
 mod trace;
 mod transport;
 mod waker;
+mod xrc;
 
 pub(crate) use state::{Receives, State};
 pub(crate) use transport::Transport;
@@ -47,6 +49,7 @@ use crate::{
     loans::Lender,
     loopback::LoopbackQueue,
     port::Port,
+    srq::XrcDomain,
 };
 use input::Input;
 use kernel::{
@@ -129,6 +132,8 @@ struct Keys {
     domain: Arc<Domain>,
     /// That of its shared receive queue, or else the same.
     receive_domain: Arc<Domain>,
+    /// An XRC target's. Its own two domains are empty, and each request's SRQ has the keys.
+    xrcd: Option<XrcDomain>,
 }
 
 impl Keys {
@@ -147,16 +152,17 @@ impl<L: LinkLayer> Task<L> {
         tasks: Arc<Tasks<L>>,
         number: Qpn,
         init: QpInit<'_, Cq>,
-        mut state: State<L>,
+        (mut state, xrcd): (State<L>, Option<XrcDomain>),
         is_kernel: bool,
     ) -> Result<impl PinInit<Self, Error> + use<'_, L>> {
         let keys = Keys {
             qp: number,
             domain: init.domain.clone(),
             receive_domain: match &state.queues.receives {
-                Receives::Own(_) => init.domain.clone(),
-                Receives::Shared(srq) => srq.domain().clone(),
+                Receives::Own(_) | Receives::Named(_) => init.domain.clone(),
+                Receives::Shared(srq) => srq.domain.clone(),
             },
+            xrcd,
         };
         let key = key(init.port, number);
         let work = move || Waker {

@@ -49,7 +49,8 @@ struct Buffers {
 #[derive(FromBytes, IntoBytes, Immutable)]
 struct Request {
     id: u64,
-    _reserved: u32,
+    /// For XRC. In the rxe ABI it is reserved.
+    srq: u32,
     opcode: u32,
     flags: u32,
     imm: [u8; 4],
@@ -140,7 +141,7 @@ impl Request {
                 | flag(work.fence, FENCE),
             imm: imm.or(key).unwrap_or_default(),
             operands,
-            _reserved: 0,
+            srq: 0,
         })
     }
 
@@ -331,6 +332,7 @@ impl SendQueue {
             signaled: self.signal_all || wqe.flags & SIGNALED != 0,
             solicited: wqe.flags & SOLICITED != 0,
             fence: wqe.flags & FENCE != 0,
+            srq: wqe.srq,
         })
     }
 

@@ -29,9 +29,11 @@ pub(super) fn summarise(device: &Arc<Device>, to: &mut Messages<'_>) -> Result {
         (c"ctx", resources.contexts.count()),
         (c"srq", resources.srqs.count()),
     ];
+    // The C stack has no such count, so it is shown only where there is something to count.
+    let xrcds = Some((c"xrcd", resources.xrc_domains.count())).filter(|&(_, count)| count != 0);
     add_about(to, device, None, |message| {
         message.nest(uapi::RDMA_NLDEV_ATTR_RES_SUMMARY, |table| {
-            counts.into_iter().try_for_each(|(name, count)| {
+            Iterator::chain(counts.into_iter(), xrcds).try_for_each(|(name, count)| {
                 table.nest(uapi::RDMA_NLDEV_ATTR_RES_SUMMARY_ENTRY, |entry| {
                     entry.string(uapi::RDMA_NLDEV_ATTR_RES_SUMMARY_ENTRY_NAME, name)?;
                     entry.put(
@@ -172,7 +174,7 @@ impl Resource for Arc<QpRecord> {
         if attributes.port != 0 {
             entry.put(uapi::RDMA_NLDEV_ATTR_PORT_INDEX, u32::from(attributes.port))?;
         }
-        if matches!(self.made_from.kind, QpType::Rc | QpType::Uc) {
+        if self.made_from.kind.is_reliable() || self.made_from.kind == QpType::Uc {
             entry.put(uapi::RDMA_NLDEV_ATTR_RES_RQPN, attributes.peer.get())?;
             entry.put(
                 uapi::RDMA_NLDEV_ATTR_RES_RQ_PSN,
@@ -183,7 +185,9 @@ impl Resource for Arc<QpRecord> {
         entry.put(uapi::RDMA_NLDEV_ATTR_RES_SQ_PSN, attributes.send_psn.get())?;
         entry.put(uapi::RDMA_NLDEV_ATTR_RES_TYPE, self.made_from.kind as u8)?;
         entry.put(uapi::RDMA_NLDEV_ATTR_RES_STATE, status.state as u8)?;
-        entry.put(uapi::RDMA_NLDEV_ATTR_RES_PDN, self.made_from.pd.id())?;
+        if self.made_from.xrcd.is_none() {
+            entry.put(uapi::RDMA_NLDEV_ATTR_RES_PDN, self.made_from.pd.id())?;
+        }
         entry.nest(uapi::RDMA_NLDEV_ATTR_DRIVER, |table| {
             self.queues()?.details(&mut |name, value| {
                 table.string(uapi::RDMA_NLDEV_ATTR_DRIVER_STRING, name)?;
@@ -203,11 +207,17 @@ impl Resource for Arc<SrqRecord> {
     }
 
     fn describe(&self, entry: &mut Attributes<'_>, _: &Query<'_>) -> Result {
-        const BASIC: u8 = 0;
         /// QP numbers are random and form no ranges, and `rdma` has 256 characters for the list.
         const MAX_LISTED: u64 = 24;
 
-        entry.put(uapi::RDMA_NLDEV_ATTR_RES_TYPE, BASIC)?;
+        let kind = match &self.xrc {
+            Some(xrc) => {
+                entry.put(uapi::RDMA_NLDEV_ATTR_RES_CQN, xrc.cq.id())?;
+                uapi::IB_UVERBS_SRQT_XRC
+            }
+            None => uapi::IB_UVERBS_SRQT_BASIC,
+        };
+        entry.put(uapi::RDMA_NLDEV_ATTR_RES_TYPE, kind as u8)?;
         entry.put(uapi::RDMA_NLDEV_ATTR_RES_PDN, self.pd.id())?;
         entry.nest(uapi::RDMA_NLDEV_ATTR_RES_QP, |table| {
             let mut left = MAX_LISTED;

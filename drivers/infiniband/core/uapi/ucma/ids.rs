@@ -21,6 +21,8 @@ fn qp_type(space: PortSpace, asked: u8) -> Result<QpType> {
             Ok(QpType::Ud)
         }
         (PortSpace::IB, uapi::IB_UVERBS_QPT_UC) => Ok(QpType::Uc),
+        (PortSpace::IB, uapi::IB_UVERBS_QPT_XRC_INI) => Ok(QpType::XrcInitiator),
+        (PortSpace::IB, uapi::IB_UVERBS_QPT_XRC_TGT) => Ok(QpType::XrcTarget),
         (PortSpace::IB, _) => Err(EOPNOTSUPP),
         _ => Err(EINVAL),
     }

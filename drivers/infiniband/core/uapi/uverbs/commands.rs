@@ -9,12 +9,14 @@ mod memory;
 mod qp;
 mod qp_attributes;
 mod srq;
+mod xrc;
 
 pub(super) use device::describe_port;
 
 use super::{
     call::{Buffers, Call},
     context::Context,
+    events::EventSource,
 };
 use crate::{
     provider::UserData,
@@ -22,7 +24,7 @@ use crate::{
     uapi::user::Buffer,
 };
 use core::marker::PhantomData;
-use kernel::prelude::*;
+use kernel::{prelude::*, sync::Arc};
 use rrdma_abstractions::uapi;
 use zerocopy::Immutable;
 
@@ -34,6 +36,12 @@ pub(super) fn malformed() -> Refused {
 
 pub(super) fn unsupported() -> Refused {
     Refused::new(EOPNOTSUPP, Why::Unsupported)
+}
+
+/// Where the asynchronous events of a new QP or SRQ go.
+fn event_source(context: &Context, user_handle: u64) -> VerbResult<Arc<EventSource>> {
+    let source = context.with(|objects| objects.events.source(user_handle).or_system())?;
+    Ok(Arc::new(source, GFP_KERNEL_ACCOUNT)?)
 }
 
 /// A request, bound to its number and its reply.
@@ -171,6 +179,7 @@ pub(super) fn run(context: &Context, Call { command, buffers }: Call) -> Result 
         uapi::ib_uverbs_alloc_pd => AllocPd,
         uapi::ib_uverbs_dealloc_pd => DeallocPd,
         uapi::ib_uverbs_reg_mr => RegMr,
+        uapi::ib_uverbs_rereg_mr => ReregMr,
         uapi::ib_uverbs_dereg_mr => DeregMr,
         uapi::ib_uverbs_alloc_mw => AllocMw,
         uapi::ib_uverbs_dealloc_mw => DeallocMw,
@@ -184,6 +193,7 @@ pub(super) fn run(context: &Context, Call { command, buffers }: Call) -> Result 
         uapi::ib_uverbs_destroy_cq => DestroyCq,
         uapi::ib_uverbs_create_qp => CreateQp,
         uapi::ib_uverbs_ex_create_qp => CreateQp,
+        uapi::ib_uverbs_open_qp => OpenQp,
         uapi::ib_uverbs_query_qp => QueryQp,
         uapi::ib_uverbs_modify_qp => ModifyQp,
         uapi::ib_uverbs_ex_modify_qp => ModifyQp,
@@ -191,9 +201,12 @@ pub(super) fn run(context: &Context, Call { command, buffers }: Call) -> Result 
         uapi::ib_uverbs_detach_mcast => DetachMcast,
         uapi::ib_uverbs_destroy_qp => DestroyQp,
         uapi::ib_uverbs_create_srq => CreateSrq,
+        uapi::ib_uverbs_create_xsrq => CreateSrq,
         uapi::ib_uverbs_modify_srq => ModifySrq,
         uapi::ib_uverbs_query_srq => QuerySrq,
         uapi::ib_uverbs_destroy_srq => DestroySrq,
+        uapi::ib_uverbs_open_xrcd => OpenXrcd,
+        uapi::ib_uverbs_close_xrcd => CloseXrcd,
         flow::CreateFlow => CreateFlow,
         uapi::ib_uverbs_destroy_flow => DestroyFlow,
     }

@@ -9,7 +9,9 @@ use crate::{
     faults::{self, Occasion},
     provider::{Mappings, MmapEntry},
     reasons::{self, refuse, Because, Object, Refused, Verb, VerbResult, Why},
-    verbs::{Ah, CounterSet, Cq, Flow, Mr, Mw, Pd, Qp, Srq, Ucontext},
+    verbs::{
+        Ah, CounterSet, Cq, Flow, Mr, Mw, Pd, Qp, Srq, TargetOpening, Ucontext, Xrcd, XrcdFiles,
+    },
 };
 use kernel::{
     prelude::*,
@@ -21,6 +23,7 @@ use kernel::{
 };
 use rrdma_abstractions::{
     cgroup::{Charge, Resource},
+    mm::Importer,
     process::ProcessId,
     sync::{Entry, SleepableGuard, Table},
 };
@@ -35,6 +38,8 @@ pub(super) struct UserQp {
     pub(super) qp: Entry<Qp>,
     pub(super) source: Arc<EventSource>,
     pub(super) _mmap_entries: KVec<MmapEntry>,
+    /// For an XRC target, of which `qp` is only an alias.
+    pub(super) _opening: Option<TargetOpening>,
 }
 
 pub(super) struct UserSrq {
@@ -98,6 +103,7 @@ pub(super) struct Objects {
     pub(super) counter_sets: Handles<CounterSet>,
     pub(super) qps: Handles<UserQp>,
     pub(super) srqs: Handles<UserSrq>,
+    pub(super) xrcds: Handles<Xrcd>,
     pub(super) ahs: Handles<Ah>,
     pub(super) mws: Handles<Mw>,
     pub(super) mrs: Handles<Mr>,
@@ -116,6 +122,13 @@ enum State {
     Gone,
 }
 
+/// What all contexts have in common.
+#[derive(Clone)]
+pub(super) struct Shared {
+    pub(super) xrcd_files: Arc<XrcdFiles>,
+    pub(super) importer: Arc<Importer>,
+}
+
 #[pin_data]
 pub(super) struct Context {
     #[pin]
@@ -124,18 +137,20 @@ pub(super) struct Context {
     pub(super) qps: Arc<Table<Qp>>,
     pub(super) mappings: Arc<Mappings>,
     pub(super) device: Arc<Device>,
+    pub(super) shared: Shared,
     /// The device has been removed, or has gone to another namespace, which is as good.
     is_gone: Atomic<bool>,
 }
 
 impl Context {
-    pub(super) fn new(device: Arc<Device>) -> Result<Arc<Self>> {
+    pub(super) fn new(device: Arc<Device>, shared: Shared) -> Result<Arc<Self>> {
         let context = try_pin_init!(Self {
             is_gone: Atomic::new(false),
             state <- new_mutex!(State::Fresh),
             qps: Table::new()?,
             mappings: Mappings::new()?,
             device,
+            shared,
         });
         Arc::pin_init(context, GFP_KERNEL_ACCOUNT)
     }
@@ -173,6 +188,7 @@ impl Context {
             counter_sets: Handles::new(Object::CounterSet),
             qps: Handles::new(Object::Qp),
             srqs: Handles::new(Object::Srq),
+            xrcds: Handles::new(Object::Xrcd),
             ahs: Handles::new(Object::Ah),
             mws: Handles::new(Object::Mw),
             mrs: Handles::new(Object::Mr),

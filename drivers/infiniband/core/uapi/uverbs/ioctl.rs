@@ -7,6 +7,7 @@
 
 mod attributes;
 mod measure;
+mod memory;
 
 use super::{
     call::{Buffers, Call},
@@ -41,13 +42,15 @@ type Method = fn(&Context, &Attributes) -> VerbResult;
 
 /// Finds a method, and the attributes that it knows.
 fn method(header: &Header) -> Result<(Verb, Method, &'static [u32])> {
-    if let Some(found) = measure::method(header.object.into(), header.method.into()) {
+    let (object, number) = (header.object.into(), header.method.into());
+    if let Some(found) = measure::method(object, number).or_else(|| memory::method(object, number))
+    {
         return Ok(found);
     }
-    if u32::from(header.object) != uapi::UVERBS_OBJECT_DEVICE {
+    if object != uapi::UVERBS_OBJECT_DEVICE {
         return Err(EPROTONOSUPPORT);
     }
-    Ok(match header.method.into() {
+    Ok(match number {
         uapi::UVERBS_METHOD_QUERY_PORT => (
             Verb::QueryPort,
             query_port,

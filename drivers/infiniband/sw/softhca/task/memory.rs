@@ -3,21 +3,18 @@
 //! Registered memory, reached by key. Every access checks its key, range and right.
 
 use super::{
-    paging::{Miss, Paging},
+    paging::{Miss, Need, Paging},
     Keys,
 };
+use crate::srq::XrcSrq;
 use core::{cell::Cell, ops::Range, ptr};
-use kernel::{
-    error::{code::EAGAIN, Result},
-    sync::barrier::{smp_mb, Full},
-};
+use kernel::error::{code::EAGAIN, Result};
 use rrdma_abstractions::{mm::Pages, sync::SleepableGuard};
 use rrdma_core::{
     reasons::{Op, Why},
     verbs::{AccessFlag, Domain, Region},
 };
 use rrdma_transport::{AccessType, Atomic, Fault, OutgoingTrain, Remote, Sge, Spans};
-use rrdma_wire::Feth;
 
 #[inline]
 fn right_for(access_type: AccessType) -> Option<AccessFlag> {
@@ -36,8 +33,10 @@ pub(super) struct Memory<'a, H> {
     pub(super) paging: &'a mut Paging<H>,
     /// The packets of a run nearly always use one region, so it is looked up once.
     last: Option<(&'a Domain, u32, SleepableGuard<'a, Region>)>,
+    /// On an XRC target, the SRQ of the request in hand.
+    pub(super) srq: Option<SleepableGuard<'a, XrcSrq>>,
     /// The latest access that was denied. It is explained only if that fails a request.
-    denied: Cell<Option<(Op, Sge)>>,
+    pub(super) denied: Cell<Option<(Op, Sge)>>,
 }
 
 impl<'a, H> Memory<'a, H> {
@@ -47,7 +46,29 @@ impl<'a, H> Memory<'a, H> {
             keys,
             paging,
             last: None,
+            srq: None,
             denied: Cell::new(None),
+        }
+    }
+
+    /// See [`Host::select_srq`](rrdma_transport::Host::select_srq).
+    #[inline(never)]
+    pub(super) fn select_srq(&mut self, number: u32) -> bool {
+        if self.srq_number() != Some(number) {
+            self.srq = self.keys.xrcd.as_ref().and_then(|xrcd| xrcd.srq(number));
+        }
+        self.srq.is_some()
+    }
+
+    pub(super) fn srq_number(&self) -> Option<u32> {
+        self.srq.as_ref().map(|srq| srq.number)
+    }
+
+    /// Where the key of such an access is.
+    pub(super) fn domain(&self, access_type: AccessType) -> &Domain {
+        match &self.srq {
+            Some(srq) => &srq.queue.domain,
+            None => self.keys.domain_for(access_type),
         }
     }
 
@@ -69,8 +90,10 @@ impl<'a, H> Memory<'a, H> {
     /// Finds why the latest access was denied. If no key has denied one, its pages have.
     pub(super) fn diagnose(&self) -> Why {
         match self.denied.take() {
-            Some((Op::Receive, span)) => self.keys.receive_domain.diagnose(Op::Receive, span),
-            Some((op, span)) => self.keys.domain.diagnose(op, span),
+            Some((Op::Receive, span)) => {
+                self.domain(AccessType::Receive).diagnose(Op::Receive, span)
+            }
+            Some((op, span)) => self.domain(AccessType::RemoteWrite).diagnose(op, span),
             None => Why::MemoryUnavailable,
         }
     }
@@ -102,10 +125,10 @@ impl<'a, H> Memory<'a, H> {
         self.last.as_ref().map(|(.., region)| &**region)
     }
 
-    /// If all of a train's payload is in one pinned region that allows it to be read, returns the key,
-    /// the region and the offset.
+    /// If all of a train's payload is in one pinned region that allows it to be read, returns the
+    /// region and the offset.
     #[inline]
-    pub(super) fn pinned(&mut self, train: &OutgoingTrain<'_>) -> Option<(u32, &Region, usize)> {
+    pub(super) fn pinned(&mut self, train: &OutgoingTrain<'_>) -> Option<(&Region, usize)> {
         let span = train
             .spans
             .clone()
@@ -113,10 +136,7 @@ impl<'a, H> Memory<'a, H> {
             .filter(|span| span.len == train.layout.len)?;
         let region = self.region(self.keys.domain_for(train.access_type), span.key)?;
         let offset = region.locate(span.addr, span.len.into(), right_for(train.access_type))?;
-        region
-            .pages()
-            .can_be_lent()
-            .then_some((span.key, region, offset))
+        region.pages().can_be_lent().then_some((region, offset))
     }
 
     /// Checks a write, and has `copy` make it: of which bytes of `span`, to which pages, and where.
@@ -150,15 +170,32 @@ impl<'a, H> Memory<'a, H> {
         access: impl FnOnce(&Region, usize) -> R,
     ) -> Result<R, Fault> {
         let domain = self.keys.domain_for(access_type);
-        let (qp, range, right) = (self.keys.qp, (addr, len as u64), right_for(access_type));
-        match (self.region(domain, key), right) {
-            (Some(region), _) => region
-                .locate(addr, range.1, right)
+        match self.region(domain, key) {
+            Some(region) => region
+                .locate(addr, len as u64, right_for(access_type))
                 .map(|offset| access(region, offset)),
-            (None, None | Some(AccessFlag::LocalWrite)) => None,
-            (None, Some(right)) => domain.through_window(qp, key, range, right, access),
+            None => self.locate_elsewhere(key, (addr, len as u64), access_type, access),
         }
         .ok_or_else(|| self.deny(key, addr, len, access_type))
+    }
+
+    /// Likewise for a key that no region of the QP's own has: that of a window, or one on XRC.
+    #[inline(never)]
+    fn locate_elsewhere<R>(
+        &self,
+        key: u32,
+        (addr, len): (u64, u64),
+        access_type: AccessType,
+        access: impl FnOnce(&Region, usize) -> R,
+    ) -> Option<R> {
+        let (domain, right) = (self.domain(access_type), right_for(access_type));
+        match (self.srq.as_ref().and_then(|_| domain.region(key)), right) {
+            (Some(region), _) => Some(access(&region, region.locate(addr, len, right)?)),
+            (None, None | Some(AccessFlag::LocalWrite)) => None,
+            (None, Some(right)) => {
+                domain.through_window(self.keys.qp, key, (addr, len), right, access)
+            }
+        }
     }
 
     /// Checks an access, and calls `access` with the pages and the offset in them.
@@ -180,7 +217,8 @@ impl<'a, H> Memory<'a, H> {
                 true => self.paging.miss(Miss {
                     key,
                     bytes,
-                    access_type,
+                    need: Need::Pages(access_type),
+                    srq: self.srq_number(),
                 }),
                 false => Fault::Denied,
             }
@@ -258,20 +296,6 @@ impl<'a, H> Memory<'a, H> {
             )?;
         }
         to.is_empty().then_some(()).ok_or(Fault::Denied)
-    }
-
-    /// The CPU has made the writes, so a barrier is all that they lack. No region is persistent.
-    pub(super) fn flush(&self, at: Remote, len: Option<u32>, placement: u8) -> Result<(), Fault> {
-        let deny = || {
-            let (addr, len, key) = (at.addr, len.unwrap_or(0), at.key);
-            self.denied.set(Some((Op::Flush, Sge { addr, len, key })));
-            Fault::Denied
-        };
-        let region = self.keys.domain.region(at.key).ok_or_else(deny)?;
-        let allowed = placement == Feth::GLOBAL
-            && region.allows(AccessFlag::FlushGlobal)
-            && len.is_none_or(|len| region.locate(at.addr, len.into(), None).is_some());
-        allowed.then(|| smp_mb(Full)).ok_or_else(deny)
     }
 
     pub(super) fn atomic(&mut self, at: Remote, op: Atomic) -> Result<u64, Fault> {

@@ -20,13 +20,27 @@ const READ_AHEAD: usize = 2 << 20;
 /// How many packets can wait for a page: a full window, and what a timeout sends again.
 const MAX_PARKED: usize = 256;
 
+/// Likewise for UC and UD, whose peer has no window and sends nothing again.
+const MAX_PARKED_UNRELIABLE: usize = 2048;
+
+/// What the pager is to do.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Need {
+    /// Bring pages in, for this kind of access.
+    Pages(AccessType),
+    /// Write them back to persistent memory.
+    WriteBack,
+}
+
 /// An access that found a page absent.
 #[derive(Clone, PartialEq, Eq)]
 pub(super) struct Miss {
     /// The region's own, also where the access came through a window.
     pub(super) key: u32,
     pub(super) bytes: Range<usize>,
-    pub(super) access_type: AccessType,
+    pub(super) need: Need,
+    /// On XRC, the SRQ whose PD has the region.
+    pub(super) srq: Option<u32>,
 }
 
 /// A request that waits for a page, or behind one that does.
@@ -44,6 +58,8 @@ pub(crate) struct Paging<H> {
     since: u64,
     /// It could not be served, so the access is denied when it is tried again.
     failed: Option<Miss>,
+    /// It has been written back, so the FLUSH succeeds when it is tried again.
+    written_back: Option<Miss>,
     /// The region and bytes of the message that was last checked as a whole.
     message: (u32, Range<usize>),
     /// A request has missed, so the others must queue up.
@@ -51,26 +67,30 @@ pub(crate) struct Paging<H> {
     /// For how long they may, if not for ever.
     longest: Option<u64>,
     parked: KVec<Parked<H>>,
+    is_reliable: bool,
 }
 
 impl<H> Paging<H> {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(is_reliable: bool) -> Self {
         Self {
             wanted: None,
             serving: None,
             since: 0,
             failed: None,
+            written_back: None,
             message: (0, 0..0),
             is_postponing: false,
             longest: None,
             parked: KVec::new(),
+            is_reliable,
         }
     }
 
     pub(super) fn clear(&mut self) {
         *self = Self {
-            serving: self.serving.take(),
-            ..Self::new()
+            // No later FLUSH may take an earlier write-back for its own.
+            serving: self.serving.take().map(|miss| Miss { key: 0, ..miss }),
+            ..Self::new(self.is_reliable)
         };
     }
 
@@ -99,9 +119,17 @@ impl<H> Paging<H> {
         Fault::NotResident
     }
 
+    /// Likewise for a FLUSH that has too much to write back at once.
+    pub(super) fn write_back(&mut self, miss: Miss) -> Result<(), Fault> {
+        match self.written_back.take() {
+            Some(done) if done == miss => Ok(()),
+            _ => Err(self.miss(miss)),
+        }
+    }
+
     #[inline]
     pub(super) fn is_waiting_for(&self, access_type: AccessType) -> bool {
-        matches!(&self.wanted, Some(miss) if miss.access_type == access_type)
+        matches!(&self.wanted, Some(miss) if miss.need == Need::Pages(access_type))
     }
 
     /// Gives the pager what is wanted, if it is free.
@@ -118,6 +146,18 @@ impl<H> Paging<H> {
         let (Some(miss), (key, message)) = (&self.serving, &self.message) else {
             return;
         };
+        let srq = (keys.xrcd.as_ref().zip(miss.srq)).and_then(|(xrcd, number)| xrcd.srq(number));
+        let domain = |access_type| {
+            srq.as_ref()
+                .map_or(keys.domain_for(access_type), |srq| &srq.queue.domain)
+        };
+        let Need::Pages(access_type) = miss.need else {
+            return pager.write_back(
+                domain(AccessType::RemoteWrite),
+                miss.key,
+                miss.bytes.clone(),
+            );
+        };
         let request = PageRequest {
             key: miss.key,
             bytes: miss.bytes.clone(),
@@ -125,12 +165,9 @@ impl<H> Paging<H> {
                 true => message.end.min(miss.bytes.end.saturating_add(READ_AHEAD)),
                 false => miss.bytes.end,
             },
-            writes: !matches!(
-                miss.access_type,
-                AccessType::LocalRead | AccessType::RemoteRead
-            ),
+            writes: !matches!(access_type, AccessType::LocalRead | AccessType::RemoteRead),
         };
-        pager.start(keys.domain_for(miss.access_type), request);
+        pager.start(domain(access_type), request);
     }
 
     /// Ends the wait, if the fault has ended. Returns the requests that are to be received again.
@@ -142,7 +179,11 @@ impl<H> Paging<H> {
         let served = self.serving.take();
         if self.wanted == served {
             self.wanted = None;
-            self.failed = served.filter(|_| outcome.is_err());
+            (self.failed, self.written_back) = match outcome {
+                Ok(()) => (None, served.filter(|miss| miss.need == Need::WriteBack)),
+                Err(EAGAIN) => (None, None),
+                Err(_) => (served, None),
+            };
         }
         self.is_postponing = false;
         core::mem::take(&mut self.parked)
@@ -172,7 +213,12 @@ impl<H> Paging<H> {
     /// Keeps a request, if there is room.
     #[cold]
     pub(super) fn park(&mut self, request: Parked<H>) -> Option<()> {
-        (self.parked.len() < MAX_PARKED).then_some(())?;
+        let most = if self.is_reliable {
+            MAX_PARKED
+        } else {
+            MAX_PARKED_UNRELIABLE
+        };
+        (self.parked.len() < most).then_some(())?;
         self.parked.push(request, GFP_ATOMIC | __GFP_NOWARN).ok()
     }
 }

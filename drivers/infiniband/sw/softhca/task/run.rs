@@ -85,7 +85,7 @@ pub(super) struct Run<'a, L: LinkLayer> {
     pub(super) interface: u32,
     pub(super) statistics: QpStatistics<'a>,
     pub(super) transmitter: L::Transmitter<'a>,
-    queues: &'a mut WorkQueues,
+    pub(super) queues: &'a mut WorkQueues,
     pub(super) memory: Memory<'a, L::Header>,
     /// How many more packets it may send.
     pub(super) budget: u32,
@@ -141,7 +141,7 @@ impl<'a, L: LinkLayer> Run<'a, L> {
     }
 
     #[inline]
-    fn complete(&mut self, cq: &Cq, completion: &Completion) {
+    pub(super) fn complete(&mut self, cq: &Cq, completion: &Completion) {
         self.task.trace_completion(completion);
         if cq
             .push(self.task.number, completion, self.interface)
@@ -180,6 +180,7 @@ impl<L: LinkLayer> Host for Run<'_, L> {
         let request = match &mut self.queues.receives {
             Receives::Own(queue) => queue.fetch(sges),
             Receives::Shared(srq) => srq.fetch(sges),
+            Receives::Named(_) => self.fetch_named(sges),
         };
         match trace::post_recv::is_on() {
             true => self.task.trace_receive(request),
@@ -189,8 +190,10 @@ impl<L: LinkLayer> Host for Run<'_, L> {
 
     #[inline]
     fn retire_recv(&mut self, completion: &Completion) {
-        if let Receives::Own(queue) = &mut self.queues.receives {
-            queue.slots.release();
+        match &mut self.queues.receives {
+            Receives::Own(queue) => queue.slots.release(),
+            Receives::Shared(_) => {}
+            &mut Receives::Named(srq) => return self.retire_named(srq, completion),
         }
         self.complete(&self.task.recv_cq, completion);
         if faults::any() {
@@ -200,6 +203,10 @@ impl<L: LinkLayer> Host for Run<'_, L> {
 
     fn shares_receives(&self) -> bool {
         self.queues.receives.own().is_none()
+    }
+
+    fn select_srq(&mut self, number: u32) -> bool {
+        self.memory.select_srq(number)
     }
 
     #[inline]
@@ -239,8 +246,10 @@ impl<L: LinkLayer> Host for Run<'_, L> {
     }
 
     fn invalidate(&mut self, key: u32, origin: Origin) -> Result<(), Fault> {
-        let Keys { domain, qp, .. } = &self.task.keys;
-        domain.invalidate(*qp, key, origin).ok_or(Fault::Denied)
+        let domain = self.memory.domain(AccessType::RemoteWrite);
+        domain
+            .invalidate(self.task.number, key, origin)
+            .ok_or(Fault::Denied)
     }
 
     fn send(
@@ -313,6 +322,7 @@ impl<L: LinkLayer> Host for Run<'_, L> {
             Event::AccessError => QpEvent::AccessError,
             Event::RequestError => QpEvent::RequestError,
             Event::Fatal => QpEvent::Fatal,
+            Event::LastReceive if self.is_xrc_initiator() => return,
             Event::LastReceive => QpEvent::LastReceive,
         });
     }
@@ -330,7 +340,9 @@ impl<L: LinkLayer> Host for Run<'_, L> {
     #[inline(never)]
     fn explain_denial(&mut self) -> Reason {
         let why = self.memory.diagnose();
-        self.task.explain(why);
+        // It names keys, which on XRC may be those of another user than the QP's maker.
+        let owner = self.memory.domain(AccessType::RemoteWrite);
+        owner.report(Some(self.task.number), None, why);
         why.reason()
     }
 

@@ -64,7 +64,7 @@ impl<L: LinkLayer> Run<'_, L> {
                 )
             })
         };
-        let from_pinned = self.memory.pinned(train).map(|(_, region, start)| {
+        let from_pinned = self.memory.pinned(train).map(|(region, start)| {
             let pages = region.pages();
             send(&mut |offset, to| {
                 (pages.read(start.wrapping_add(offset), to)).map_err(|_| Fault::Denied)
@@ -102,8 +102,8 @@ impl<L: LinkLayer> Run<'_, L> {
         let lender = self.task.lender.as_ref();
         let transmitter = &mut self.transmitter;
         let lent = lender.and_then(|lender| {
-            let (key, region, offset) = self.memory.pinned(train)?;
-            let segment = segment(Some(lender.lend(key, is_read_response)));
+            let (region, offset) = self.memory.pinned(train)?;
+            let segment = segment(Some(lender.lend(region, is_read_response)));
             let payload = SegmentPayload::Lent(region.pages(), offset);
             Some(L::transmit_segment(transmitter, path, &segment, payload))
         });
@@ -129,7 +129,7 @@ impl<L: LinkLayer> Run<'_, L> {
     }
 
     fn send_packets(&mut self, train: &OutgoingTrain<'_>) -> Result<u32, SendError> {
-        let Some((_, region, start)) = self.memory.pinned(train) else {
+        let Some((region, start)) = self.memory.pinned(train) else {
             return train.for_each_packet(|packet| self.send(packet));
         };
         let path = self.path.as_mut().ok_or(Fault::Denied)?;

@@ -5,7 +5,7 @@
 use super::{paging::Paging, slices::Reassembly, Transport};
 use crate::{
     link_layer::{Flow, LinkLayer, Partition},
-    srq::Srq,
+    srq::SharedQueue,
     work_queues::{RecvQueue, SendQueue},
 };
 use kernel::{cpu::CpuId, prelude::*, sync::Arc};
@@ -16,7 +16,9 @@ use rrdma_wire::Qpn;
 /// Where a queue pair's receives come from.
 pub(crate) enum Receives {
     Own(RecvQueue),
-    Shared(Srq),
+    Shared(Arc<SharedQueue>),
+    /// On XRC each request names an SRQ. This is the one that the latest receive is from.
+    Named(Option<u32>),
 }
 
 impl Receives {
@@ -24,7 +26,7 @@ impl Receives {
     pub(crate) fn own(&self) -> Option<&RecvQueue> {
         match self {
             Self::Own(queue) => Some(queue),
-            Self::Shared(_) => None,
+            Self::Shared(_) | Self::Named(_) => None,
         }
     }
 }
@@ -62,6 +64,7 @@ impl<L: LinkLayer> Unpin for State<L> {}
 impl<L: LinkLayer> State<L> {
     pub(crate) fn new(transport: Transport, sends: SendQueue, receives: Receives) -> Self {
         Self {
+            paging: Paging::new(matches!(transport, Transport::Rc(_))),
             transport,
             queues: WorkQueues {
                 sends,
@@ -70,7 +73,6 @@ impl<L: LinkLayer> State<L> {
             },
             path: None,
             partition: Partition::default(),
-            paging: Paging::new(),
             counters: None,
             flows: KVec::new(),
             alarm: Alarm::default(),

@@ -53,8 +53,11 @@ macro_rules! each {
 
 /// Out of line, because its frame is some 3 KB. A new link makes its GSI QP with little stack left.
 #[inline(never)]
-fn new_rc(capacity: Capacity, is_kernel: bool) -> Result<KBox<Rc<Heap>>> {
+fn new_rc(kind: QpType, capacity: Capacity, is_kernel: bool) -> Result<KBox<Rc<Heap>>> {
     let mut rc = Rc::new(capacity).ok_or(ENOMEM)?;
+    if kind.is_xrc() {
+        rc.extended().ok_or(ENOMEM)?;
+    }
     // Writeback may depend on it.
     if is_kernel {
         rc.reserve().ok_or(ENOMEM)?;
@@ -70,7 +73,7 @@ impl Transport {
         is_kernel: bool,
     ) -> Result<Self> {
         match kind {
-            QpType::Rc => new_rc(capacity, is_kernel).map(Self::Rc),
+            _ if kind.is_reliable() => new_rc(kind, capacity, is_kernel).map(Self::Rc),
             QpType::Uc => Uc::new(capacity).map(Self::Uc).ok_or(ENOMEM),
             QpType::Ud | QpType::Gsi | QpType::Smi => {
                 Ud::new(number, capacity).map(Self::Ud).ok_or(ENOMEM)
@@ -194,12 +197,21 @@ fn remote_access(attributes: &QpAttributes) -> RemoteAccess {
     }
 }
 
-fn path(attributes: &QpAttributes, features: Features) -> Result<ConnectionAttrs> {
+fn path(
+    attributes: &QpAttributes,
+    features: Features,
+    is_extended: bool,
+) -> Result<ConnectionAttrs> {
     Ok(ConnectionAttrs {
         remote: attributes.peer,
         pkey: attributes.pkey,
         mtu: attributes.mtu.ok_or(EINVAL)?,
-        features,
+        features: if is_extended {
+            Features::NONE
+        } else {
+            features
+        },
+        is_extended,
     })
 }
 
@@ -223,7 +235,7 @@ fn step_connected(
     match (transition.from, transition.to) {
         (_, QpState::Init) => rc.init(),
         (_, QpState::ReadyToReceive) => rc.ready_to_receive(
-            path(attributes, features)?,
+            path(attributes, features, rc.is_extended())?,
             attributes.receive_psn,
             responder,
         ),
@@ -242,9 +254,10 @@ fn step_connected(
 fn step_unreliable(uc: &mut Uc<Heap>, transition: Transition, attributes: &QpAttributes) -> Result {
     match (transition.from, transition.to) {
         (_, QpState::Init) => uc.init(),
-        (_, QpState::ReadyToReceive) => {
-            uc.ready_to_receive(path(attributes, Features::NONE)?, attributes.receive_psn)
-        }
+        (_, QpState::ReadyToReceive) => uc.ready_to_receive(
+            path(attributes, Features::NONE, false)?,
+            attributes.receive_psn,
+        ),
         (QpState::ReadyToReceive, QpState::ReadyToSend) => uc.ready_to_send(attributes.send_psn),
         (_, QpState::ReadyToSend) => uc.resume(),
         (_, QpState::SendQueueDrain) => uc.drain(transition.notify_drained),

@@ -17,8 +17,8 @@ use rrdma_wire::Mtu;
 
 /// `IBV_ATOMIC_HCA`: atomics are atomic among this device's QPs.
 const ATOMIC_HCA: u32 = 1;
-/// `IBV_ODP_SUPPORT`, without the implicit region that spans all addresses.
-const ODP_SUPPORT: u64 = 1;
+/// `IBV_ODP_SUPPORT` and `IBV_ODP_SUPPORT_IMPLICIT`.
+const ODP_SUPPORT: u64 = 0b11;
 /// `IBV_LINK_LAYER_*`.
 const INFINIBAND: u8 = 1;
 const ETHERNET: u8 = 2;
@@ -118,13 +118,15 @@ impl Command for uapi::ib_uverbs_ex_query_device {
         if self.comp_mask != 0 || self.reserved != 0 {
             return Err(malformed());
         }
-        let period = context.clock_period();
+        let (period, limits) = (context.clock_period(), &context.device.attributes().limits);
+        let xrc_paging = limits.on_demand.filter(|_| limits.xrcds != 0);
         let response = uapi::ib_uverbs_ex_query_device_resp {
             base: describe_device(context)?,
             response_length: reply.len(),
             timestamp_mask: period.map_or(0, |_| u64::MAX),
             hca_core_clock: period.map_or(0, Period::kilohertz),
             odp_caps: describe_paging(&context.device),
+            xrc_odp_caps: xrc_paging.map_or(0, |on_demand| on_demand.rc),
             device_cap_flags_ex: context.device.attributes().capabilities,
             ..Default::default()
         };

@@ -66,6 +66,10 @@ impl Command for CreateFlow {
 
         let flow = context.with(|objects| {
             let qp = objects.qps.get(self.qp_handle)?.qp.use_ref();
+            // A flow would keep the other processes that share it from closing it.
+            if qp.made_from.xrcd.is_some() {
+                return Err(super::unsupported());
+            }
             let set = specs.set.map(|set| objects.counter_sets.get_mut(set));
             let set = set.transpose()?;
             let flow = Flow::new(&context.device, qp, &specs.filter).or_system()?;

@@ -7,7 +7,7 @@ use crate::{
     keys::WindowType,
     reasons::{Because, VerbResult, Why},
     uapi::uverbs::context::Context,
-    verbs::{Access, AddressRequest, Ah, Mr, Mw, Pd},
+    verbs::{Access, AddressRequest, Ah, Mr, Mw, Pd, UserRange},
 };
 use rrdma_abstractions::uapi;
 use rrdma_wire::Gid;
@@ -46,14 +46,13 @@ impl Command for uapi::ib_uverbs_reg_mr {
         let flags = self.access_flags;
         let access = Access::from_user(flags).because(Why::BadAccessFlags { flags })?;
         let pd = context.with(|objects| Ok(objects.pds.get(self.pd_handle)?.use_ref()))?;
-        let mr = Mr::new(
-            &context.device,
-            pd,
-            self.start,
-            self.length,
-            self.hca_va,
-            access,
-        )?;
+        let range = UserRange {
+            address: self.start,
+            len: self.length,
+            iova: self.hca_va,
+        };
+        let layout = range.lay_out(&context.device, access, None)?;
+        let mr = Mr::new(&context.device, pd, layout, Some(range))?;
         reply.send(&uapi::ib_uverbs_reg_mr_resp {
             mr_handle: mr.id(),
             lkey: mr.key(),
@@ -61,6 +60,53 @@ impl Command for uapi::ib_uverbs_reg_mr {
             driver_data: [],
         })?;
         context.keep(|objects| &mut objects.mrs, mr.id(), mr)
+    }
+}
+
+impl Command for uapi::ib_uverbs_rereg_mr {
+    const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_REREG_MR;
+    type Response = uapi::ib_uverbs_rereg_mr_resp;
+
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> VerbResult {
+        // `enum ibv_rereg_mr_flags`.
+        const TRANSLATION: u32 = 1 << 0;
+        const PD: u32 = 1 << 1;
+        const ACCESS: u32 = 1 << 2;
+
+        if !(1..=TRANSLATION | PD | ACCESS).contains(&self.flags) {
+            return Err(malformed());
+        }
+        let (changes, flags) = (|part| self.flags & part != 0, self.access_flags);
+        let (earlier, pd) = context.with(|objects| {
+            let pd = changes(PD).then(|| objects.pds.get(self.pd_handle).map(Pd::use_ref));
+            Ok((objects.mrs.get(self.mr_handle)?.earlier()?, pd.transpose()?))
+        })?;
+        let access = match changes(ACCESS) {
+            true => Access::from_user(flags).because(Why::BadAccessFlags { flags })?,
+            false => earlier.layout.access,
+        };
+        let (range, held) = match changes(TRANSLATION) {
+            true => (
+                UserRange {
+                    address: self.start,
+                    len: self.length,
+                    iova: self.hca_va,
+                },
+                None,
+            ),
+            false => (earlier.range, Some(earlier.layout.memory)),
+        };
+        let layout = range.lay_out(&context.device, access, held)?;
+        let (old, key) = context.with(|objects| {
+            let mr = objects.mrs.get_mut(self.mr_handle)?;
+            Ok((mr.replace(&context.device, pd, layout, range)?, mr.key()))
+        })?;
+        drop(old);
+        reply.send(&uapi::ib_uverbs_rereg_mr_resp {
+            lkey: key,
+            rkey: key,
+            driver_data: [],
+        })
     }
 }
 

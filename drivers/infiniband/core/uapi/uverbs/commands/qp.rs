@@ -2,12 +2,16 @@
 
 //! Commands that make, attach, ring and destroy queue pairs.
 
-use super::{malformed, unsupported, Command, Reply, EXTENDED};
+use super::{event_source, malformed, unsupported, Command, Reply, EXTENDED};
 use crate::{
+    provider::MmapEntry,
     reasons::{refuse, Because, VerbResult, Why},
     restrack::QpRequest,
-    uapi::uverbs::context::{Context, UserQp},
-    verbs::{Events, Qp, QpCapacity, QpType},
+    uapi::uverbs::{
+        context::{Context, Objects, UserQp},
+        events::EventSource,
+    },
+    verbs::{Events, Qp, QpCapacity, QpType, TargetOpening},
 };
 use core::{convert::Infallible, mem::offset_of};
 use kernel::{prelude::*, sync::Arc};
@@ -20,10 +24,11 @@ fn kind(number: u8) -> VerbResult<QpType> {
         uapi::IB_UVERBS_QPT_RC => Ok(QpType::Rc),
         uapi::IB_UVERBS_QPT_UC => Ok(QpType::Uc),
         uapi::IB_UVERBS_QPT_UD => Ok(QpType::Ud),
-        uapi::IB_UVERBS_QPT_RAW_PACKET
-        | uapi::IB_UVERBS_QPT_XRC_INI
-        | uapi::IB_UVERBS_QPT_XRC_TGT
-        | uapi::IB_UVERBS_QPT_DRIVER => refuse(EOPNOTSUPP, Why::BadQpType { kind: number }),
+        uapi::IB_UVERBS_QPT_XRC_INI => Ok(QpType::XrcInitiator),
+        uapi::IB_UVERBS_QPT_XRC_TGT => Ok(QpType::XrcTarget),
+        uapi::IB_UVERBS_QPT_RAW_PACKET | uapi::IB_UVERBS_QPT_DRIVER => {
+            refuse(EOPNOTSUPP, Why::BadQpType { kind: number })
+        }
         _ => refuse(EINVAL, Why::BadQpType { kind: number }),
     }
 }
@@ -40,46 +45,71 @@ fn create<T: IntoBytes + Immutable>(
     if request.comp_mask != 0 || request.create_flags != 0 {
         return Err(unsupported());
     }
-    let (made_from, source) = context.with(|objects| {
-        let srq = match request.is_srq {
-            0 => None,
-            _ => Some(objects.srqs.get(request.srq_handle)?.srq.use_ref()),
-        };
-        // With a shared queue, these two may hold anything.
-        let own = |size| if srq.is_some() { 0 } else { size };
-        let made_from = QpRequest {
-            port: 0,
-            kind: kind(request.qp_type)?,
-            pd: objects.pds.get(request.pd_handle)?.use_ref(),
-            send_cq: objects.cqs.get(request.send_cq_handle)?.cq.use_ref(),
-            recv_cq: objects.cqs.get(request.recv_cq_handle)?.cq.use_ref(),
-            capacity: QpCapacity {
-                sends: request.max_send_wr,
-                receives: own(request.max_recv_wr),
-                send_sges: request.max_send_sge,
-                receive_sges: own(request.max_recv_sge),
-                inline_bytes: request.max_inline_data,
-            },
-            signal_all: request.sq_sig_all != 0,
-            srq,
-        };
-        Ok((
-            made_from,
-            objects.events.source(request.user_handle).or_system()?,
-        ))
-    })?;
-    let source = Arc::new(source, GFP_KERNEL_ACCOUNT)?;
+    let source = event_source(context, request.user_handle)?;
+    let (events, mut user) = (Events(source.clone()), reply.user_data(context));
+    let (qp, opening) = match kind(request.qp_type)? {
+        // The handle of its XRC domain stands in place of a PD's.
+        QpType::XrcTarget => {
+            let mut opening = target_opening(context, request.pd_handle)?;
+            (
+                opening.create(&context.device, events, &mut user)?,
+                Some(opening),
+            )
+        }
+        kind => {
+            let made_from = context.with(|objects| made_from(objects, kind, &request))?;
+            (
+                Qp::new(&context.device, made_from, events, Some(&mut user))?,
+                None,
+            )
+        }
+    };
+    reply.send_with(&respond(describe(&qp)), &user)?;
+    keep(context, qp, source, user.into_mmap_entries(), opening)
+}
 
-    let mut user = reply.user_data(context);
-    let qp = Qp::new(
-        &context.device,
-        made_from,
-        Events(source.clone()),
-        Some(&mut user),
-    )?;
-    let (handle, capacity) = (qp.id(), qp.capacity());
-    let response = respond(uapi::ib_uverbs_create_qp_resp {
-        qp_handle: handle,
+fn made_from(
+    objects: &Objects,
+    kind: QpType,
+    request: &uapi::ib_uverbs_ex_create_qp,
+) -> VerbResult<QpRequest> {
+    let receives = kind != QpType::XrcInitiator;
+    let srq = (receives && request.is_srq != 0).then(|| objects.srqs.get(request.srq_handle));
+    let srq = srq.transpose()?.map(|kept| kept.srq.use_ref());
+    // Without a queue of its own, these two may hold anything.
+    let own = |size| if receives && srq.is_none() { size } else { 0 };
+    let recv_cq = if receives {
+        request.recv_cq_handle
+    } else {
+        request.send_cq_handle
+    };
+    let cq = |handle| objects.cqs.get(handle).map(|kept| kept.cq.use_ref());
+    Ok(QpRequest {
+        port: 0,
+        kind,
+        pd: objects.pds.get(request.pd_handle)?.use_ref(),
+        cqs: Some([cq(request.send_cq_handle)?, cq(recv_cq)?]),
+        xrcd: None,
+        capacity: QpCapacity {
+            sends: request.max_send_wr,
+            receives: own(request.max_recv_wr),
+            send_sges: request.max_send_sge,
+            receive_sges: own(request.max_recv_sge),
+            inline_bytes: request.max_inline_data,
+        },
+        signal_all: request.sq_sig_all != 0,
+        srq,
+    })
+}
+
+fn target_opening(context: &Context, xrcd: u32) -> VerbResult<TargetOpening> {
+    context.with(|objects| TargetOpening::new(&context.device, objects.xrcds.get(xrcd)?))
+}
+
+fn describe(qp: &Qp) -> uapi::ib_uverbs_create_qp_resp {
+    let capacity = qp.capacity();
+    uapi::ib_uverbs_create_qp_resp {
+        qp_handle: qp.id(),
         qpn: qp.number().get(),
         max_send_wr: capacity.sends,
         max_recv_wr: capacity.receives,
@@ -87,10 +117,18 @@ fn create<T: IntoBytes + Immutable>(
         max_recv_sge: capacity.receive_sges,
         max_inline_data: capacity.inline_bytes,
         ..Default::default()
-    });
-    reply.send_with(&response, &user)?;
+    }
+}
+
+fn keep(
+    context: &Context,
+    qp: Qp,
+    source: Arc<EventSource>,
+    _mmap_entries: KVec<MmapEntry>,
+    _opening: Option<TargetOpening>,
+) -> VerbResult {
+    let handle = qp.id();
     let qp = context.qps.insert::<Infallible>(handle, qp).or_system()?;
-    let _mmap_entries = user.into_mmap_entries();
     context.keep(
         |objects| &mut objects.qps,
         handle,
@@ -98,8 +136,25 @@ fn create<T: IntoBytes + Immutable>(
             qp,
             source,
             _mmap_entries,
+            _opening,
         },
     )
+}
+
+impl Command for uapi::ib_uverbs_open_qp {
+    const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_OPEN_QP;
+    type Response = uapi::ib_uverbs_create_qp_resp;
+
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> VerbResult {
+        if kind(self.qp_type)? != QpType::XrcTarget {
+            return refuse(EINVAL, Why::UnknownXrcTarget { qp: self.qpn });
+        }
+        let source = event_source(context, self.user_handle)?;
+        let mut opening = target_opening(context, self.pd_handle)?;
+        let qp = opening.open(self.qpn, Events(source.clone()))?;
+        reply.send(&describe(&qp))?;
+        keep(context, qp, source, KVec::new(), Some(opening))
+    }
 }
 
 impl Command for uapi::ib_uverbs_create_qp {
@@ -153,12 +208,13 @@ impl Command for uapi::ib_uverbs_destroy_qp {
     }
 
     fn run(self, context: &Context, reply: Reply<Self::Response>) -> VerbResult {
-        let UserQp { qp, source, .. } = context.with(|objects| {
+        let kept = context.with(|objects| {
             objects
                 .qps
                 .take_unless(self.qp_handle, |kept| kept.qp.is_in_use())
         })?;
-        drop(qp);
+        let source = kept.source.clone();
+        drop(kept);
         reply.send(&uapi::ib_uverbs_destroy_qp_resp {
             events_reported: source.close(),
         })

@@ -2,61 +2,92 @@
 
 //! Commands on shared receive queues.
 
-use super::{malformed, Command, Reply};
+use super::{event_source, malformed, unsupported, Command, Reply};
 use crate::{
     reasons::{Because, VerbResult},
+    restrack::XrcSrq,
     uapi::user::Buffer,
     uapi::uverbs::context::{Context, UserSrq},
     verbs::{Events, Srq, SrqChange},
 };
-use kernel::{prelude::*, sync::Arc};
 use rrdma_abstractions::uapi;
 
 /// `enum ibv_srq_attr_mask`.
 const MAX_WR: u32 = 1 << 0;
 const LIMIT: u32 = 1 << 1;
 
+/// The limit in the request is not meant to be used, and programs leave it unset.
+fn create(
+    context: &Context,
+    request: &uapi::ib_uverbs_create_xsrq,
+    reply: Reply<uapi::ib_uverbs_create_srq_resp>,
+) -> VerbResult {
+    let parents = context.with(|objects| {
+        let xrc = match request.srq_type {
+            uapi::IB_UVERBS_SRQT_BASIC => None,
+            uapi::IB_UVERBS_SRQT_XRC => Some(XrcSrq {
+                xrcd: objects.xrcds.get(request.xrcd_handle)?.use_ref(),
+                cq: objects.cqs.get(request.cq_handle)?.cq.use_ref(),
+            }),
+            _ => return Err(unsupported()),
+        };
+        Ok((objects.pds.get(request.pd_handle)?.use_ref(), xrc))
+    })?;
+    let source = event_source(context, request.user_handle)?;
+    let (events, mut user) = (Events(source.clone()), reply.user_data(context));
+    let (receives, sges) = (request.max_wr, request.max_sge);
+    let srq = Srq::new(
+        &context.device,
+        parents,
+        receives,
+        sges,
+        events,
+        Some(&mut user),
+    )?;
+    let attributes = srq.attributes().or_system()?;
+    let response = uapi::ib_uverbs_create_srq_resp {
+        srq_handle: srq.id(),
+        max_wr: attributes.receives,
+        max_sge: attributes.sges,
+        srqn: srq.number().or_system()?,
+        ..Default::default()
+    };
+    reply.send_with(&response, &user)?;
+    let mmap_entries = user.into_mmap_entries();
+    context.keep(
+        |objects| &mut objects.srqs,
+        srq.id(),
+        UserSrq {
+            srq,
+            source,
+            mmap_entries,
+        },
+    )
+}
+
 impl Command for uapi::ib_uverbs_create_srq {
     const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_CREATE_SRQ;
     type Response = uapi::ib_uverbs_create_srq_resp;
 
-    /// The limit in the request is not meant to be used, and programs leave it unset.
     fn run(self, context: &Context, reply: Reply<Self::Response>) -> VerbResult {
-        let (pd, source) = context.with(|objects| {
-            Ok((
-                objects.pds.get(self.pd_handle)?.use_ref(),
-                objects.events.source(self.user_handle).or_system()?,
-            ))
-        })?;
-        let source = Arc::new(source, GFP_KERNEL_ACCOUNT)?;
-        let mut user = reply.user_data(context);
-        let events = Events(source.clone());
-        let srq = Srq::new(
-            &context.device,
-            pd,
-            self.max_wr,
-            self.max_sge,
-            events,
-            Some(&mut user),
-        )?;
-        let attributes = srq.attributes().or_system()?;
-        let response = uapi::ib_uverbs_create_srq_resp {
-            srq_handle: srq.id(),
-            max_wr: attributes.receives,
-            max_sge: attributes.sges,
+        let request = uapi::ib_uverbs_create_xsrq {
+            user_handle: self.user_handle,
+            srq_type: uapi::IB_UVERBS_SRQT_BASIC,
+            pd_handle: self.pd_handle,
+            max_wr: self.max_wr,
+            max_sge: self.max_sge,
             ..Default::default()
         };
-        reply.send_with(&response, &user)?;
-        let mmap_entries = user.into_mmap_entries();
-        context.keep(
-            |objects| &mut objects.srqs,
-            srq.id(),
-            UserSrq {
-                srq,
-                source,
-                mmap_entries,
-            },
-        )
+        create(context, &request, reply)
+    }
+}
+
+impl Command for uapi::ib_uverbs_create_xsrq {
+    const NUMBER: u32 = uapi::IB_USER_VERBS_CMD_CREATE_XSRQ;
+    type Response = uapi::ib_uverbs_create_srq_resp;
+
+    fn run(self, context: &Context, reply: Reply<Self::Response>) -> VerbResult {
+        create(context, &self, reply)
     }
 }
 

@@ -22,7 +22,7 @@ struct Raw {
 
 pub(super) const SIZE: usize = size_of::<Raw>();
 /// The most that any method knows.
-const MAX_KNOWN: usize = 5;
+const MAX_KNOWN: usize = 9;
 
 const MANDATORY: u16 = uapi::UVERBS_ATTR_F_MANDATORY as u16;
 const VALID_OUTPUT: u16 = uapi::UVERBS_ATTR_F_VALID_OUTPUT as u16;
