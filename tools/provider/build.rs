@@ -19,12 +19,12 @@ const DEFAULT_SOURCE: &str = "/cache/rdma-core/source";
 /// The private ABIs that changed a command which we use. `src/compat.rs` has a `cfg` for each.
 const CHANGES: [u32; 3] = [57, 59, 64];
 
-const FUNCTIONS: &str = "ibv_cmd_.*|ibv_create_srq|verbs_(set_ops|uninit_context)|\
+const FUNCTIONS: &str = "ibv_cmd_.*|verbs_(set_ops|uninit_context)|\
     _verbs_init_and_alloc_context|free|mmap|munmap|ioctl|write|__errno_location";
 const TYPES: &str = "(ibv|verbs|rxe|rrdma)_.*|\
     ib_uverbs_(ioctl_hdr|attr|write_cmds|post_send_resp)|uverbs_default_objects";
 const CONSTANTS: &str =
-    "(IBV|VERBS|RRDMA|UVERBS_ATTR_F|PROT|MAP)_.*|E(INVAL|NOMEM|NOENT|NOSPC|OPNOTSUPP)";
+    "(IBV|VERBS|RRDMA|UVERBS_ATTR_F|PROT|MAP)_.*|E(BUSY|INVAL|NOMEM|NOENT|NOSPC|OPNOTSUPP)";
 
 fn run(command: &mut Command) -> Result {
     match command.status() {

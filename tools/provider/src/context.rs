@@ -3,10 +3,10 @@
 //! An open device: the table of its verbs, and those that ask about the device itself.
 
 use crate::{
-    compat, counters, cq,
+    compat, counters, cq, domain,
     error::{check, pointer, require, status, Errno, EINVAL},
     kernel::Kernel,
-    memory, qp, srq, sys,
+    memory, qp, srq, sys, xrc,
 };
 use std::{
     ffi::{c_int, c_long, c_void},
@@ -21,9 +21,16 @@ fn verbs() -> sys::verbs_context_ops {
         query_port: Some(query_port),
         query_rt_values: Some(query_rt_values),
 
-        alloc_pd: Some(memory::alloc_pd),
-        dealloc_pd: Some(memory::dealloc_pd),
+        alloc_pd: Some(domain::alloc_pd),
+        alloc_parent_domain: Some(domain::alloc_parent_domain),
+        dealloc_pd: Some(domain::dealloc_pd),
+        alloc_td: Some(domain::alloc_td),
+        dealloc_td: Some(domain::dealloc_td),
+
         reg_mr: Some(memory::reg_mr),
+        reg_dmabuf_mr: Some(memory::reg_dmabuf_mr),
+        rereg_mr: Some(memory::rereg_mr),
+        advise_mr: Some(sys::ibv_cmd_advise_mr),
         dereg_mr: Some(memory::dereg_mr),
         alloc_mw: Some(memory::alloc_mw),
         dealloc_mw: Some(memory::dealloc_mw),
@@ -54,6 +61,11 @@ fn verbs() -> sys::verbs_context_ops {
         attach_mcast: Some(sys::ibv_cmd_attach_mcast),
         detach_mcast: Some(sys::ibv_cmd_detach_mcast),
         destroy_qp: Some(qp::destroy_qp),
+
+        open_xrcd: Some(xrc::open_xrcd),
+        close_xrcd: Some(xrc::close_xrcd),
+        open_qp: Some(xrc::open_qp),
+        get_srq_num: Some(xrc::get_srq_num),
 
         create_counters: Some(counters::create_counters),
         attach_counters_point_flow: Some(counters::attach_counters_point_flow),

@@ -92,7 +92,8 @@ pub(crate) unsafe extern "C" fn create_cq(
 }
 
 fn check_support(attributes: &sys::ibv_cq_init_attr_ex) -> Result {
-    let flags = match attributes.comp_mask {
+    // A parent domain changes nothing.
+    let flags = match attributes.comp_mask & !sys::IBV_CQ_INIT_ATTR_MASK_PD {
         0 => 0,
         sys::IBV_CQ_INIT_ATTR_MASK_FLAGS => attributes.flags,
         _ => return Err(EOPNOTSUPP),

@@ -10,6 +10,7 @@ pub(crate) struct Errno(c_int);
 
 pub(crate) type Result<T = ()> = std::result::Result<T, Errno>;
 
+pub(crate) const EBUSY: Errno = Errno(sys::EBUSY as c_int);
 pub(crate) const EINVAL: Errno = Errno(sys::EINVAL as c_int);
 pub(crate) const ENOENT: Errno = Errno(sys::ENOENT as c_int);
 pub(crate) const ENOMEM: Errno = Errno(sys::ENOMEM as c_int);

@@ -2,8 +2,8 @@
 
 //! The libibverbs provider for links of type `rrdma`.
 //!
-//! It posts and polls through the rings of the rxe ABI, and adds completion timestamps, counter sets
-//! and flows. Everything else it hands to the commands of libibverbs.
+//! It posts and polls through the rings of the rxe ABI, and adds completion timestamps, counter sets,
+//! flows and XRC. Everything else it hands to the commands of libibverbs.
 //!
 //! # Safety
 //!
@@ -17,6 +17,7 @@ mod context;
 mod counters;
 mod cq;
 mod device;
+mod domain;
 mod error;
 mod kernel;
 mod lock;
@@ -26,6 +27,7 @@ mod qp;
 mod receive;
 mod ring;
 mod srq;
+mod xrc;
 
 #[allow(
     clippy::all,

@@ -1,41 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Protection domains, and what belongs to one: regions, windows and address handles.
+//! What belongs to a protection domain: regions, windows and address handles.
 
 use crate::{
     error::check,
     object::{Extended, Object},
     sys,
 };
-use std::ffi::{c_int, c_void};
+use std::{
+    ffi::{c_int, c_void},
+    ptr,
+};
 
-type Pd = Object<sys::ibv_pd>;
 type Mr = Object<sys::verbs_mr>;
 type Mw = Object<sys::ibv_mw>;
 /// With the number that a WQE names it by.
 pub(crate) type Ah = Object<sys::ibv_ah, u32>;
-
-pub(crate) unsafe extern "C" fn alloc_pd(context: *mut sys::ibv_context) -> *mut sys::ibv_pd {
-    let (mut command, mut response) = Default::default();
-    Pd::create(|pd| {
-        // SAFETY: By the verb's contract, and the buffers have the stated sizes.
-        check(unsafe {
-            sys::ibv_cmd_alloc_pd(
-                context,
-                pd,
-                &mut command,
-                size_of_val(&command),
-                &mut response,
-                size_of_val(&response),
-            )
-        })
-    })
-}
-
-pub(crate) unsafe extern "C" fn dealloc_pd(pd: *mut sys::ibv_pd) -> c_int {
-    // SAFETY: By the verb's contract.
-    unsafe { Pd::release(pd, sys::ibv_cmd_dealloc_pd(pd)) }
-}
 
 pub(crate) unsafe extern "C" fn reg_mr(
     pd: *mut sys::ibv_pd,
@@ -62,6 +42,49 @@ pub(crate) unsafe extern "C" fn reg_mr(
             )
         })
     })
+}
+
+pub(crate) unsafe extern "C" fn reg_dmabuf_mr(
+    pd: *mut sys::ibv_pd,
+    offset: u64,
+    len: usize,
+    iova: u64,
+    fd: c_int,
+    access: c_int,
+) -> *mut sys::ibv_mr {
+    Mr::create(|mr| {
+        // SAFETY: By the verb's contract. There are no attributes of the driver's.
+        check(unsafe {
+            sys::ibv_cmd_reg_dmabuf_mr(pd, offset, len, iova, fd, access, mr, ptr::null_mut())
+        })
+    })
+}
+
+pub(crate) unsafe extern "C" fn rereg_mr(
+    mr: *mut sys::verbs_mr,
+    flags: c_int,
+    pd: *mut sys::ibv_pd,
+    address: *mut c_void,
+    len: usize,
+    access: c_int,
+) -> c_int {
+    let (mut command, mut response) = Default::default();
+    // SAFETY: By the verb's contract, and the buffers have the stated sizes.
+    unsafe {
+        sys::ibv_cmd_rereg_mr(
+            mr,
+            flags as u32,
+            address,
+            len,
+            address.addr() as u64,
+            access,
+            pd,
+            &mut command,
+            size_of_val(&command),
+            &mut response,
+            size_of_val(&response),
+        )
+    }
 }
 
 pub(crate) unsafe extern "C" fn dereg_mr(mr: *mut sys::verbs_mr) -> c_int {

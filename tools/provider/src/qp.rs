@@ -16,6 +16,7 @@ use crate::{
     object::{post_list, Extended, Object},
     receive::ReceiveQueue,
     sys,
+    xrc::Target,
 };
 use send::SendQueue;
 use std::ffi::c_int;
@@ -24,7 +25,7 @@ type Qp = Object<sys::verbs_qp, Queues>;
 
 struct Queues {
     sends: Lock<SendQueue>,
-    /// `None` with a shared receive queue.
+    /// `None` with a shared receive queue, and on XRC.
     receives: Option<Lock<ReceiveQueue>>,
 }
 
@@ -92,17 +93,21 @@ fn operations(kind: sys::ibv_qp_type) -> u32 {
     match kind {
         sys::IBV_QPT_UD => DATAGRAM,
         sys::IBV_QPT_UC => UNRELIABLE,
-        sys::IBV_QPT_RC => RELIABLE,
+        sys::IBV_QPT_RC | sys::IBV_QPT_XRC_SEND => RELIABLE,
         _ => 0,
     }
 }
 
 fn check_support(init: &sys::ibv_qp_init_attr_ex) -> Result {
     const KNOWN: u32 = sys::IBV_QP_INIT_ATTR_PD
+        | sys::IBV_QP_INIT_ATTR_XRCD
         | sys::IBV_QP_INIT_ATTR_CREATE_FLAGS
         | sys::IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
     let has = |field| init.comp_mask & field != 0;
-    let lacking = |asked: u64| asked & !u64::from(operations(init.qp_type)) != 0;
+    // Programs ask the same of both ends of XRC.
+    let lacking = |asked: u64| {
+        asked & !u64::from(operations(init.qp_type)) != 0 && init.qp_type != sys::IBV_QPT_XRC_RECV
+    };
     let is_refused = has(!KNOWN)
         || (has(sys::IBV_QP_INIT_ATTR_CREATE_FLAGS) && init.create_flags != 0)
         || (has(sys::IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) && lacking(init.send_ops_flags));
@@ -113,9 +118,9 @@ pub(crate) unsafe extern "C" fn create_qp_ex(
     context: *mut sys::ibv_context,
     init: *mut sys::ibv_qp_init_attr_ex,
 ) -> *mut sys::ibv_qp {
-    let (mut command, mut response) = (Default::default(), Extended::default());
     // SAFETY: By the verb's contract, and the buffers have the stated sizes.
-    Qp::create(|qp| unsafe {
+    let create = |qp| unsafe {
+        let (mut command, mut response) = (Default::default(), Extended::default());
         check_support(&*init)?;
         check(compat::ibv_cmd_create_qp_ex2(
             context,
@@ -126,10 +131,20 @@ pub(crate) unsafe extern "C" fn create_qp_ex(
             response.as_ptr(),
             response.size(),
         ))?;
-        (*qp).comp_mask |= sys::VERBS_QP_EX;
-        builder::install(&mut *qp.cast());
-        Queues::map(qp.cast(), (*init).cap, &response.driver)
-    })
+        Ok(response.driver)
+    };
+    // SAFETY: By the verb's contract.
+    unsafe {
+        if (*init).qp_type == sys::IBV_QPT_XRC_RECV {
+            return Target::create(|qp| create(qp).map(drop));
+        }
+        Qp::create(|qp| {
+            let rings = create(qp)?;
+            (*qp).comp_mask |= sys::VERBS_QP_EX;
+            builder::install(&mut *qp.cast());
+            Queues::map(qp.cast(), (*init).cap, &rings)
+        })
+    }
 }
 
 pub(crate) unsafe extern "C" fn modify_qp(
@@ -170,7 +185,10 @@ pub(crate) unsafe extern "C" fn post_recv(
     // SAFETY: By the verb's contract.
     unsafe {
         post_list(first, bad, |next| {
-            require((*qp).state != sys::IBV_QPS_RESET, EINVAL)?;
+            require(
+                (*qp).state != sys::IBV_QPS_RESET && (*qp).qp_type != sys::IBV_QPT_XRC_RECV,
+                EINVAL,
+            )?;
             Qp::state(qp)
                 .receives
                 .as_ref()
@@ -183,5 +201,10 @@ pub(crate) unsafe extern "C" fn post_recv(
 
 pub(crate) unsafe extern "C" fn destroy_qp(qp: *mut sys::ibv_qp) -> c_int {
     // SAFETY: By the verb's contract.
-    unsafe { Qp::release(qp, sys::ibv_cmd_destroy_qp(qp)) }
+    unsafe {
+        match ((*qp).qp_type, sys::ibv_cmd_destroy_qp(qp)) {
+            (sys::IBV_QPT_XRC_RECV, status) => Target::release(qp, status),
+            (_, status) => Qp::release(qp, status),
+        }
+    }
 }

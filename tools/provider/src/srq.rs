@@ -3,7 +3,7 @@
 //! Shared receive queues.
 
 use crate::{
-    error::{check, pointer, require, status, EINVAL, EOPNOTSUPP},
+    error::{check, require, status, EOPNOTSUPP},
     kernel::Kernel,
     lock::Lock,
     object::{post_list, Extended, Object},
@@ -18,48 +18,56 @@ pub(crate) unsafe extern "C" fn create_srq(
     pd: *mut sys::ibv_pd,
     init: *mut sys::ibv_srq_init_attr,
 ) -> *mut sys::ibv_srq {
+    // SAFETY: By the verb's contract.
+    unsafe {
+        let mut extended = sys::ibv_srq_init_attr_ex {
+            srq_context: (*init).srq_context,
+            attr: (*init).attr,
+            comp_mask: sys::IBV_SRQ_INIT_ATTR_PD,
+            pd,
+            ..Default::default()
+        };
+        let srq = create_srq_ex((*pd).context, &mut extended);
+        (*init).attr = extended.attr;
+        srq
+    }
+}
+
+pub(crate) unsafe extern "C" fn create_srq_ex(
+    context: *mut sys::ibv_context,
+    init: *mut sys::ibv_srq_init_attr_ex,
+) -> *mut sys::ibv_srq {
     let (mut command, mut response) = (
         Default::default(),
         Extended::<_, sys::rxe_create_srq_resp>::default(),
     );
     // SAFETY: By the verb's contract, and the buffers have the stated sizes.
     Srq::create(|srq| unsafe {
-        check(sys::ibv_cmd_create_srq(
-            pd,
-            srq.cast(),
+        // libibverbs reads the type even if the mask does not have it.
+        if (*init).comp_mask & sys::IBV_SRQ_INIT_ATTR_TYPE == 0 {
+            (*init).srq_type = sys::IBV_SRQT_BASIC;
+        }
+        require(
+            matches!((*init).srq_type, sys::IBV_SRQT_BASIC | sys::IBV_SRQT_XRC),
+            EOPNOTSUPP,
+        )?;
+        check(sys::ibv_cmd_create_srq_ex(
+            context,
+            srq,
             init,
             &mut command,
             size_of_val(&command),
             response.as_ptr(),
             response.size(),
         ))?;
+        ((*srq).srq.pd, (*srq).srq.srq_context) = ((*init).pd, (*init).srq_context);
         ReceiveQueue::map(
-            Kernel::of((*pd).context),
+            Kernel::of(context),
             &response.driver.mi,
             (*init).attr.max_sge,
         )
         .inspect_err(|_| _ = sys::ibv_cmd_destroy_srq(srq.cast()))
         .map(Lock::new)
-    })
-}
-
-/// There is only the basic type, and the `ibv_srq_init_attr_ex` for that begins with all that
-/// [`create_srq`] needs.
-pub(crate) unsafe extern "C" fn create_srq_ex(
-    _: *mut sys::ibv_context,
-    init: *mut sys::ibv_srq_init_attr_ex,
-) -> *mut sys::ibv_srq {
-    // SAFETY: By the verb's contract.
-    pointer(|| unsafe {
-        let (given, pd) = ((*init).comp_mask, (*init).pd);
-        require(
-            given & sys::IBV_SRQ_INIT_ATTR_TYPE == 0 || (*init).srq_type == sys::IBV_SRQT_BASIC,
-            EOPNOTSUPP,
-        )?;
-        require(given < sys::IBV_SRQ_INIT_ATTR_RESERVED, EOPNOTSUPP)?;
-        require(given & sys::IBV_SRQ_INIT_ATTR_PD != 0, EINVAL)?;
-        // This fills in what libibverbs leaves to a provider here, and calls `create_srq`.
-        Ok(sys::ibv_create_srq(pd, init.cast()))
     })
 }
 

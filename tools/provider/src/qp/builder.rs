@@ -153,6 +153,8 @@ pub(super) fn install(to: &mut ibv_qp_ex) {
             queue.amend(|wqe| wqe.destination(ah, peer, qkey))
         })
     });
+    to.wr_set_xrc_srqn =
+        call!(|qp, number: u32| step(qp, |queue| queue.amend(|wqe| wqe.srq(number))));
     to.wr_set_sge = call!(|qp, lkey: u32, addr: u64, length: u32| {
         let list = [sys::ibv_sge { addr, length, lkey }];
         set_data(qp, |wqe| wqe.gather(&list[..usize::from(length != 0)]))

@@ -73,6 +73,10 @@ unsafe fn draft(queue: &mut SendQueue, kind: sys::ibv_qp_type, request: &ibv_sen
                     wqe.destination(to.ah, to.remote_qpn, to.remote_qkey)?;
                 }
                 (sys::IBV_QPT_UD, sys::IBV_WR_BIND_MW) => return Err(EINVAL),
+                (sys::IBV_QPT_XRC_SEND, _) => {
+                    wqe.srq(request.qp_type.xrc.remote_srqn)?;
+                    operands(wqe, request, list)?;
+                }
                 _ => operands(wqe, request, list)?,
             }
             let piece = |sge: &sys::ibv_sge| {
@@ -97,8 +101,10 @@ unsafe fn draft(queue: &mut SendQueue, kind: sys::ibv_qp_type, request: &ibv_sen
 #[inline]
 unsafe fn post(qp: *mut sys::ibv_qp, next: &mut *mut ibv_send_wr) -> Result {
     // SAFETY: By the caller's guarantee.
-    let (mut queue, kind, state) =
-        unsafe { (Qp::state(qp).sends.lock(), (*qp).qp_type, (*qp).state) };
+    let (kind, state) = unsafe { ((*qp).qp_type, (*qp).state) };
+    require(kind != sys::IBV_QPT_XRC_RECV, EINVAL)?;
+    // SAFETY: Every other kind of QP has queues.
+    let mut queue = unsafe { Qp::state(qp).sends.lock() };
     queue.check_ready(state)?;
     let (first, mut drafted) = (*next, Ok(()));
     // SAFETY: By the caller's guarantee.

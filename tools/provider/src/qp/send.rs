@@ -190,6 +190,12 @@ impl Wqe<'_> {
         Ok(())
     }
 
+    /// Names the peer's SRQ, on XRC.
+    pub(super) fn srq(&mut self, number: u32) -> Result {
+        self.raw.wr.reserved = number;
+        Ok(())
+    }
+
     /// How many SGEs it can have.
     #[inline]
     pub(super) fn max_sges(&self) -> usize {
