@@ -5,6 +5,7 @@
  *
  * A worker may fail or crash in any way. It only must not hang when it is killed.
  */
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -12,16 +13,24 @@
 
 #include "lib/qp_types.h"
 #include "lib/transfer.h"
+#include "lib/udmabuf.h"
+#include "lib/xrc.h"
 
 #define REGIONS 4
 
 /* What all workers together have got done. */
 static struct {
-	_Atomic long connections, good, bad, regions, scribbles;
+	_Atomic long connections, good, bad, regions, scribbles, targets;
 } *tally;
 
 /* The keys of each end's regions. They may be stale by the time that they are used. */
 static _Atomic uint32_t keys[2][REGIONS];
+
+/* With `type rrdma`, which has XRC and more kinds of region. */
+static bool has_every_verb;
+/* All workers share the XRC domain of this file. */
+static int xrcd_file;
+static _Atomic uint32_t latest_srq;
 
 static void post_something(uint64_t *state, struct end *from, struct end *to, int side)
 {
@@ -34,13 +43,14 @@ static void post_something(uint64_t *state, struct end *from, struct end *to, in
 
 	if (to->qp->srq)
 		ibv_post_srq_recv(to->qp->srq, &receive, &bad_receive);
-	else
+	else if (to->qp->qp_type != IBV_QPT_XRC_RECV)
 		ibv_post_recv(to->qp, &receive, &bad_receive);
 	prepare(&request, from, operation->opcode, 0, length);
 	if (random_next(state) % 2) {
 		request.sge.lkey = keys[side][random_next(state) % REGIONS] ?: from->mr->lkey;
 		set_target(&request, to->self.buffer, keys[!side][random_next(state) % REGIONS] ?: to->mr->rkey);
 	}
+	request.wr.qp_type.xrc.remote_srqn = latest_srq;
 	ibv_post_send(from->qp, &request.wr, &bad);
 }
 
@@ -89,6 +99,56 @@ static void *connector(void *seed)
 	return NULL;
 }
 
+/* Likewise for XRC, whose SRQs and openings come and go under the connection. */
+static void *xrc_connector(void *seed)
+{
+	for (uint64_t state = (uintptr_t)seed; has_every_verb; tally->targets++) {
+		struct ibv_xrcd *xrcd = open_xrcd(&b, xrcd_file, O_CREAT);
+		struct end ends[] = { a, b };
+
+		FOR_EACH(end, ends)
+			end->qp = create_qp(end);
+		join_xrc(&ends[0], &ends[1], xrcd);
+		for (int steps = random_next(&state) % 8; steps > 0; steps--) {
+			struct ibv_qp *again = open_target(&b, xrcd, ends[1].self.qpn);
+
+			CHECK(again && (again->srq = create_xrc_srq(&b, xrcd)));
+			latest_srq = srq_number(again->srq);
+			ibv_destroy_qp(ends[1].qp);
+			ends[1].qp = again;
+			post_something(&state, &ends[0], &ends[1], 0);
+			usleep(random_next(&state) % 5000);
+			ibv_destroy_srq(again->srq);
+			collect(a.send_cq);
+			collect(b.recv_cq);
+		}
+		FOR_EACH(end, ends)
+			ibv_destroy_qp(end->qp);
+		ibv_close_xrcd(xrcd);
+	}
+	return NULL;
+}
+
+static struct ibv_mr *new_region(uint64_t *state, struct end *end, int access)
+{
+	struct ibv_mr *mr;
+	uint8_t *contents;
+	int fd;
+
+	switch (random_next(state) % (has_every_verb ? 4 : 3)) {
+	case 2:
+		return register_memory(end->pd, NULL, SIZE_MAX, access | IBV_ACCESS_ON_DEMAND);
+	case 3:
+		fd = make_udmabuf(settings.buffer_size, &contents);
+		CHECK(mr = ibv_reg_dmabuf_mr(end->pd, 0, settings.buffer_size, end->self.buffer, fd, FULL_ACCESS));
+		munmap(contents, settings.buffer_size);
+		close(fd);
+		return mr;
+	default:
+		return register_memory(end->pd, end->buffer, settings.buffer_size, access);
+	}
+}
+
 /* Replaces regions, and takes pages away, under the connections that use them. */
 static void *registrar(void *seed)
 {
@@ -98,11 +158,17 @@ static void *registrar(void *seed)
 		int side = random_next(&state) % 2, slot = random_next(&state) % REGIONS;
 		int access = FULL_ACCESS | (random_next(&state) % 2 ? IBV_ACCESS_ON_DEMAND : 0);
 		struct end *end = side ? &b : &a;
+		struct ibv_mr **mr = &regions[side][slot];
 
-		if (regions[side][slot])
-			ibv_dereg_mr(regions[side][slot]);
-		regions[side][slot] = register_memory(end->pd, end->buffer, settings.buffer_size, access);
-		keys[side][slot] = regions[side][slot]->rkey;
+		if (!*mr || random_next(&state) % 2 ||
+		    ibv_rereg_mr(*mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0, access)) {
+			if (*mr)
+				ibv_dereg_mr(*mr);
+			*mr = new_region(&state, end, access);
+		}
+		keys[side][slot] = (*mr)->rkey;
+		ibv_advise_mr(end->pd, random_next(&state) % 3, random_next(&state) % 2,
+			      &(struct ibv_sge){ end->self.buffer, settings.buffer_size, (*mr)->lkey }, 1);
 		madvise(end->buffer, settings.buffer_size, MADV_DONTNEED);
 		usleep(random_next(&state) % 50000);
 	}
@@ -132,13 +198,16 @@ static void scribble(uint64_t *state)
 
 static _Noreturn void work(uint64_t seed)
 {
-	void *(*const jobs[])(void *) = { connector, connector, registrar };
+	void *(*const jobs[])(void *) = { connector, connector, xrc_connector, registrar };
+	struct ibv_device_attr device;
 	pthread_t thread;
 
 	CHECK(freopen("/dev/null", "w", stdout));
 	settings.timeout = 12;
 	open_end(&a);
 	open_end(&b);
+	CHECK_EQ(ibv_query_device(b.context, &device), 0);
+	has_every_verb = device.device_cap_flags & IBV_DEVICE_XRC;
 	FOR_EACH(job, jobs)
 		CHECK_EQ(pthread_create(&thread, NULL, *job, (void *)random_next(&seed)), 0);
 	for (bool scribbles = seed % 3 == 0;; usleep(100000))
@@ -153,6 +222,7 @@ static void workers(double end)
 
 	tally = mmap(NULL, sizeof(*tally), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	CHECK(tally != MAP_FAILED);
+	xrcd_file = fileno(tmpfile());
 	for (double late = end + wait_seconds(); now() < end || (!tally->good && now() < late); count++) {
 		uint64_t seed = random_next(&state);
 		pid_t worker = fork();
@@ -164,8 +234,9 @@ static void workers(double end)
 		kill(worker, SIGKILL);
 		WAIT_FOR(waitpid(worker, NULL, WNOHANG) == worker);
 	}
-	note("%s: %d processes, %ld connections, %ld regions, %ld scribbles, %ld good and %ld bad completions",
-	     a.device, count, tally->connections, tally->regions, tally->scribbles, tally->good, tally->bad);
+	note("%s: %d processes, %ld connections, %ld of XRC, %ld regions, %ld scribbles, %ld good and %ld bad completions",
+	     a.device, count, tally->connections, tally->targets, tally->regions, tally->scribbles,
+	     tally->good, tally->bad);
 	CHECK(tally->good > 0);
 }
 

@@ -4,9 +4,10 @@
 # shellcheck source=tools/testing/selftests/rdma/lib.sh
 . "$(dirname "$0")/lib.sh"
 
+# set_up TYPE: that of the two links that stay.
 set_up() {
 	local ns
-	veth_pair
+	RRDMA_LINK_TYPE=$1 veth_pair
 	traffic
 	# It drops whole batches, which is a loss like any other for what is tested here.
 	for ns in a b; do
@@ -71,7 +72,9 @@ observers() {
 is_idle() { [[ $(rdma resource show ra) == "$1" ]]; }
 
 churn_for() {
-	local end=$((SECONDS + $1)) pids=() pid idle
+	local end pids=() pid idle
+	set_up "$2"
+	end=$((SECONDS + $1))
 	idle=$(rdma resource show ra)
 	for job in "churn bystander $1" "churn workers $1" "until_the_end networks" "until_the_end observers"; do
 		$job &
@@ -86,5 +89,7 @@ churn_for() {
 	(($(hw_counter rb rcvd_segments) > 0))
 }
 
-add_case "churn for $stress_seconds s" churn_for "$stress_seconds"
-run_cases set_up
+half=$(((stress_seconds + 1) / 2))
+add_case "churn for $half s, with the stock provider" churn_for "$half" rxe
+add_case "churn for $half s, with ours" churn_for "$half" rrdma
+run_cases true

@@ -9,6 +9,8 @@ victims=(traffic 'ucmatose -s 192.0.2.2' 'smpquery -C ibloop0 -D portinfo 0,1' '
 	'rrdma dev set ra gso on' srq windows 'perfquery -C rb' cm_addresses ud 'rdma statistic show link ra/1'
 	'rrdma mad dump ra -c 1' resize_cq 'rrdma cc set ra algorithm dcqcn' 'rdma link add rc type rxe netdev lo'
 	'rdma dev set ra name rd' 'sample_counters own 1' 'rdma statistic qp set link ra/1 auto type on' 'sample_timestamps own 1')
+# These run on the link of our own provider.
+victims+=({xrc,reregister,prefetch,dma_buf}' own 203.0.113.1 own 203.0.113.1')
 # These judge the results themselves. The other tests have run them with the first seed.
 generators=(bad_packets bad_commands bad_netlink bad_rings cm_bad_input on_a_subnet)
 

@@ -8,6 +8,8 @@
 #include "lib/faults.h"
 #include "lib/flow.h"
 #include "lib/transfer.h"
+#include "lib/udmabuf.h"
+#include "lib/xrc.h"
 
 static bool open_context(void)
 {
@@ -37,6 +39,39 @@ static bool reg_mr(void)
 static bool reg_on_demand(void)
 {
 	return ibv_reg_mr(a.pd, a.buffer, settings.buffer_size, FULL_ACCESS | IBV_ACCESS_ON_DEMAND);
+}
+
+static bool rereg_mr(void)
+{
+	struct ibv_pd *pd = ibv_alloc_pd(a.context);
+	struct ibv_mr *mr = ibv_reg_mr(a.pd, a.buffer, 100, 0);
+
+	return pd && mr && !ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0, FULL_ACCESS) &&
+	       !ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_PD, pd, NULL, 0, 0);
+}
+
+static bool advise_mr(void)
+{
+	struct ibv_mr *mr = ibv_reg_mr(a.pd, NULL, SIZE_MAX, IBV_ACCESS_ON_DEMAND);
+	struct ibv_sge sge = { (uintptr_t)a.buffer, 100, mr ? mr->lkey : 0 };
+
+	return mr && !ibv_advise_mr(a.pd, IBV_ADVISE_MR_ADVICE_PREFETCH, IBV_ADVISE_MR_FLAG_FLUSH, &sge, 1) &&
+	       !ibv_advise_mr(a.pd, IBV_ADVISE_MR_ADVICE_PREFETCH, 0, &sge, 1);
+}
+
+static int dma_buf;
+
+static bool reg_dmabuf_mr(void)
+{
+	return ibv_reg_dmabuf_mr(a.pd, 0, 16 * KiB, 0, dma_buf, FULL_ACCESS);
+}
+
+static bool xrc_objects(void)
+{
+	struct ibv_xrcd *xrcd = open_xrcd(&a, dma_buf, O_CREAT);
+	struct ibv_qp *qp;
+
+	return xrcd && create_xrc_srq(&a, xrcd) && (qp = create_target(&a, xrcd)) && open_target(&a, xrcd, qp->qp_num);
 }
 
 static bool alloc_mw(void)
@@ -132,6 +167,10 @@ static const struct verb {
 	{ "ibv_create_cq", create_cq },
 	{ "ibv_reg_mr", reg_mr },
 	{ "ibv_reg_mr, on demand", reg_on_demand },
+	{ "ibv_rereg_mr", rereg_mr },
+	{ "an implicit region, and ibv_advise_mr", advise_mr },
+	{ "ibv_reg_dmabuf_mr", reg_dmabuf_mr },
+	{ "an XRC domain, its SRQ and its QP", xrc_objects },
 	{ "ibv_alloc_mw", alloc_mw },
 	{ "ibv_resize_cq", resize_cq },
 	{ "ibv_create_srq, and resizing", create_srq },
@@ -146,6 +185,9 @@ static const struct verb {
 
 static void starve_verb(const void *row)
 {
+	uint8_t *contents;
+
+	dma_buf = make_udmabuf(16 * KiB, &contents);
 	settings.mtu = IBV_MTU_1024;
 	connect_pair();
 	starve(((const struct verb *)row)->call, NULL);

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
+#include "lib/qp_types.h"
 #include "lib/transfer.h"
 
 #define PAGE 4096UL
@@ -92,12 +93,7 @@ static void invalidation_under_traffic(void)
 
 static void write_to(void *target, struct ibv_mr *mr, uint32_t length, enum ibv_wc_status status)
 {
-	struct request request;
-
-	prepare(&request, &a, IBV_WR_RDMA_WRITE, 0, length);
-	set_target(&request, (uintptr_t)target, mr->rkey);
-	post(&a, &request);
-	SEND_DONE(&a, status);
+	access_at(IBV_WR_RDMA_WRITE, (uintptr_t)target, mr->rkey, length, status);
 }
 
 static struct ibv_mr *on_demand(void *start, size_t size)
@@ -189,7 +185,7 @@ static void bad_ranges(void)
 	int access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_ON_DEMAND;
 
 	open_end(&b);
-	CHECK_REFUSED(ibv_reg_mr(b.pd, NULL, SIZE_MAX, access), EINVAL);
+	CHECK_REFUSED(ibv_reg_mr(b.pd, NULL, SIZE_MAX - 1, access), EINVAL);
 	CHECK_REFUSED(ibv_reg_mr(b.pd, b.buffer, 0, access), EINVAL);
 	CHECK_REFUSED(ibv_reg_mr(b.pd, (void *)-PAGE, PAGE - 1, access), EINVAL);
 }
@@ -204,6 +200,72 @@ static void kernel_addresses(void)
 	CHECK_REFUSED(ibv_reg_mr(b.pd, (void *)((uintptr_t)b.buffer | 1ul << 60), PAGE, access), EFAULT);
 }
 
+static void implicit_region(void)
+{
+	uint8_t *heap = malloc(100), stack[100] = {}, *mapped;
+	struct ibv_mr *mr;
+	int go[2], status;
+
+	start(PAGE);
+	mr = on_demand(NULL, SIZE_MAX);
+	mapped = map_memory(PAGE);
+	fill(a.buffer, PAGE, 1);
+	uint8_t *const targets[] = { heap, stack, mapped };
+
+	FOR_EACH(target, targets) {
+		write_to(*target, mr, 100, IBV_WC_SUCCESS);
+		CHECK(!memcmp(*target, a.buffer, 100));
+	}
+
+	doing("a new mapping in the same place");
+	CHECK(mmap(mapped, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == mapped);
+	write_to(mapped + 200, mr, 100, IBV_WC_SUCCESS);
+	CHECK(!mapped[0] && !memcmp(mapped + 200, a.buffer, 100));
+
+	doing("fork");
+	CHECK_EQ(pipe(go), 0);
+	if (!fork())
+		_exit(read(go[0], stack, 1) != 1 || mapped[0] || mapped[1]);
+	write_to(mapped, mr, 100, IBV_WC_SUCCESS);
+	CHECK(!memcmp(mapped, a.buffer, 100));
+	CHECK(write(go[1], "", 1) == 1 && wait(&status) > 0 && status == 0);
+
+	doing("munmap");
+	CHECK_EQ(munmap(mapped, PAGE), 0);
+	write_to(mapped, mr, 100, IBV_WC_REM_ACCESS_ERR);
+	CHECK_EQ(read_number("VmPin:", "/proc/self/status"), 0);
+}
+
+static void implicit_region_ends_with_user_space(void)
+{
+	start(PAGE);
+	access_at(IBV_WR_RDMA_READ, 0xffffffff81000000, on_demand(NULL, SIZE_MAX)->rkey, 8, IBV_WC_REM_ACCESS_ERR);
+	CHECK(is_untouched(&a));
+}
+
+/* Nothing is sent again on UC, so every packet that meets an absent page must be kept. */
+static void unreliable_connection(void)
+{
+	static const enum ibv_wr_opcode opcodes[] = { IBV_WR_SEND, IBV_WR_RDMA_WRITE_WITH_IMM };
+
+	settings.buffer_size = MiB;
+	settings.on_demand = true;
+	connect_pair_as(IBV_QPT_UC, 0);
+	FOR_EACH(opcode, opcodes) {
+		long long before = counter(&b, "rcvd_not_resident");
+
+		fill(a.buffer, MiB, 1 + *opcode);
+		post_recv(&b, 0, MiB);
+		CHECK_EQ(madvise(b.buffer, MiB, MADV_DONTNEED), 0);
+		submit(&a, *opcode, 0, MiB);
+		SEND_DONE(&a, IBV_WC_SUCCESS);
+		CHECK_EQ(RECV_DONE(&b, IBV_WC_SUCCESS).byte_len, MiB);
+		CHECK(!memcmp(a.buffer, b.buffer, MiB));
+		CHECK_GE(counter(&b, "rcvd_not_resident") - before, 1);
+		CHECK_LE(counter(&b, "rcvd_not_resident") - before, 8);
+	}
+}
+
 int main(void)
 {
 	add_case(every_operation, "every operation, with no page present");
@@ -215,6 +277,9 @@ int main(void)
 	add_case(read_only_page, "a read-only page is an access error, and nothing is written");
 	add_case(unmapped_source, "sending from a hole");
 	add_case(unmapped_receive, "receiving into a hole");
+	add_case(implicit_region, "an implicit region follows mmap, fork and munmap");
+	add_case(implicit_region_ends_with_user_space, "an implicit region has none of the kernel's memory");
+	add_case(unreliable_connection, "UC receives and WRITEs of 1 MiB, with no page present");
 	add_case(bad_ranges, "ranges that cannot be registered");
 	add_case(kernel_addresses, "the kernel's addresses and tagged ones are refused");
 	return run_cases();

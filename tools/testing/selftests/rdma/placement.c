@@ -63,7 +63,7 @@ static void run(const void *data)
 static void not_persistent(void)
 {
 	open_end(&b);
-	CHECK_REFUSED(ibv_reg_mr(b.pd, b.buffer, REGION, FULL_ACCESS | FLUSHES), EOPNOTSUPP);
+	CHECK_REFUSED(ibv_reg_mr(b.pd, b.buffer, REGION, FULL_ACCESS | FLUSHES), EINVAL);
 }
 
 int main(int argc, char **argv)
@@ -71,6 +71,6 @@ int main(int argc, char **argv)
 	choose_ends(argc, argv);
 	FOR_EACH(row, rows)
 		add_row(run, row, "%s", row->name);
-	add_case(not_persistent, "no region is persistent");
+	add_case(not_persistent, "ordinary memory cannot be registered as persistent");
 	return run_cases();
 }

@@ -366,6 +366,17 @@ void post_recv(struct end *end, size_t offset, uint32_t length)
 	post_recv_list(end, &sge, length > 0);
 }
 
+void access_at(enum ibv_wr_opcode opcode, uint64_t address, uint32_t rkey, uint32_t length,
+	       enum ibv_wc_status status)
+{
+	struct request request;
+
+	prepare(&request, &a, opcode, 0, length);
+	set_target(&request, address, rkey);
+	post(&a, &request);
+	SEND_DONE(&a, status);
+}
+
 struct ibv_wc next_completion(struct ibv_cq *cq)
 {
 	struct ibv_wc wc;

@@ -105,6 +105,10 @@ struct ibv_sge sge_at(struct end *end, size_t offset, uint32_t length);
 void post_recv_list(struct end *end, struct ibv_sge *list, int count);
 void post_recv(struct end *end, size_t offset, uint32_t length);
 
+/* Has a make a request of the first bytes of its buffer on @address, which must end with @status. */
+void access_at(enum ibv_wr_opcode opcode, uint64_t address, uint32_t rkey, uint32_t length,
+	       enum ibv_wc_status status);
+
 struct ibv_wc next_completion(struct ibv_cq *cq);
 bool is_empty(struct ibv_cq *cq);
 
