@@ -51,7 +51,8 @@ struct Mirror {
     /// The number of the first page in the process.
     first: usize,
     count: usize,
-    /// Its maker's, which pays for the table.
+    /// Its maker's, which pays for the table, and for the page tables and the page cache that a
+    /// fault in another thread allocates.
     cgroup: MemoryCgroup,
 }
 
@@ -107,7 +108,7 @@ impl Mirror {
         let (lock, mut locked) = (mm.mmap_read_lock(), 1);
         // SAFETY: The mmap lock is held, and `pages` has room. The callee drops the lock while it
         // waits for a file or a userfaultfd, and says in `locked` whether it is held afterwards.
-        let got = unsafe {
+        let got = self.cgroup.charge(|| unsafe {
             sys::get_user_pages_remote(
                 mm.as_raw(),
                 address,
@@ -116,7 +117,7 @@ impl Mirror {
                 pages.as_mut_ptr(),
                 &mut locked,
             )
-        };
+        });
         match locked {
             0 => core::mem::forget(lock),
             _ => drop(lock),
@@ -256,9 +257,12 @@ impl OnDemandMemory {
 
     fn process(&self) -> Result<ARef<MmWithUserAsync>> {
         // If this is the last user, tearing the process down is left to another thread.
-        Ok(MmWithUser::into_mmput_async(
-            self.mm.mmget_not_zero().ok_or(EFAULT)?,
-        ))
+        let mm = MmWithUser::into_mmput_async(self.mm.mmget_not_zero().ok_or(EFAULT)?);
+        // Overlapping faults could keep it alive after its last task has exited. What they added
+        // then would belong to no cgroup, and killing no task would free it.
+        // SAFETY: The address space is alive.
+        let has_owner = unsafe { sys::mm_has_owner(mm.as_raw()) };
+        has_owner.then_some(mm).ok_or(EFAULT)
     }
 
     /// Gives access to the pages that are present, and keeps them so meanwhile.
@@ -284,6 +288,27 @@ impl OnDemandMemory {
             };
             part.start = part.start.saturating_add(done);
             cond_resched();
+        }
+        Ok(())
+    }
+
+    /// Writes bytes back to persistent memory, or gives `EINVAL` if they are in any other. A page that
+    /// is absent may have been written before it went, so it is brought in, as by [`Self::fault_in`].
+    pub fn write_back(&self, mut offset: usize, mut len: usize) -> Result {
+        while len != 0 {
+            let (step, mut written) = (len.min(self.extent.rest_of_page(offset)), None);
+            // A hole in a file reads as the zero page, and has nothing to lose.
+            // SAFETY: The page stays in place during the call.
+            let note = |page| written = (!unsafe { sys::is_zero_page(page) }).then_some(page);
+            let outcome = self.pages().write_back_with(offset, step, note);
+            cond_resched();
+            match (outcome, written) {
+                (Err(EAGAIN), _) => self.fault_in(offset, step, false)?,
+                (Err(error), _) => return Err(error),
+                // SAFETY: Only the page's address is used. That takes a lock which softirqs must not.
+                (Ok(()), Some(page)) if !unsafe { sys::page_is_persistent(page) } => return Err(EINVAL),
+                (Ok(()), _) => (offset, len) = (offset.wrapping_add(step), len.wrapping_sub(step)),
+            }
         }
         Ok(())
     }

@@ -60,6 +60,11 @@ impl Extent {
         }
     }
 
+    /// How many bytes from `offset` on share its page.
+    pub(super) fn rest_of_page(&self, offset: usize) -> usize {
+        PAGE_SIZE.wrapping_sub(self.start.wrapping_add(offset) % PAGE_SIZE)
+    }
+
     pub(super) fn page_count(&self) -> usize {
         self.start.wrapping_add(self.len).div_ceil(PAGE_SIZE)
     }
@@ -183,14 +188,17 @@ impl<'a> Pages<'a> {
         self.extent.writable
     }
 
-    /// Writes bytes back from the CPUs' caches to persistent memory. `EINVAL` if a page is ordinary
-    /// memory.
+    /// Writes bytes back from the CPUs' caches.
     pub fn write_back(&self, offset: usize, len: usize) -> Result {
-        let mut is_persistent = true;
+        self.write_back_with(offset, len, |_| ())
+    }
+
+    /// Likewise, and shows `seen` each page.
+    pub(super) fn write_back_with(&self, offset: usize, len: usize, mut seen: impl FnMut(*mut sys::page)) -> Result {
         self.for_each_page(offset, len, false, |page, at, part| {
+            seen(page);
             // SAFETY: The page stays in place, and the part lies within it.
             unsafe {
-                is_persistent &= sys::is_zone_device_page(page);
                 let base = sys::kmap_local_page(page);
                 sys::write_back_cache(base.byte_add(at), part.len());
                 sys::kunmap_local(base);
@@ -198,7 +206,7 @@ impl<'a> Pages<'a> {
         })?;
         // SAFETY: It is only a barrier.
         unsafe { sys::finish_write_back() };
-        is_persistent.then_some(()).ok_or(EINVAL)
+        Ok(())
     }
 
     /// Copies from the range.

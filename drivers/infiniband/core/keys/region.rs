@@ -83,6 +83,11 @@ impl Region {
         self.generation
     }
 
+    /// Whether its pages are always present.
+    pub fn is_pinned(&self) -> bool {
+        self.layout.memory.on_demand().is_none()
+    }
+
     /// Its number of bytes.
     pub fn size(&self) -> u64 {
         self.layout.len

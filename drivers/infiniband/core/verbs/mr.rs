@@ -33,6 +33,7 @@ pub struct Mr {
 pub(crate) struct Earlier {
     pub(crate) range: UserRange,
     pub(crate) layout: Layout,
+    pub(crate) generation: u32,
 }
 
 /// The low byte of a key belongs to its user, who may change it in a memory window.
@@ -60,6 +61,10 @@ impl Mr {
         len: usize,
         access: Access,
     ) -> VerbResult<Self> {
+        if access.contains(AccessFlag::FlushPersistent) {
+            let flags = access.into();
+            return refuse(EINVAL, Why::BadAccessFlags { flags });
+        }
         let (addr, size) = (0u64.into(), len as u64);
         let memory = PinnedMemory::allocate(len).because(Why::MrBadRange { addr, len: size })?;
         let memory = Backing::Pinned(Arc::new(memory, GFP_KERNEL)?);
@@ -113,6 +118,7 @@ impl Mr {
         Ok(Earlier {
             range: self.range.ok_or(EOPNOTSUPP).because(Why::DmabufRereg)?,
             layout: self.region.layout.clone(),
+            generation: self.region.generation(),
         })
     }
 
@@ -122,10 +128,11 @@ impl Mr {
         &mut self,
         device: &Device,
         pd: Option<UseRef<Domain>>,
-        layout: Layout,
-        range: UserRange,
+        (layout, range): (Layout, UserRange),
+        since: u32,
     ) -> VerbResult<Entry<Region>> {
-        if self.is_in_use() {
+        // Another thread's change, made while this one was pinning, would be undone.
+        if self.is_in_use() || self.region.generation() != since {
             let (object, handle) = (Object::Mr, self.id());
             return refuse(EBUSY, Why::InUse { object, handle });
         }

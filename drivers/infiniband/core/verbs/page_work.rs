@@ -2,13 +2,16 @@
 
 //! What a [`Pager`](super::Pager)'s thread does to a region's pages. Any of it can take for ever.
 
-use crate::keys::Backing;
+use crate::keys::{Backing, Domain};
 use core::ops::Range;
 use kernel::{prelude::*, sync::Arc};
-use rrdma_abstractions::{mm::OnDemandMemory, process::cond_resched};
+use rrdma_abstractions::{mm::OnDemandMemory, process::{cond_resched, is_killed}};
 
 /// How many bytes are written back at a time.
 const WRITE_BACK_STEP: usize = 64 << 10;
+
+/// How many are prefetched between two looks at whether their region still exists.
+const PREFETCH_STEP: usize = 2 << 20;
 
 /// Pages that a provider has found absent.
 #[derive(Clone)]
@@ -32,18 +35,43 @@ pub(crate) enum Prefetch {
     Resident,
 }
 
-impl Prefetch {
-    pub(super) fn run(self, memory: &OnDemandMemory, bytes: &Range<usize>) -> Result {
-        match self {
-            Self::Resident => memory.take_resident(bytes.start, bytes.len()),
-            _ => memory.fault_in(bytes.start, bytes.len(), self == Self::ForWriting),
+/// Advice that has been checked. It holds no region up, and ends with the one that it is about.
+pub(super) struct Prefetches {
+    pub(super) kind: Prefetch,
+    pub(super) pd: Arc<Domain>,
+    /// Keys, each with some offsets of its region.
+    pub(super) ranges: KVVec<(u32, Range<usize>)>,
+}
+
+impl Prefetches {
+    /// If a range fails, gives its index too.
+    pub(super) fn run(&self) -> Result<(), (usize, Error)> {
+        for (index, (key, bytes)) in self.ranges.iter().enumerate() {
+            for (start, len) in steps(bytes, PREFETCH_STEP) {
+                self.step(*key, start, len).map_err(|error| (index, error))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn step(&self, key: u32, start: usize, len: usize) -> Result {
+        let memory = (self.pd.region(key)).and_then(|region| region.layout.memory.on_demand().cloned());
+        let memory = memory.filter(|_| !is_killed()).ok_or(EFAULT)?;
+        match self.kind {
+            Prefetch::Resident => memory.take_resident(start, len),
+            kind => memory.fault_in(start, len, kind == Prefetch::ForWriting),
         }
     }
 }
 
+/// Cuts a range into starts and lengths.
+fn steps(bytes: &Range<usize>, step: usize) -> impl Iterator<Item = (usize, usize)> + '_ {
+    (bytes.clone().step_by(step)).map(move |start| (start, bytes.end.saturating_sub(start).min(step)))
+}
+
 pub(super) enum PageWork {
     Fault(Arc<OnDemandMemory>, PageRequest),
-    Prefetch(Prefetch, KVVec<(Arc<OnDemandMemory>, Range<usize>)>),
+    Prefetch(Prefetches),
     WriteBack(Backing, Range<usize>),
 }
 
@@ -63,33 +91,15 @@ impl PageWork {
                 let _ahead =
                     memory.fault_in(bytes.end, read_ahead.saturating_sub(bytes.end), writes);
             }
-            Self::Prefetch(kind, ranges) => {
-                for (memory, bytes) in &ranges {
-                    let _only_advice = kind.run(memory, bytes);
-                }
-            }
+            Self::Prefetch(list) => list.run().map_err(|(_, error)| error)?,
+            Self::WriteBack(Backing::OnDemand(memory), bytes) => memory.write_back(bytes.start, bytes.len())?,
             Self::WriteBack(memory, bytes) => {
-                for start in bytes.clone().step_by(WRITE_BACK_STEP) {
-                    write_back(
-                        &memory,
-                        start,
-                        bytes.end.saturating_sub(start).min(WRITE_BACK_STEP),
-                    )?;
+                for (start, len) in steps(&bytes, WRITE_BACK_STEP) {
+                    memory.pages().write_back(start, len)?;
+                    cond_resched();
                 }
             }
         }
         Ok(())
-    }
-}
-
-/// A page that is absent now may have been written before it went, so it is brought in again.
-fn write_back(memory: &Backing, start: usize, len: usize) -> Result {
-    loop {
-        cond_resched();
-        let outcome = memory.pages().write_back(start, len);
-        match memory.on_demand() {
-            Some(memory) if outcome == Err(EAGAIN) => memory.fault_in(start, len, false)?,
-            _ => return outcome,
-        }
     }
 }

@@ -214,9 +214,12 @@ impl Pager {
     }
 
     fn begin(&self, domain: &Domain, key: u32, work: impl FnOnce(&Region) -> Option<PageWork>) {
+        let Some(process) = domain.owner.process() else {
+            return self.job.finish(Err(EFAULT));
+        };
         // The guard keeps work that is dropped here from being the last to hold the memory.
-        let (region, process) = (domain.region(key), domain.owner.process());
-        let Some((process, work)) = process.zip(region.as_deref().and_then(work)) else {
+        let region = domain.region(key);
+        let Some(work) = region.as_deref().and_then(work) else {
             // The region has gone or changed, which the next try will find.
             return self.job.finish(Err(EAGAIN));
         };

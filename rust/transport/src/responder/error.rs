@@ -105,9 +105,10 @@ impl Responder {
                 self.nak_outstanding = true;
                 return Ok(());
             }
-            ResponderError::Invalid(_) => {
-                // The error is reported on the receive in use or, failing that, as an event.
-                if !receives.fail(host, Status::RemoteInvalidRequest.because(reason)) {
+            ResponderError::Invalid(violation) => {
+                // The error is reported on the receive in use or, failing that, as an event. That
+                // receive may have gone with its SRQ.
+                if !receives.fail(host, Status::RemoteInvalidRequest.because(reason)) || matches!(violation, Violation::UnknownSrq) {
                     host.raise(Event::RequestError);
                 }
                 (Nak::InvalidRequest, Counter::InvalidRequest)

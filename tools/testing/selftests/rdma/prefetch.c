@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* ibv_advise_mr. */
 #include <sys/mman.h>
+#include <sys/wait.h>
 
 #include "lib/events.h"
 #include "lib/rc.h"
@@ -95,6 +96,53 @@ static void without_faults(void)
 	CHECK_EQ(move(IBV_WR_RDMA_WRITE, memory + SIZE), 0);
 }
 
+/* Asks for page tables by the gigabyte, through the zero page, and for hours of work. */
+static void advise_without_end(void)
+{
+	static struct ibv_sge list[4000];
+	const size_t step = 4 * GiB - PAGE;
+	uint8_t *vast;
+
+	start(true, 0);
+	vast = mmap(NULL, ARRAY_SIZE(list) * step, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	CHECK(vast != MAP_FAILED);
+	CHECK(!madvise(vast, ARRAY_SIZE(list) * step, MADV_NOHUGEPAGE) || errno == EINVAL);
+	FOR_EACH(sge, list)
+		*sge = (struct ibv_sge){ (uintptr_t)vast + (sge - list) * step, step, mr->lkey };
+	for (int i = 0; i < 2; i++)
+		CHECK_EQ(ibv_advise_mr(b.pd, IBV_ADVISE_MR_ADVICE_PREFETCH, 0, list, ARRAY_SIZE(list)), 0);
+	WAIT_FOR(is_resident(vast + 4 * MiB));
+}
+
+static long long core_users(void)
+{
+	return read_number("", "/sys/module/rrdma_core/refcnt");
+}
+
+/* A thread that works on advice holds the module. */
+static void ends_with_its_process(void)
+{
+	long long before = core_users();
+	int status;
+
+	if (!fork()) {
+		advise_without_end();
+		_exit(0);
+	}
+	CHECK(wait(&status) > 0 && status == 0);
+	WAIT_FOR(core_users() <= before);
+}
+
+static void ends_with_its_region(void)
+{
+	long long before;
+
+	advise_without_end();
+	before = core_users();
+	CHECK_EQ(ibv_dereg_mr(mr), 0);
+	WAIT_FOR(core_users() < before);
+}
+
 static void refusals(void)
 {
 	start(false, 0);
@@ -121,6 +169,8 @@ int main(int argc, char **argv)
 		add_row(before_a_write, row, "a WRITE takes no fault after advice %s", row->name);
 	add_case(for_reading, "advice for reading serves a READ, and no WRITE");
 	add_case(without_faults, "advice that takes only what is resident");
+	add_case(ends_with_its_process, "advice that is under way ends with its process");
+	add_case(ends_with_its_region, "and with its region");
 	add_case(refusals, "advice that cannot be followed");
 	return run_cases();
 }

@@ -11,8 +11,8 @@ use rrdma_core::{reasons::Op, verbs::AccessFlag};
 use rrdma_transport::{AccessType, Fault, Remote, Sge};
 use rrdma_wire::Feth;
 
-/// The most bytes that are written back in a softirq. A peer can name a whole region, so for more
-/// the QP pauses as for a page fault, while a thread does it.
+/// The most bytes that are written back in a softirq. A peer can name a whole region, so for more,
+/// and for memory that is not pinned, the QP pauses as for a page fault while a thread does it.
 const WRITE_BACK_AT_ONCE: usize = 64 << 10;
 
 impl<H> Memory<'_, H> {
@@ -53,10 +53,11 @@ impl<H> Memory<'_, H> {
         };
         // The CPU has made the writes, so a barrier is all that they lack to be visible.
         smp_mb(Full);
-        if op == Op::Flush
-            || (len <= WRITE_BACK_AT_ONCE && region.pages().write_back(start, len).is_ok())
-        {
+        if op == Op::Flush {
             return Ok(());
+        }
+        if len <= WRITE_BACK_AT_ONCE && region.is_pinned() {
+            return region.pages().write_back(start, len).map_err(|_| deny(op));
         }
         drop(region);
         let srq = self.srq_number();

@@ -7,7 +7,7 @@
 //! so the peer sees only a delay.
 
 use super::Keys;
-use crate::out_of_order::Bounded;
+use crate::out_of_order::{run_flags, Bounded};
 use core::ops::Range;
 use kernel::prelude::*;
 use rrdma_abstractions::deferred::now;
@@ -22,6 +22,9 @@ const MAX_PARKED: usize = 256;
 
 /// Likewise for UC and UD, whose peer has no window and sends nothing again.
 const MAX_PARKED_UNRELIABLE: usize = 2048;
+
+/// And how many bytes, since all queue pairs share the room for them.
+const MAX_PARKED_BYTES: usize = 2 << 20;
 
 /// What the pager is to do.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,6 +70,8 @@ pub(crate) struct Paging<H> {
     /// For how long they may, if not for ever.
     longest: Option<u64>,
     parked: KVec<Parked<H>>,
+    /// Their lengths, if there are any.
+    parked_bytes: usize,
     is_reliable: bool,
 }
 
@@ -82,6 +87,7 @@ impl<H> Paging<H> {
             is_postponing: false,
             longest: None,
             parked: KVec::new(),
+            parked_bytes: 0,
             is_reliable,
         }
     }
@@ -218,7 +224,11 @@ impl<H> Paging<H> {
         } else {
             MAX_PARKED_UNRELIABLE
         };
-        (self.parked.len() < most).then_some(())?;
-        self.parked.push(request, GFP_ATOMIC | __GFP_NOWARN).ok()
+        let before = if self.parked.is_empty() { 0 } else { self.parked_bytes };
+        let bytes = before.saturating_add(request.bytes.len());
+        (self.parked.len() < most && bytes <= MAX_PARKED_BYTES).then_some(())?;
+        self.parked.push(request, run_flags()).ok()?;
+        self.parked_bytes = bytes;
+        Some(())
     }
 }
