@@ -295,6 +295,7 @@ impl OnDemandMemory {
     /// Writes bytes back to persistent memory, or gives `EINVAL` if they are in any other. A page that
     /// is absent may have been written before it went, so it is brought in, as by [`Self::fault_in`].
     pub fn write_back(&self, mut offset: usize, mut len: usize) -> Result {
+        let mut may_be_hole = self.extent.writable;
         while len != 0 {
             let (step, mut written) = (len.min(self.extent.rest_of_page(offset)), None);
             // A hole in a file reads as the zero page, and has nothing to lose.
@@ -302,12 +303,20 @@ impl OnDemandMemory {
             let note = |page| written = (!unsafe { sys::is_zero_page(page) }).then_some(page);
             let outcome = self.pages().write_back_with(offset, step, note);
             cond_resched();
-            match (outcome, written) {
+            // SAFETY: Only the page's address is used. That takes a lock which softirqs must not.
+            let is_safe = written.is_none_or(|page| unsafe { sys::page_is_persistent(page) });
+            match (outcome, is_safe) {
                 (Err(EAGAIN), _) => self.fault_in(offset, step, false)?,
                 (Err(error), _) => return Err(error),
-                // SAFETY: Only the page's address is used. That takes a lock which softirqs must not.
-                (Ok(()), Some(page)) if !unsafe { sys::page_is_persistent(page) } => return Err(EINVAL),
-                (Ok(()), _) => (offset, len) = (offset.wrapping_add(step), len.wrapping_sub(step)),
+                (Ok(()), true) => {
+                    (offset, len) = (offset.wrapping_add(step), len.wrapping_sub(step));
+                    may_be_hole = self.extent.writable;
+                }
+                // Modules cannot recognise the huge zero page, but a write fault replaces it.
+                (Ok(()), false) if core::mem::take(&mut may_be_hole) => {
+                    self.fault_in(offset, step, true)?
+                }
+                (Ok(()), false) => return Err(EINVAL),
             }
         }
         Ok(())

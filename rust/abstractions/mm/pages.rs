@@ -194,7 +194,12 @@ impl<'a> Pages<'a> {
     }
 
     /// Likewise, and shows `seen` each page.
-    pub(super) fn write_back_with(&self, offset: usize, len: usize, mut seen: impl FnMut(*mut sys::page)) -> Result {
+    pub(super) fn write_back_with(
+        &self,
+        offset: usize,
+        len: usize,
+        mut seen: impl FnMut(*mut sys::page),
+    ) -> Result {
         self.for_each_page(offset, len, false, |page, at, part| {
             seen(page);
             // SAFETY: The page stays in place, and the part lies within it.

@@ -21,7 +21,7 @@ bool rrdma_helper_virt_addr_valid(ulong address) { return virt_addr_valid((void 
 struct page *rrdma_helper_virt_to_page(ulong address) { return virt_to_page((void *)address); }
 bool rrdma_helper_pfn_valid(ulong pfn) { return pfn_valid(pfn); }
 struct page *rrdma_helper_pfn_to_page(ulong pfn) { return pfn_to_page(pfn); }
-bool rrdma_helper_is_zero_page(struct page *page) { return is_zero_page(page) || is_huge_zero_folio(page_folio(page)); }
+bool rrdma_helper_is_zero_page(struct page *page) { return is_zero_page(page); }
 void rrdma_helper_write_back_cache(void *start, size_t len) { arch_wb_cache_pmem(start, len); }
 void rrdma_helper_finish_write_back(void) { pmem_wmb(); }
 int rrdma_helper_page_ref_count(const struct page *page) { return page_ref_count(page); }

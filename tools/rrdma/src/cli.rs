@@ -16,11 +16,11 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 const HELP_TEMPLATE: &str = "{usage-heading} {usage}\n\n{about}\n\n{all-args}{after-help}";
 
-/// Settings, congestion control, set-up checks and MAD snooping for the RDMA stack in Rust
+/// Settings, events, faults, set-up checks, MAD snooping and simulated subnets for the RDMA stack in Rust
 ///
 /// rrdma does what rdma(8) cannot; links and resources stay with that. Objects and commands may be
 /// cut to a unique prefix, d is dev, and `help` works at each level. Options go anywhere on the
-/// line. Anyone may show; setting and snooping need CAP_NET_ADMIN.
+/// line. Changing anything, showing faults and snooping need CAP_NET_ADMIN.
 #[derive(Parser)]
 #[command(
     bin_name = "rrdma",

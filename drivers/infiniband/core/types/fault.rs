@@ -124,14 +124,12 @@ impl Fault {
 
     /// Whether it loses a packet with this opcode.
     pub fn drops(self, opcode: u8, direction: Direction) -> bool {
-        // From here on, the top bits of an opcode are not a service.
-        const CNP: u8 = 0x80;
         const OPERATION: u8 = 0x1f;
 
-        let opcode = if opcode < CNP {
-            opcode & OPERATION
-        } else {
-            opcode
+        // The top bits are the service, except in a CNP and in our own opcodes.
+        let opcode = match opcode {
+            ..0x80 | 0xa0..0xc0 => opcode & OPERATION,
+            _ => opcode,
         };
         match self {
             Self::DropSent => matches!(direction, Direction::Egress),

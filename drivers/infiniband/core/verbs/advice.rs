@@ -48,13 +48,21 @@ impl<'a> Advice<'a> {
             let bytes = start..start.saturating_add(sge.len as usize);
             ranges.push((sge.key, bytes), GFP_KERNEL_ACCOUNT)?;
         }
-        let prefetches = Prefetches { kind, pd: pd.clone(), ranges };
+        let prefetches = Prefetches {
+            kind,
+            pd: pd.clone(),
+            ranges,
+        };
         Ok(Self { list, prefetches })
     }
 
     /// Follows it in the calling thread, for as long as that takes.
     pub(crate) fn follow(self) -> VerbResult {
-        match self.prefetches.run().map_err(|(index, error)| (self.list.get(index), error)) {
+        match self
+            .prefetches
+            .run()
+            .map_err(|(index, error)| (self.list.get(index), error))
+        {
             Err((Some(&Sge { addr, len, .. }), EFAULT)) => {
                 let addr = addr.into();
                 refuse(EFAULT, Why::AdviceNotMapped { addr, len })

@@ -5,7 +5,10 @@
 use crate::keys::{Backing, Domain};
 use core::ops::Range;
 use kernel::{prelude::*, sync::Arc};
-use rrdma_abstractions::{mm::OnDemandMemory, process::{cond_resched, is_killed}};
+use rrdma_abstractions::{
+    mm::OnDemandMemory,
+    process::{cond_resched, is_killed},
+};
 
 /// How many bytes are written back at a time.
 const WRITE_BACK_STEP: usize = 64 << 10;
@@ -48,14 +51,16 @@ impl Prefetches {
     pub(super) fn run(&self) -> Result<(), (usize, Error)> {
         for (index, (key, bytes)) in self.ranges.iter().enumerate() {
             for (start, len) in steps(bytes, PREFETCH_STEP) {
-                self.step(*key, start, len).map_err(|error| (index, error))?;
+                self.step(*key, start, len)
+                    .map_err(|error| (index, error))?;
             }
         }
         Ok(())
     }
 
     fn step(&self, key: u32, start: usize, len: usize) -> Result {
-        let memory = (self.pd.region(key)).and_then(|region| region.layout.memory.on_demand().cloned());
+        let memory =
+            (self.pd.region(key)).and_then(|region| region.layout.memory.on_demand().cloned());
         let memory = memory.filter(|_| !is_killed()).ok_or(EFAULT)?;
         match self.kind {
             Prefetch::Resident => memory.take_resident(start, len),
@@ -66,7 +71,8 @@ impl Prefetches {
 
 /// Cuts a range into starts and lengths.
 fn steps(bytes: &Range<usize>, step: usize) -> impl Iterator<Item = (usize, usize)> + '_ {
-    (bytes.clone().step_by(step)).map(move |start| (start, bytes.end.saturating_sub(start).min(step)))
+    (bytes.clone().step_by(step))
+        .map(move |start| (start, bytes.end.saturating_sub(start).min(step)))
 }
 
 pub(super) enum PageWork {
@@ -92,7 +98,9 @@ impl PageWork {
                     memory.fault_in(bytes.end, read_ahead.saturating_sub(bytes.end), writes);
             }
             Self::Prefetch(list) => list.run().map_err(|(_, error)| error)?,
-            Self::WriteBack(Backing::OnDemand(memory), bytes) => memory.write_back(bytes.start, bytes.len())?,
+            Self::WriteBack(Backing::OnDemand(memory), bytes) => {
+                memory.write_back(bytes.start, bytes.len())?
+            }
             Self::WriteBack(memory, bytes) => {
                 for (start, len) in steps(&bytes, WRITE_BACK_STEP) {
                     memory.pages().write_back(start, len)?;

@@ -108,7 +108,9 @@ impl Responder {
             ResponderError::Invalid(violation) => {
                 // The error is reported on the receive in use or, failing that, as an event. That
                 // receive may have gone with its SRQ.
-                if !receives.fail(host, Status::RemoteInvalidRequest.because(reason)) || matches!(violation, Violation::UnknownSrq) {
+                if !receives.fail(host, Status::RemoteInvalidRequest.because(reason))
+                    || matches!(violation, Violation::UnknownSrq)
+                {
                     host.raise(Event::RequestError);
                 }
                 (Nak::InvalidRequest, Counter::InvalidRequest)

@@ -179,6 +179,18 @@ static void short_receive(void)
 	RECV_DONE(&b, IBV_WC_LOC_LEN_ERR);
 }
 
+static void injected_loss(void)
+{
+	start();
+	settings.timeout = 14;
+	CHECK(try_reconnect(&a));
+	undo_with("rrdma fault clear rb");
+	sh("rrdma fault add rb drop write_only");
+	ask(IBV_WR_RDMA_WRITE, 0, 8, srq_number(srq), &b.self);
+	SEND_DONE(&a, IBV_WC_SUCCESS);
+	CHECK_EQ(find_reason(getpid(), "injected_drop").count, 1);
+}
+
 static void plain_rc_peer(void)
 {
 	start();
@@ -323,6 +335,7 @@ int main(int argc, char **argv)
 	add_case(key_of_another_srq, "a key holds only with its own PD's SRQ, and all openers hear of the error");
 	add_case(srq_of_another_domain, "the SRQ of another domain cannot be reached");
 	add_case(short_receive, "a receive that fails completes in its SRQ's CQ");
+	add_case(injected_loss, "rrdma fault drops an opcode of XRC by its name");
 	add_case(plain_rc_peer, "a target takes no packet of RC");
 	add_case(shared_between_processes, "a target outlives its maker, while another process has it open");
 	add_case(files, "opening a domain by its file");

@@ -224,7 +224,11 @@ impl<H> Paging<H> {
         } else {
             MAX_PARKED_UNRELIABLE
         };
-        let before = if self.parked.is_empty() { 0 } else { self.parked_bytes };
+        let before = if self.parked.is_empty() {
+            0
+        } else {
+            self.parked_bytes
+        };
         let bytes = before.saturating_add(request.bytes.len());
         (self.parked.len() < most && bytes <= MAX_PARKED_BYTES).then_some(())?;
         self.parked.push(request, run_flags()).ok()?;

@@ -45,7 +45,7 @@ pub fn decode(mad: &[u8], attr_id: u16, out: &mut Decoded) {
         }
         Some(Message::Rep(rep)) => {
             ids(rep.local_id, rep.remote_id, out);
-            queue_pair(rep.qpn, rep.psn, out);
+            queue_pair(rep.sender_qp(), rep.psn, out);
             depths(rep.responder_resources, rep.initiator_depth, out);
             private(&rep.private, out);
         }

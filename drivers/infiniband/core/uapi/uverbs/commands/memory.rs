@@ -99,7 +99,10 @@ impl Command for uapi::ib_uverbs_rereg_mr {
         let layout = range.lay_out(&context.device, access, held)?;
         let (old, key) = context.with(|objects| {
             let mr = objects.mrs.get_mut(self.mr_handle)?;
-            Ok((mr.replace(&context.device, pd, (layout, range), earlier.generation)?, mr.key()))
+            Ok((
+                mr.replace(&context.device, pd, (layout, range), earlier.generation)?,
+                mr.key(),
+            ))
         })?;
         drop(old);
         reply.send(&uapi::ib_uverbs_rereg_mr_resp {
