@@ -143,7 +143,7 @@ kbuild = tools/vm.d/kernel $(KERNEL) && $(MAKE) -j$$(nproc) -C /cache/kernel/$(K
 sources = $(shell find $(1) -type f -not -path '*/__pycache__/*')
 rust_sources = $(filter %.rs,$(call sources,drivers rust tools samples))
 python_sources = $(filter %.py,$(call sources,rust tools))
-python_programs = $(filter-out rust/wire/tests/% tools/bench/test_% tools/lint/test_%,$(python_sources))
+python_programs = $(filter-out rust/wire/tests/% tools/bench/test_% tools/lint/test_% tools/vm.d/test_%,$(python_sources))
 crate_roots = $(wildcard drivers/infiniband/*/lib.rs drivers/infiniband/sw/*/lib.rs rust/*/lib.rs \
 	rust/*/src/lib.rs tools/*/src/lib.rs tools/*/src/main.rs $(selftests)/module/lib.rs)
 shell_sources = $(shell grep -lE '^(.!/bin/(ba)?sh|. shellcheck shell)' $(call sources,.ci tools))
@@ -212,6 +212,7 @@ root-host-tests: root-rdma-core
 	cargo test --locked
 	python3 -B -m unittest discover -s tools/bench
 	python3 -B -m unittest discover -s tools/lint
+	python3 -B -m unittest discover -s tools/vm.d
 
 .PHONY: help modules install uninstall demo fuzz bench deb doc lint format clean
 .PHONY: test-networks test-fabric test-storage test-blktests kselftest test-vng root-kselftest root-vng
