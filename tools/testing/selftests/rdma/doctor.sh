@@ -142,6 +142,21 @@ provider() {
 	finds provider 'libibverbs does not work.*libibverbs1' hiding $folder/libibverbs.so.1
 }
 
+# The loader tells a release by the name of the library's file. slow_rdma_core.sh has two real ones.
+other_release() {
+	with_spare rs rrdma
+	cp /usr/lib/x86_64-linux-gnu/libibverbs.so.1 "$scratch/libibverbs.so.1.14.55.0"
+	ln -s libibverbs.so.1.14.55.0 "$scratch/libibverbs.so.1"
+	finds provider 'provider is for rdma-core [0-9]+, but libibverbs is from rdma-core 55.*rs/1 provider' \
+		inside a env LD_LIBRARY_PATH="$scratch" rrdma doctor
+	mv "$scratch"/libibverbs.so.1{.14.55.0,}
+	finds '' 'ok +rs/1 provider' inside a env LD_LIBRARY_PATH="$scratch" rrdma doctor rs
+	finds provider 'does not load: .*librrdma-provider.so' hiding "$(provider_folder)/librrdma-provider.so"
+	rdma link delete rs
+}
+
+provider_folder() { sed 's|^driver \(.*\)/.*|\1|' /etc/libibverbs.d/rrdma.driver; }
+
 node() {
 	chmod 600 /dev/infiniband/uverbs*
 	finds node '`chmod a\+rw /dev/infiniband/uverbs' inside a setpriv --reuid=65534 rrdma doctor
@@ -222,6 +237,7 @@ add_case "no usable GID" gid
 add_case "a GID index that is not the one meant" gid_index_meant
 add_case "a low RLIMIT_MEMLOCK" memlock
 add_case "a missing provider" provider
+add_case "a provider for another release of libibverbs" other_release
 add_case "a node that the user may not open" node
 add_case "port 4791 is taken" udp_port
 add_case "no route, or one that leads elsewhere" route
