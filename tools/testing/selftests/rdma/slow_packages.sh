@@ -14,7 +14,7 @@ clean_system() {
 	mapfile -t needed < <(grep -E "^[^:]*/($kernel_users)\.ko" "$RRDMA_TREES/c/lib/modules/$release/modules.dep" |
 		grep -oE 'kernel/[^: ]+' | grep -v infiniband/core/ | sort -u)
 	stack none
-	cp /src/build/rrdma*.deb "$scratch"
+	cp /src/build/rrdma{,-provider,"-modules-$release"}_*.deb "$scratch"
 	for directory in /usr /etc /var; do
 		mkdir -p "/tmp/overlay$directory"/{upper,work}
 		mount -t overlay -o "lowerdir=$directory,upperdir=/tmp/overlay$directory/upper" \
@@ -41,6 +41,7 @@ tear_down() {
 installing() {
 	matches "$(dpkg -i "$scratch"/*.deb)" 'the C ib_core no longer loads'
 	matches "$(zcat /usr/share/man/man8/rrdma.8.gz)" '\.TH RRDMA'
+	matches "$(</usr/share/doc/rrdma/copyright)" 'Files: nix-[0-9]' 'Permission is hereby granted'
 	# Nothing is loaded yet: asking for a link brings in the modules.
 	veth_pair
 	[[ -d /sys/module/rrdma_roce && -d /sys/module/rdma_rxe ]]
