@@ -18,9 +18,12 @@ make test-blktests      blktests' nvme group over RDMA, on C rxe and on rrdma
 make test-fabric        the simulated subnet under three routing engines, osmtest and perftest
 make test-applications  UCX, libfabric, qperf, fio and Open MPI
 make test-packages      install the packages in a clean guest, use them and remove them
+make test-dkms          have DKMS build and refuse on a clean system, and load the result in a guest
+make test-rdma-core     the provider on Debian's libibverbs and on the newest
+make test-clone         the demo from a fresh clone and an empty cache, as a user who is not root
 make fuzz               run each fuzzer for FUZZ_SECONDS
 make bench              compare with C rxe and TCP
-make deb                Debian packages for the stock kernel, in build/
+make deb                Debian packages, for the stock kernel and for DKMS, in build/
 make doc                rustdoc for the kernel API, in build/doc
 make lint               only the linters; `make format` applies the formatters
 
@@ -115,6 +118,18 @@ test-applications:
 test-packages: deb
 	@$(selftests)/run slow_packages
 
+test-dkms: deb
+	@tools/package/test-dkms
+	@$(selftests)/run slow_dkms
+
+test-rdma-core:
+	@mkdir -p build
+	@tools/vm exec flock build/lock make -s root-newest-provider
+	@$(selftests)/run provider measure slow_rdma_core
+
+test-clone:
+	@tools/testing/clone
+
 fuzz:
 	@tools/vm exec tools/fuzz/run $(FUZZ_SECONDS)
 
@@ -158,6 +173,11 @@ root-guest: root-rdma-core
 # What the provider is built against.
 root-rdma-core:
 	tools/vm.d/rdma-core
+
+root-newest-provider:
+	tools/vm.d/newest-rdma-core
+	RUSTFLAGS=-L/cache/newest-rdma-core/build/lib $(MAKE) -C tools/provider \
+		RDMA_CORE=/cache/newest-rdma-core/source BUILD=$(CURDIR)/build/newest
 
 root-deb: root-guest
 	tools/package/deb
@@ -217,5 +237,6 @@ root-host-tests: root-rdma-core
 .PHONY: help modules install uninstall demo fuzz bench deb doc lint format clean
 .PHONY: test-networks test-fabric test-storage test-blktests kselftest test-vng root-kselftest root-vng
 .PHONY: check test test-compile-fail test-debug test-perftest test-pyverbs test-applications test-packages
+.PHONY: test-dkms test-rdma-core test-clone root-newest-provider
 .PHONY: root-guest root-format root-lint root-lint-scripts root-lint-host root-lint-kernel
 .PHONY: root-host-tests root-rdma-core root-deb root-doc root-test-compile-fail

@@ -13,7 +13,10 @@ from urllib.parse import unquote
 
 TIME = "20260102T030405Z"
 POOL = "pool/main/l/linux"
-FILES = {"linux-a_1-1~bpo13+1_all.deb": b"first", "linux-b_1-1~bpo13+1_all.deb": b"second"}
+FILES = {
+    "linux-a_1-1~bpo13+1_all.deb": b"first",
+    "linux-b_1-1~bpo13+1_all.deb": b"second",
+}
 FIRST, SECOND = FILES
 
 
@@ -39,7 +42,9 @@ class Handler(BaseHTTPRequestHandler):
 
 class FetchPinned(unittest.TestCase):
     def setUp(self):
-        self.scratch = Path(self.enterContext(tempfile.TemporaryDirectory(suffix=" with a space")))
+        self.scratch = Path(
+            self.enterContext(tempfile.TemporaryDirectory(suffix=" with a space"))
+        )
         self.server = self.enterContext(ThreadingHTTPServer(("127.0.0.1", 0), Handler))
         self.server.answers, self.server.requests = {}, []
         threading.Thread(target=self.server.serve_forever, args=[0.01]).start()
@@ -58,12 +63,18 @@ class FetchPinned(unittest.TestCase):
         """Returns the process, and the files that it has left."""
         pins, out = self.scratch / "pins", self.scratch / "out"
         lines = ["# A comment", f"snapshot {TIME}"]
-        lines += [f"{hashlib.sha256(data).hexdigest()} {POOL}/{n}" for n, data in FILES.items()]
+        lines += [
+            f"{hashlib.sha256(data).hexdigest()} {POOL}/{n}"
+            for n, data in FILES.items()
+        ]
         pins.write_text("\n".join(lines) + "\n")
         base = f"http://127.0.0.1:{self.server.server_port}"
         process = subprocess.run(
             [Path(__file__).with_name("fetch-pinned"), pins, out, f"{base}/debian"],
-            env={"PATH": os.environ["PATH"], "RRDMA_SNAPSHOT": f"{base}/archive/debian"},
+            env={
+                "PATH": os.environ["PATH"],
+                "RRDMA_SNAPSHOT": f"{base}/archive/debian",
+            },
             capture_output=True,
             text=True,
         )
