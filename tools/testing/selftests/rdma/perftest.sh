@@ -9,8 +9,8 @@ perftest() {
 	client_server -x "$(gid_index ra "${1}1")" "$(gid_index rb "${1}2")" "${@:2}" -F -u 20
 }
 
-# reported BYTES ITERATIONS
-reported() { matches "$output" $'\n'" *$1 +$2 +[0-9]"; }
+# reported BYTES ITERATIONS: the times are `inf` if perftest cannot calibrate its clock on a busy host.
+reported() { matches "$output" $'\n'" *$1 +$2 +([0-9]|inf)"; }
 
 # The sweep starts at 2 bytes. The other run also covers IPv6.
 all_sizes() {

@@ -15,7 +15,7 @@ called() {
 
 # Be the peer's client, after which it becomes ours.
 both_ways() {
-	local server figures=$'\n'' *[0-9]+ +[0-9]+ +[0-9]'
+	local server figures=$'\n'' *[0-9]+ +[0-9]+ +([0-9]|inf)'
 	"${limit[@]}" "$1" &>"$scratch/server" &
 	server=$!
 	wait_until listens "$server"
