@@ -132,19 +132,24 @@ impl SharedMemory {
         })
     }
 
-    /// As [`SharedMemory::read`], but quicker for a small value that is aligned and within a page.
+    /// Where a `T` lies, if it is aligned and within one page that is present.
     #[inline]
-    pub fn load<T: FromBytes + IntoBytes>(&self, offset: usize) -> Result<T> {
+    fn place<T>(&self, offset: usize) -> Option<*mut T> {
         let at = offset % PAGE_SIZE;
         let is_plain = at.checked_rem(align_of::<T>()) == Some(0)
             && at.saturating_add(size_of::<T>()) <= PAGE_SIZE;
-        match self.page(offset / PAGE_SIZE).filter(|_| is_plain) {
-            // SAFETY: The page is alive and mapped, and a `T` lies aligned within it. Whatever user
-            // space writes there meanwhile, every bit pattern is a valid one, and is read once.
-            Some(page) => Ok(unsafe {
-                let start = sys::page_address(page.as_ptr());
-                start.byte_add(at).cast::<T>().read_volatile()
-            }),
+        let page = self.page(offset / PAGE_SIZE).filter(|_| is_plain)?;
+        // SAFETY: The page is alive and mapped, and `at` is within it.
+        Some(unsafe { sys::page_address(page.as_ptr()).byte_add(at).cast() })
+    }
+
+    /// As [`SharedMemory::read`], but quicker for a small value that is aligned and within a page.
+    #[inline]
+    pub fn load<T: FromBytes + IntoBytes>(&self, offset: usize) -> Result<T> {
+        match self.place::<T>(offset) {
+            // SAFETY: The place is valid for a `T` while `self` lives. Whatever user space writes
+            // there meanwhile, every bit pattern is a valid one, and is read once.
+            Some(place) => Ok(unsafe { place.read_volatile() }),
             None => self.load_in_pieces(offset),
         }
     }
@@ -165,6 +170,23 @@ impl SharedMemory {
             unsafe { sys::memcpy_to_page(page.as_ptr(), at, from.as_ptr().cast(), from.len()) };
             Ok(())
         })
+    }
+
+    /// As [`SharedMemory::write`], but quicker for a small value that is aligned and within a page.
+    #[inline]
+    pub fn store<T: IntoBytes + Immutable>(&self, offset: usize, value: T) -> Result {
+        let Some(place) = self.place::<T>(offset) else {
+            return self.store_in_pieces(offset, value);
+        };
+        // SAFETY: The place is valid for a `T` while `self` lives, and no reference points into it,
+        // but to atomics. A `T` has no padding that would show user space our stack.
+        unsafe { place.write_volatile(value) };
+        Ok(())
+    }
+
+    #[cold]
+    fn store_in_pieces<T: IntoBytes + Immutable>(&self, offset: usize, value: T) -> Result {
+        self.write(offset, &value)
     }
 
     /// A word of the first page, which always exists.

@@ -109,6 +109,23 @@ impl Ring {
         self.memory.load(self.locate(slot, offset, size_of::<T>())?)
     }
 
+    /// Copies to a slot. Beyond the slot's end is `EFAULT`.
+    #[inline]
+    pub(crate) fn write(&self, slot: u32, offset: usize, from: &[u8]) -> Result {
+        self.memory
+            .write(self.locate(slot, offset, from.len())?, from)
+    }
+
+    /// As [`Ring::write`], for a small value.
+    #[inline]
+    pub(crate) fn store<T>(&self, slot: u32, offset: usize, value: T) -> Result
+    where
+        T: IntoBytes + Immutable,
+    {
+        self.memory
+            .store(self.locate(slot, offset, size_of::<T>())?, value)
+    }
+
     #[inline]
     fn locate(&self, slot: u32, offset: usize, len: usize) -> Result<usize> {
         if offset.saturating_add(len) > self.slot_size() {
@@ -136,8 +153,7 @@ impl Ring {
             .step_by(MIN_SLOT_SIZE)
             .try_for_each(|offset| {
                 from.read(from_slot, offset, &mut piece)?;
-                self.memory
-                    .write(self.locate(slot, offset, MIN_SLOT_SIZE)?, &piece)
+                self.write(slot, offset, &piece)
             })
     }
 }
@@ -214,31 +230,14 @@ impl Producer {
         })
     }
 
-    /// `ENOSPC` if the ring is full.
+    /// Adds an entry, which `fill` puts in the slot that it is given. `ENOSPC` if the ring is full.
     #[inline]
-    pub(crate) fn push<T: IntoBytes + Immutable + ?Sized>(&mut self, entry: &T) -> Result {
-        self.push_with(entry, core::iter::empty::<()>())
-    }
-
-    /// Adds an entry that is followed by a list.
-    #[inline]
-    pub(crate) fn push_with<T, U>(&mut self, entry: &T, list: impl Iterator<Item = U>) -> Result
-    where
-        T: IntoBytes + Immutable + ?Sized,
-        U: IntoBytes + Immutable,
-    {
+    pub(crate) fn push(&mut self, fill: impl FnOnce(&Ring, u32) -> Result) -> Result {
         let (ring, after) = (&self.ring, self.ring.after(self.next));
         if after == ring.memory.word::<CONSUMER>().load(Acquire) & ring.mask {
             return Err(ENOSPC);
         }
-        ring.memory
-            .write(ring.locate(self.next, 0, size_of_val(entry))?, entry)?;
-        let mut offset = size_of_val(entry);
-        for item in list {
-            ring.memory
-                .write(ring.locate(self.next, offset, size_of::<U>())?, &item)?;
-            offset = offset.saturating_add(size_of::<U>());
-        }
+        fill(ring, self.next)?;
         ring.memory.word::<PRODUCER>().store(after, Release);
         self.next = after;
         Ok(())

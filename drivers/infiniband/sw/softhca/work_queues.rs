@@ -236,11 +236,16 @@ impl Buffers {
     }
 }
 
-fn raw_list(list: &[Sge]) -> impl Iterator<Item = uapi::rxe_sge> + '_ {
-    list.iter().map(|sge| uapi::rxe_sge {
-        addr: sge.addr,
-        length: sge.len,
-        lkey: sge.key,
+/// Puts SGEs after a WQE of type `W`.
+#[inline]
+fn write_list<W>(ring: &Ring, slot: u32, list: &[Sge]) -> Result {
+    list.iter().zip(0..).try_for_each(|(sge, index)| {
+        let raw = uapi::rxe_sge {
+            addr: sge.addr,
+            length: sge.len,
+            lkey: sge.key,
+        };
+        ring.store(slot, size_of::<W>().saturating_add(list_len(index)), raw)
     })
 }
 
@@ -401,12 +406,12 @@ impl SendProducer {
     }
 
     pub(crate) fn post(&mut self, work: &SendWork<'_>) -> Result {
-        let wqe = SendWqe {
-            request: Request::new(work)?,
-            buffers: Buffers::of(work.sges),
-            ..SendWqe::new_zeroed()
-        };
-        self.0.push_with(&wqe, raw_list(work.sges))
+        let request = Request::new(work)?;
+        self.0.push(|ring, slot| {
+            ring.store(slot, 0, request)?;
+            ring.store(slot, offset_of!(SendWqe, buffers), Buffers::of(work.sges))?;
+            write_list::<SendWqe>(ring, slot, work.sges)
+        })
     }
 }
 
@@ -424,6 +429,9 @@ impl RecvProducer {
             _reserved: 0,
             buffers: Buffers::of(sges),
         };
-        self.0.push_with(&wqe, raw_list(sges))
+        self.0.push(|ring, slot| {
+            ring.store(slot, 0, wqe)?;
+            write_list::<RecvWqe>(ring, slot, sges)
+        })
     }
 }

@@ -110,17 +110,10 @@ pub(super) fn run(context: &Context, command: u32, argument: UserPtr) -> Result 
     if (header.object.into(), header.method.into())
         == (uapi::UVERBS_OBJECT_DEVICE, uapi::UVERBS_METHOD_INVOKE_WRITE)
     {
-        let known = &[
-            uapi::UVERBS_ATTR_WRITE_CMD,
-            uapi::UVERBS_ATTR_CORE_IN,
-            uapi::UVERBS_ATTR_CORE_OUT,
-            uapi::UVERBS_ATTR_UHW_IN,
-            uapi::UVERBS_ATTR_UHW_OUT,
-        ];
-        return invoke_write(context, &Attributes::read(list, known)?);
+        return invoke_write(context, list);
     }
     let (verb, method, known) = method(&header)?;
-    let attributes = Attributes::read(list, known)?;
+    let attributes: Attributes = Attributes::read(list, known)?;
     let done = context
         .inject(verb, None)
         .and_then(|()| method(context, &attributes));
@@ -133,7 +126,15 @@ pub(super) fn run(context: &Context, command: u32, argument: UserPtr) -> Result 
     })
 }
 
-fn invoke_write(context: &Context, attributes: &Attributes) -> Result {
+fn invoke_write(context: &Context, list: Buffer) -> Result {
+    const KNOWN: &[u32] = &[
+        uapi::UVERBS_ATTR_WRITE_CMD,
+        uapi::UVERBS_ATTR_CORE_IN,
+        uapi::UVERBS_ATTR_CORE_OUT,
+        uapi::UVERBS_ATTR_UHW_IN,
+        uapi::UVERBS_ATTR_UHW_OUT,
+    ];
+    let attributes = Attributes::<{ KNOWN.len() }>::read(list, KNOWN)?;
     let call = Call {
         command: attributes
             .number(uapi::UVERBS_ATTR_WRITE_CMD)?

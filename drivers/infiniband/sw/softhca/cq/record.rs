@@ -49,8 +49,9 @@ impl Format {
     pub(super) fn push(self, ring: &mut Producer, qp: Qpn, completion: &Completion) -> Result {
         let mut record = record(qp, completion);
         if self.0 == Self::PLAIN.0 {
-            let plain = record.as_bytes().first_chunk::<{ Self::PLAIN.0 }>();
-            return ring.push(plain.ok_or(EINVAL)?);
+            let plain = <[u64; Self::PLAIN.0 / GROWTH]>::read_from_prefix(record.as_bytes());
+            let (words, _) = plain.map_err(|_| EINVAL)?;
+            return ring.push(|ring, slot| ring.store(slot, 0, words));
         }
         if self.0 > offset_of!(uapi::rrdma_cqe, wallclock_ns) {
             let stamp = SystemClock.stamp();
@@ -58,7 +59,8 @@ impl Format {
         } else {
             record.timestamp = SystemClock.ticks();
         }
-        ring.push(record.as_bytes().get(..self.0).ok_or(EINVAL)?)
+        let known = record.as_bytes().get(..self.0).ok_or(EINVAL)?;
+        ring.push(|ring, slot| ring.write(slot, 0, known))
     }
 }
 

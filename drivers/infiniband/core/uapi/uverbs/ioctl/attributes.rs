@@ -40,12 +40,13 @@ impl Attribute {
     }
 }
 
-pub(super) struct Attributes([Option<Attribute>; MAX_KNOWN]);
+pub(super) struct Attributes<const KNOWN: usize = MAX_KNOWN>([Option<Attribute>; KNOWN]);
 
-impl Attributes {
+impl<const KNOWN: usize> Attributes<KNOWN> {
     /// Keeps the `known` attributes of a list. Others are skipped, unless they are mandatory.
+    #[inline]
     pub(super) fn read(mut list: Buffer, known: &[u32]) -> Result<Self> {
-        let mut found = [None; MAX_KNOWN];
+        let mut found = [None; KNOWN];
         while list.len > 0 {
             let original;
             (original, list) = list.split(SIZE);
