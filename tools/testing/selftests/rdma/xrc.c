@@ -301,28 +301,37 @@ static void on_the_wire(void)
 {
 	static const struct { uint8_t opcode, headers; bool is_request; } expected[] = {
 		{ 0xa0, 16, true }, { 0xa1, 16, true }, { 0xa3, 20, true }, { 0xb1, 16, false },
-		{ 0xa6, 32, true }, { 0xa7, 16, true }, { 0xa9, 20, true }, { 0xb1, 16, false },
+		{ 0xa6, 32, true }, { 0xa7, 16, true }, { 0xa9, 20, true },
 		{ 0xac, 32, true }, { 0xad, 16, false }, { 0xae, 12, false }, { 0xaf, 16, false },
 		{ 0xb4, 44, true }, { 0xb2, 24, false },
 	};
 	uint8_t packet[2 * KiB], *bth = packet + 28;
+	uint32_t seen = 0, wanted = 0;
 	int tap, length;
 
 	start();
 	enter_netns("b");
 	CHECK_GE(tap = socket(AF_PACKET, SOCK_DGRAM | SOCK_NONBLOCK, htons(ETH_P_ALL)), 0);
 	exercise(&b, srq, 3 * KiB);
-	FOR_EACH(next, expected) {
-		do
-			CHECK_GE(length = recv(tap, packet, sizeof(packet), 0), 0);
-		while (packet[0] != 0x45 || packet[9] != IPPROTO_UDP);
-		CHECK_EQ(bth[0], next->opcode);
-		CHECK_EQ((length - 28 - 4) % KiB, next->headers);
-		if (next->is_request)
-			CHECK_EQ(ntohl(*(uint32_t *)(bth + 12)), srq_number(srq));
-		if (next->is_request && next->headers >= 32)
-			CHECK(be64toh(*(uint64_t *)(bth + 16)) == b.self.buffer);
+	/* In any order: the requester may ask for an acknowledgement in mid-message, or send again. */
+	while ((length = recv(tap, packet, sizeof(packet), 0)) >= 0) {
+		if (packet[0] != 0x45 || packet[9] != IPPROTO_UDP)
+			continue;
+		CHECK_EQ(bth[0] >> 5, 5);
+		seen |= 1u << (bth[0] & 31);
+		FOR_EACH(kind, expected) {
+			if (kind->opcode != bth[0])
+				continue;
+			CHECK_EQ((length - 28 - 4) % KiB, kind->headers);
+			if (kind->is_request)
+				CHECK_EQ(ntohl(*(uint32_t *)(bth + 12)), srq_number(srq));
+			if (kind->is_request && kind->headers >= 32)
+				CHECK(be64toh(*(uint64_t *)(bth + 16)) == b.self.buffer);
+		}
 	}
+	FOR_EACH(kind, expected)
+		wanted |= 1u << (kind->opcode & 31);
+	CHECK_EQ(seen, wanted);
 }
 
 int main(int argc, char **argv)
