@@ -16,7 +16,7 @@ make test-perftest      perftest with its defaults, against C rxe in a second gu
 make test-storage       NVMe-oF under faults, and NVMe-oF and NFS against C rxe in a second guest
 make test-blktests      blktests' nvme group over RDMA, on C rxe and on rrdma
 make test-fabric        the simulated subnet under three routing engines, osmtest and perftest
-make test-applications  UCX, libfabric, qperf, fio and Open MPI
+make test-applications  UCX, Open MPI, libfabric, QEMU, tgt, iperf3, perftest and others
 make test-packages      install the packages in a clean guest, use them and remove them
 make test-dkms          have DKMS build and refuse on a clean system, and load the result in a guest
 make test-rdma-core     the provider on Debian's libibverbs and on the newest
@@ -111,6 +111,7 @@ test-blktests:
 
 test-applications:
 	@tools/vm exec tools/vm.d/install-more applications
+	@tools/vm exec tools/vm.d/newest-rdma-core
 	@tools/vm exec tools/vm.d/kernel stock
 	@$(in_root) -C $(selftests) KDIR=/cache/kernel/stock/build mpi
 	@$(selftests)/run slow_applications
