@@ -11,6 +11,7 @@ pub mod crypto;
 pub mod deferred;
 pub mod fifo;
 pub mod fs;
+pub mod init;
 pub mod mm;
 pub mod module;
 pub mod net;

@@ -76,6 +76,8 @@ pub struct Device {
 
 impl Device {
     /// Makes one that works, until [`Device::shut_down`]. That must follow.
+    // Its frame is gone when the clients add the device, which takes much stack.
+    #[inline(never)]
     pub(crate) fn new(
         (index, name, home): (u32, DeviceName, NamespaceTag),
         attributes: DeviceAttributes,

@@ -82,7 +82,7 @@ impl MadQp {
         port: &Arc<Port>,
         kind: QpType,
         listener: Arc<L>,
-    ) -> Result<Self>
+    ) -> Result<KBox<Self>>
     where
         L: Listener<CqEvent> + Listener<QpEvent> + 'static,
     {
@@ -102,11 +102,12 @@ impl MadQp {
                 inline_bytes: 0,
             },
         };
-        let mut this = Self {
+        let qp = consumer.create_any_qp(spec, Default::default(), port.number(), listener)?;
+        let mut this = KBox::new_uninit(GFP_KERNEL)?.write(Self {
             in_flight: Fifo::new(SENDS)?,
             flushed: Fifo::new(SENDS)?,
             last_ah: None,
-            qp: consumer.create_any_qp(spec, Default::default(), port.number(), listener)?,
+            qp,
             buffers: consumer.create_mr(
                 &pd,
                 (SENDS + RECEIVES) * BUFFER_LEN,
@@ -119,7 +120,7 @@ impl MadQp {
             next_buffer: 0,
             posted_receives: 0,
             is_broken: false,
-        };
+        });
         this.arm();
         this.start()?;
         Ok(this)
@@ -133,6 +134,7 @@ impl MadQp {
     }
 
     /// Takes the queue pair from reset to ready, with all its receives posted.
+    #[inline(never)]
     fn start(&mut self) -> Result {
         let partition = QpChange {
             port: Some(self.port.number()),

@@ -93,25 +93,31 @@ impl QpTask {
         // Locked first, so that the first completion does not find the task stopped.
         let mut running = this.running.lock();
         let mad_qp = kind.map(|kind| MadQp::new(device, &this.port, kind, this.clone()));
-        let send_path = SendPath {
-            mad_qp: mad_qp.transpose()?,
-            local: Fifo::new(LOCAL_MADS)?,
-            deliveries: Deliveries::default(),
-            device: device.clone(),
-            port: this.port.clone(),
-            statistics: this.statistics.clone(),
-        };
-        let (engine, pma) = (Engine::new(this.qp), Pma::new(this.port.number()));
-        *running = Some(KBox::new(
-            Running {
-                engine,
-                send_path,
-                pma,
-                timer: None,
-            },
-            GFP_KERNEL,
-        )?);
+        *running = Some(this.running_with(device, mad_qp.transpose()?)?);
         Ok(())
+    }
+
+    /// Out of line: a provider makes the queue pair on what stack its own caller has left.
+    #[inline(never)]
+    fn running_with(
+        &self,
+        device: &Arc<Device>,
+        mad_qp: Option<KBox<MadQp>>,
+    ) -> Result<KBox<Running>> {
+        let room = KBox::new_uninit(GFP_KERNEL)?;
+        Ok(room.write(Running {
+            engine: Engine::new(self.qp),
+            send_path: SendPath {
+                mad_qp,
+                local: Fifo::new(LOCAL_MADS)?,
+                deliveries: Deliveries::default(),
+                device: device.clone(),
+                port: self.port.clone(),
+                statistics: self.statistics.clone(),
+            },
+            pma: Pma::new(self.port.number()),
+            timer: None,
+        }))
     }
 
     pub(super) fn stop(&self) {
@@ -275,7 +281,9 @@ impl QpTask {
         };
         let is_drained = !(0..BUDGET).all(|_| step(running));
         // A completion that came just before the queue was armed raises no event.
-        running.send_path.mad_qp.iter().for_each(MadQp::arm);
+        if let Some(mad_qp) = &running.send_path.mad_qp {
+            mad_qp.arm();
+        }
         if !is_drained || step(running) {
             this.schedule();
         }

@@ -29,7 +29,7 @@ const KEPT_FOR_ANSWERS: usize = 32;
 
 pub(super) struct SendPath {
     /// QP0 of a RoCE port has none. It takes agents, since tools register one whatever the port.
-    pub(super) mad_qp: Option<MadQp>,
+    pub(super) mad_qp: Option<KBox<MadQp>>,
     /// MADs from the port to itself.
     pub(super) local: Fifo<Outbound>,
     pub(super) deliveries: Deliveries,

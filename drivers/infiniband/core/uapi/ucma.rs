@@ -101,6 +101,7 @@ impl ChannelFile {
         self.with_table(handle, |table| table.change(handle, command))
     }
 
+    /// The commands with large records are out of line, or each would take the stack of all.
     fn run(&self, file: &File, call: &Call) -> Result {
         let (verb, result) = match call.command {
             uapi::RDMA_USER_CM_CMD_CREATE_ID => {

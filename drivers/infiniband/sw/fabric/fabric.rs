@@ -50,24 +50,12 @@ pub struct Fabric {
 impl Fabric {
     /// Finishes a subnet, and registers a device for each attachment. Those are in the order of
     /// their nodes.
-    pub fn new(mut builder: Builder, attachments: KVec<Attachment>) -> Result<Self, Refusal> {
-        if !attachments.is_sorted_by(|first, second| first.node < second.node) {
-            return Err(EINVAL.into());
-        }
-        for attachment in &attachments {
-            builder.attach(attachment.node).map_err(refusal)?;
-        }
-        let subnet = builder.finish().map_err(refusal)?;
-        let mut ports = KVVec::new();
-        for &Attachment { node, .. } in &attachments {
-            for port in 1..=subnet.node(node).ok_or(EINVAL)?.ports {
-                ports.push(PortId { node, port }, GFP_KERNEL)?;
-            }
-        }
+    pub fn new(builder: Builder, attachments: KVec<Attachment>) -> Result<Self, Refusal> {
+        let (network, ports) = Self::finish(builder, &attachments)?;
         let mut this = Self {
             devices: KVec::new(),
             inboxes: KVVec::new(),
-            network: Network::new(subnet, ports.iter().copied())?,
+            network,
         };
         let workers = Workers::new(c"rrdma_fabric", c"rrdma_fabric_bh")?;
         let softirqs = WorkQueue::softirq(c"rrdma_fabric_rx")?;
@@ -82,6 +70,28 @@ impl Fabric {
             })?;
         }
         Ok(this)
+    }
+
+    /// Returns the network and its attached ports. Out of line, since registering takes much stack.
+    #[inline(never)]
+    fn finish(
+        mut builder: Builder,
+        attachments: &[Attachment],
+    ) -> Result<(Arc<Deferred<Network>>, KVVec<PortId>), Refusal> {
+        if !attachments.is_sorted_by(|first, second| first.node < second.node) {
+            return Err(EINVAL.into());
+        }
+        for attachment in attachments {
+            builder.attach(attachment.node).map_err(refusal)?;
+        }
+        let subnet = builder.finish().map_err(refusal)?;
+        let mut ports = KVVec::new();
+        for &Attachment { node, .. } in attachments {
+            for port in 1..=subnet.node(node).ok_or(EINVAL)?.ports {
+                ports.push(PortId { node, port }, GFP_KERNEL)?;
+            }
+        }
+        Ok((Network::new(subnet, ports.iter().copied())?, ports))
     }
 
     fn attach(

@@ -98,6 +98,7 @@ fn port(list: AttributeList<'_>) -> Result<PortId, Refusal> {
     })
 }
 
+#[inline(never)]
 fn set_link(fabric: &Fabric, request: AttributeList<'_>) -> Result<(), Refusal> {
     let port = port(request)?;
     let is_plugged = number::<u8>(request, uapi::RRDMA_FABRIC_ATTR_PLUGGED)? != 0;
@@ -107,6 +108,7 @@ fn set_link(fabric: &Fabric, request: AttributeList<'_>) -> Result<(), Refusal> 
     .map_err(|_| Refusal::new(EINVAL, fmt!("that port has no cable")))
 }
 
+#[inline(never)]
 fn set_counter(fabric: &Fabric, request: AttributeList<'_>) -> Result<(), Refusal> {
     let (port, name) = (
         port(request)?,

@@ -51,6 +51,41 @@ impl<L: LinkLayer> Qp<L> {
         init: QpInit<'_, Cq>,
         user: Option<&mut UserData<'_>>,
     ) -> Result<Self> {
+        let is_kernel = user.is_none();
+        let (state, capacity) = Self::make_queues(number, &init, user)?;
+        let overrides = init.kind.is_reliable().then(Overrides::default);
+        let key = key(init.port, number);
+        let xrcd = init.xrcd.map(|number| XrcDomain {
+            all: xrc_srqs.clone(),
+            number,
+        });
+        let task = Task::new(
+            port.clone(),
+            tasks.clone(),
+            number,
+            init,
+            (state, xrcd),
+            is_kernel,
+        )?;
+        let task = new_deferred!(task, Some(port.workers.threads.clone()));
+        let [class, _] = L::multicast_classes();
+        let attachments = Mutex::new(KVVec::new(), c"Qp::attachments", class);
+        Ok(Self {
+            attachments: KBox::pin_init(attachments, GFP_KERNEL_ACCOUNT)?,
+            groups: groups.clone(),
+            task: tasks.insert(key, task)?,
+            capacity,
+            overrides,
+        })
+    }
+
+    /// Out of line, so that its frame and that of the task's initialiser are not one.
+    #[inline(never)]
+    fn make_queues(
+        number: Qpn,
+        init: &QpInit<'_, Cq>,
+        user: Option<&mut UserData<'_>>,
+    ) -> Result<(KBox<State<L>>, QpCapacity)> {
         let wanted = init.capacity;
         let send_sges = wanted.send_sges.max(1);
         let is_datagram = matches!(init.kind, QpType::Ud | QpType::Gsi | QpType::Smi);
@@ -103,36 +138,8 @@ impl<L: LinkLayer> Qp<L> {
             send_sges,
             recv_sges: receive_sges,
         };
-        let state = State::new(
-            Transport::new(init.kind, number, sizes, is_kernel)?,
-            sends,
-            receives,
-        );
-
-        let overrides = init.kind.is_reliable().then(Overrides::default);
-        let key = key(init.port, number);
-        let xrcd = init.xrcd.map(|number| XrcDomain {
-            all: xrc_srqs.clone(),
-            number,
-        });
-        let task = Task::new(
-            port.clone(),
-            tasks.clone(),
-            number,
-            init,
-            (state, xrcd),
-            is_kernel,
-        )?;
-        let task = new_deferred!(task, Some(port.workers.threads.clone()));
-        let [class, _] = L::multicast_classes();
-        let attachments = Mutex::new(KVVec::new(), c"Qp::attachments", class);
-        Ok(Self {
-            attachments: KBox::pin_init(attachments, GFP_KERNEL_ACCOUNT)?,
-            groups: groups.clone(),
-            task: tasks.insert(key, task)?,
-            capacity,
-            overrides,
-        })
+        let transport = Transport::new(init.kind, number, sizes, is_kernel)?;
+        Ok((State::new(transport, sends, receives)?, capacity))
     }
 }
 

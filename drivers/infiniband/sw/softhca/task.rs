@@ -60,6 +60,7 @@ use kernel::{
 use posting::Posting;
 use rrdma_abstractions::{
     deferred::{now, Deferred, Wake, Work},
+    init::from_box,
     mm::{MemoryCgroup, Watch},
     new_deferred, new_spinlock_bh,
     sync::{SpinLockBh, SpinLockBhGuard, Table},
@@ -152,7 +153,7 @@ impl<L: LinkLayer> Task<L> {
         tasks: Arc<Tasks<L>>,
         number: Qpn,
         init: QpInit<'_, Cq>,
-        (mut state, xrcd): (State<L>, Option<XrcDomain>),
+        (mut state, xrcd): (KBox<State<L>>, Option<XrcDomain>),
         is_kernel: bool,
     ) -> Result<impl PinInit<Self, Error> + use<'_, L>> {
         let keys = Keys {
@@ -175,7 +176,7 @@ impl<L: LinkLayer> Task<L> {
         let receive_watch = watched.map(|queue| queue.slots.ring.watch(waker.clone()));
         let (pager, softirqs) = (Pager::new(waker.clone())?, port.workers.softirqs.clone());
         Ok(try_pin_init!(Self {
-            state <- new_spinlock_bh!(state),
+            state <- new_spinlock_bh!(from_box(state)),
             loopback <- LoopbackQueue::new(),
             softirq <- new_deferred!(Ok::<_, Error>(work()), Some(softirqs)),
             waker,

@@ -53,6 +53,7 @@ impl ChannelFile {
         self.with_table(handle, |table| Ok(table.get(handle)?.kind)) == Ok(QpType::Ud)
     }
 
+    #[inline(never)]
     pub(super) fn connect(&self, call: &Call) -> VerbResult {
         let request: uapi::rdma_ucm_connect =
             of_command(call.request_from(offset_of!(uapi::rdma_ucm_connect, ece)))?;
@@ -70,6 +71,7 @@ impl ChannelFile {
     }
 
     /// Without parameters, it is the active side's confirmation.
+    #[inline(never)]
     pub(super) fn accept(&self, call: &Call) -> VerbResult {
         let request: uapi::rdma_ucm_accept =
             of_command(call.request_from(offset_of!(uapi::rdma_ucm_accept, ece)))?;
@@ -84,6 +86,7 @@ impl ChannelFile {
         }
     }
 
+    #[inline(never)]
     pub(super) fn reject(&self, call: &Call) -> Result {
         let request: uapi::rdma_ucm_reject = call.request()?;
         let reason = match Reason(request.reason.into()) {

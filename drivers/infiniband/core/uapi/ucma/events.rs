@@ -74,6 +74,7 @@ fn response(
 }
 
 impl ChannelFile {
+    #[inline(never)]
     pub(super) fn get_event(&self, file: &File, call: &Call) -> Result {
         let request: uapi::rdma_ucm_get_event = call.request()?;
         let reply = call.reply_from(request.response, offset_of!(Response, reserved))?;

@@ -141,6 +141,7 @@ fn attributes(change: &QpChange) -> uapi::ib_uverbs_qp_attr {
 }
 
 impl ChannelFile {
+    #[inline(never)]
     pub(super) fn query_route(&self, call: &Call) -> Result {
         let request: uapi::rdma_ucm_query = call.request()?;
         let shortest = offset_of!(uapi::rdma_ucm_query_route_resp, ibdev_index);
@@ -148,6 +149,7 @@ impl ChannelFile {
         reply.send(&self.with_table(request.id, |table| table.get(request.id).map(route))?)
     }
 
+    #[inline(never)]
     pub(super) fn query(&self, call: &Call) -> Result {
         const PATH_FLAGS: u32 =
             uapi::IB_PATH_GMP | uapi::IB_PATH_PRIMARY | uapi::IB_PATH_BIDIRECTIONAL;
@@ -176,6 +178,7 @@ impl ChannelFile {
         }
     }
 
+    #[inline(never)]
     pub(super) fn query_qp_attributes(&self, call: &Call) -> Result {
         let request: uapi::rdma_ucm_init_qp_attr = call.request()?;
         let reply = call.reply(request.response)?;

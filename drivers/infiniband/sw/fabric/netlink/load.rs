@@ -24,6 +24,17 @@ const MAX_ATTACHED_PORTS: u8 = 8;
 
 pub(super) fn fabric(request: AttributeList<'_>) -> Result<Fabric, Refusal> {
     let (mut builder, mut attachments) = (Builder::new(), KVec::new());
+    read(request, &mut builder, &mut attachments)?;
+    Fabric::new(builder, attachments)
+}
+
+/// Out of line, so that its refusals take no stack while the devices are registered.
+#[inline(never)]
+fn read(
+    request: AttributeList<'_>,
+    builder: &mut Builder,
+    attachments: &mut KVec<Attachment>,
+) -> Result<(), Refusal> {
     request.each(uapi::RRDMA_FABRIC_ATTR_NODE, |list| {
         cond_resched();
         let planned = node(list)?;
@@ -47,8 +58,7 @@ pub(super) fn fabric(request: AttributeList<'_>) -> Result<Fabric, Refusal> {
     request.each(uapi::RRDMA_FABRIC_ATTR_CABLE, |list| {
         cond_resched();
         builder.add_cable(&cable(list)?).map_err(refusal)
-    })?;
-    Fabric::new(builder, attachments)
+    })
 }
 
 fn node(list: AttributeList<'_>) -> Result<Node<'_>, Refusal> {

@@ -62,8 +62,15 @@ pub(crate) struct State<L: LinkLayer> {
 impl<L: LinkLayer> Unpin for State<L> {}
 
 impl<L: LinkLayer> State<L> {
-    pub(crate) fn new(transport: Transport, sends: SendQueue, receives: Receives) -> Self {
-        Self {
+    /// Boxed, to keep it off the stack on its way into the task.
+    #[inline(never)]
+    pub(crate) fn new(
+        transport: Transport,
+        sends: SendQueue,
+        receives: Receives,
+    ) -> Result<KBox<Self>> {
+        let room = KBox::new_uninit(GFP_KERNEL_ACCOUNT)?;
+        Ok(room.write(Self {
             paging: Paging::new(matches!(transport, Transport::Rc(_))),
             transport,
             queues: WorkQueues {
@@ -82,7 +89,7 @@ impl<L: LinkLayer> State<L> {
             cork: Cork::default(),
             reassembly: None,
             misses_endpoint: false,
-        }
+        }))
     }
 
     /// Forgets the peer, and all posted work.

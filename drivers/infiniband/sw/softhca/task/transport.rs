@@ -51,10 +51,11 @@ macro_rules! each {
     };
 }
 
-/// Out of line, because its frame is some 3 KB. A new link makes its GSI QP with little stack left.
+/// Out of line, because the value passes through the stack.
 #[inline(never)]
 fn new_rc(kind: QpType, capacity: Capacity, is_kernel: bool) -> Result<KBox<Rc<Heap>>> {
-    let mut rc = Rc::new(capacity).ok_or(ENOMEM)?;
+    let room = KBox::new_uninit(GFP_KERNEL_ACCOUNT)?;
+    let mut rc = room.write(Rc::new(capacity).ok_or(ENOMEM)?);
     if kind.is_xrc() {
         rc.extended().ok_or(ENOMEM)?;
     }
@@ -62,7 +63,7 @@ fn new_rc(kind: QpType, capacity: Capacity, is_kernel: bool) -> Result<KBox<Rc<H
     if is_kernel {
         rc.reserve().ok_or(ENOMEM)?;
     }
-    Ok(KBox::new(rc, GFP_KERNEL_ACCOUNT)?)
+    Ok(rc)
 }
 
 impl Transport {
