@@ -149,6 +149,15 @@ pub fn request_module(alias: &CStr) {
     unsafe { sys::request_module(alias.as_char_ptr()) };
 }
 
+/// Whether the caller has `bytes` of its task's stack left. On an interrupt's stack it has.
+#[inline]
+pub fn has_stack(bytes: usize) -> bool {
+    let here = core::mem::MaybeUninit::<u8>::uninit();
+    // SAFETY: There is a current task in any context.
+    let end = unsafe { sys::current_stack() };
+    here.as_ptr().addr().wrapping_sub(end.addr()) >= bytes
+}
+
 /// Lets other tasks run in the middle of a long job.
 pub fn cond_resched() {
     // SAFETY: No requirements beyond those of any function that may sleep.

@@ -10,6 +10,7 @@
 #include <linux/random.h>
 #include <linux/rhashtable.h>
 #include <linux/sched/signal.h>
+#include <linux/sched/task_stack.h>
 #include <linux/siphash.h>
 #include <linux/spinlock.h>
 #include <linux/wait_bit.h>
@@ -50,6 +51,7 @@ bool rrdma_helper_cpu_possible(unsigned int cpu) { return cpu_possible(cpu); }
 
 bool rrdma_helper_capable(int cap) { return capable(cap); }
 const struct cred *rrdma_helper_current_cred(void) { return current_cred(); }
+void *rrdma_helper_current_stack(void) { return task_stack_page(current); }
 struct pid *rrdma_helper_get_current_tgid(void) { return get_pid(task_tgid(current)); }
 struct pid *rrdma_helper_get_pid(struct pid *pid) { return get_pid(pid); }
 struct pid *rrdma_helper_find_get_pid(int number) { return find_get_pid(number); }

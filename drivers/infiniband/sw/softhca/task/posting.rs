@@ -11,8 +11,12 @@ use crate::{
     work_queues::{RecvProducer, SendProducer},
 };
 use kernel::{prelude::*, static_lock_class, sync::SpinLockIrq};
-use rrdma_abstractions::{deferred::Deferred, lock_name, sync::can_lock_bh};
+use rrdma_abstractions::{deferred::Deferred, lock_name, process::has_stack, sync::can_lock_bh};
 use rrdma_core::verbs::{QpState, SendWork, Sge};
+
+/// A run takes 3 KiB, and the network stack more for each tunnel or bond on the way. A caller may be
+/// deep in a file system or the CM, and then a softirq sends for it.
+const STACK_TO_SEND: usize = 9 << 10;
 
 pub(super) struct Posting {
     sends: SendProducer,
@@ -44,7 +48,7 @@ impl<L: LinkLayer> Task<L> {
         }
         let posted = chain.try_for_each(|work| posting.sends.post(&work?));
         drop(posting);
-        match can_lock_bh() {
+        match can_lock_bh() && has_stack(STACK_TO_SEND) {
             // It fails only if the QP has been reset meanwhile, which has discarded the work.
             true => _ = Self::on_doorbell(this),
             false => this.softirq.schedule(),
