@@ -131,6 +131,7 @@ static void stopped_queue(void)
 
 static void rc_gives_up(void)
 {
+	reset_qdisc();
 	settings.timeout = 12;
 	start(IBV_QPT_RC, 4 * MiB);
 	shape("80bit", "pfifo limit 1000");
