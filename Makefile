@@ -5,7 +5,8 @@
 
 define help
 make demo               build, boot a guest, move traffic and show what happened
-make test               lint, host tests, and the selftests on the stock kernel
+make test               lint, host tests, and the short selftests on the stock kernel
+make test-long          the other selftests: networks, fast paths, IPoIB, perftest and the doctor
 make check              only lint and host tests, with no guest
 make test-compile-fail  only check that misuses of the safe kernel API do not compile
 make test-debug         the selftests on a kernel with KASAN, lockdep and kmemleak
@@ -78,8 +79,11 @@ check:
 
 test: check
 	@$(if $(TESTS),,$(selftests)/run interop)
-	@$(selftests)/run --guests 2 $(TESTS)
+	@$(selftests)/run --guests 2 --only short $(TESTS)
 	@$(if $(TESTS),,RRDMA_APPEND=ipv6.disable=1 $(selftests)/run slow_no_ipv6)
+
+test-long:
+	@$(selftests)/run --guests 2 --only long
 
 test-debug:
 	@$(if $(TESTS),,$(selftests)/run --kernel debug interop)
@@ -238,6 +242,6 @@ root-host-tests: root-rdma-core
 .PHONY: help modules install uninstall demo fuzz bench deb doc lint format clean
 .PHONY: test-networks test-fabric test-storage test-blktests kselftest test-vng root-kselftest root-vng
 .PHONY: check test test-compile-fail test-debug test-perftest test-pyverbs test-applications test-packages
-.PHONY: test-dkms test-rdma-core test-clone root-newest-provider
+.PHONY: test-long test-dkms test-rdma-core test-clone root-newest-provider
 .PHONY: root-guest root-format root-lint root-lint-scripts root-lint-host root-lint-kernel
 .PHONY: root-host-tests root-rdma-core root-deb root-doc root-test-compile-fail
