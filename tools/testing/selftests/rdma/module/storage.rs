@@ -56,7 +56,7 @@ struct End {
 }
 
 impl End {
-    fn new(context: PollContext, pause_ms: i64, shares: bool) -> Result<Self> {
+    fn new(context: PollContext, pause_ms: i64, shares: bool) -> Result<KBox<Self>> {
         let consumer = Consumer::new(device(c"rb")?, c"rrdma_selftest");
         let (pd, ignore) = (consumer.create_pd()?, Arc::new(Ignore, GFP_KERNEL)?);
         let [count, status, invalidated] = [0; 3].map(Atomic::new);
@@ -89,14 +89,15 @@ impl End {
             srq: shares.then_some(&srq),
             signal_all: false,
         };
-        Ok(Self {
+        let end = Self {
             qp: consumer.create_qp_with(spec, options, ignore)?,
             region: consumer.create_fast_mr(&pd, 3)?,
             memory: consumer.create_mr(&pd, SIZE, AccessFlag::LocalWrite.into())?,
             cq,
             tally,
             srq,
-        })
+        };
+        Ok(KBox::new(end, GFP_KERNEL)?)
     }
 
     fn connect(&self, peer: Qpn) -> Result {
@@ -209,7 +210,7 @@ impl End {
 }
 
 /// The owner of a fast region, which has an SRQ, and its peer, whose memory has a pattern.
-fn pair() -> Result<(End, End)> {
+fn pair() -> Result<(KBox<End>, KBox<End>)> {
     let (owner, peer) = (
         End::new(PollContext::Softirq, 0, true)?,
         End::new(PollContext::Thread, 0, false)?,
