@@ -15,8 +15,8 @@ join_pair() {
 }
 
 # Runs what remote-shell sends over the cable, which is all the network that a guest has.
-# nc ignores SIGCHLD, and with that mount could not wait for its helper.
-serve_shell() { exec timeout 7200 busybox nc -ll -p "$shell_port" -e env --default-signal=CHLD bash; }
+# nc ignores SIGCHLD, and with that mount could not wait for its helper. It would prefer its own env.
+serve_shell() { exec timeout 7200 busybox nc -ll -p "$shell_port" -e /usr/bin/env --default-signal=CHLD bash; }
 
 far_disk() { "$here/remote-shell" "$target" dd if="$1" bs=1M count="$2" iflag=direct,count_bytes status=none; }
 far_file() { "$here/remote-shell" "$target" head -c "$2" "$1"; }
