@@ -265,7 +265,9 @@ static void netdev_deleted(void)
 {
 	connect_pair();
 	spring(fuse_trap());
-	sh("ip -n b link delete vb && test ! -e /sys/class/infiniband/rb");
+	sh("ip -n b link delete vb");
+	/* A work item deletes the link, outside the RTNL. */
+	WAIT_FOR(access("/sys/class/infiniband/rb", F_OK));
 }
 
 int main(int argc, char **argv)
