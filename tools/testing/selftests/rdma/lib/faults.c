@@ -1,7 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <fcntl.h>
+#include <sys/param.h>
 
 #include "faults.h"
+
+/*
+ * A device's sysfs files take thousands of allocations, in loops, and failing each would take hours.
+ * So between the first HEAD places and the last TAIL, one in STRIDE fails. That is a prime, so that
+ * each place in a loop gets its turn.
+ */
+#define HEAD 600
+#define TAIL 100
+#define STRIDE 31
 
 static int fail_nth = -1;
 
@@ -30,19 +40,27 @@ void starve(bool (*make)(void), void (*undo)(void))
 {
 	int faults = 0, failures = 0;
 
-	for (;; faults++) {
+	for (int nth = 1, stride = 1;; nth += stride) {
 		bool made, injected;
 
-		inject_fault(faults + 1);
+		inject_fault(nth);
 		made = make();
 		injected = fault_happened();
 		CHECK(made || injected);
+		faults += injected;
 		failures += !made;
 		if (made && undo)
 			undo();
+		if (injected) {
+			if (nth == HEAD)
+				stride = STRIDE;
+			continue;
+		}
 		/* There were fewer places than that. */
-		if (!injected)
+		if (stride == 1)
 			break;
+		nth = MAX(nth - STRIDE - TAIL, HEAD);
+		stride = 1;
 	}
 	note("%d faults, %d failures", faults, failures);
 	CHECK(failures > 0);

@@ -11,7 +11,7 @@ void inject_fault(int nth);
 bool fault_happened(void);
 /*
  * Calls @make with a fault in each place in turn, and then with none, which must succeed. After
- * each success, @undo runs without faults, unless it is NULL.
+ * each success, @undo runs without faults, unless it is NULL. Of very many places, some are skipped.
  */
 void starve(bool (*make)(void), void (*undo)(void));
 
