@@ -58,7 +58,7 @@ own_address() {
 	rping_from b 203.0.113.1
 	wait_until has_balance
 	ip -n b link delete tun
-	[[ ! -e /sys/class/infiniband/own ]]
+	wait_until test ! -e /sys/class/infiniband/own
 }
 
 has_balance() { (($(words xmit) > 0 && $(words xmit) == $(words rcv))); }
