@@ -187,6 +187,22 @@ fn malformed_mads_say_why() {
 }
 
 #[test]
+fn a_request_in_the_ib_port_space_may_have_an_ip_header() {
+    let native = || Record::new(7, 3, 0x10).hex(32, "00000000013f1c06");
+    let by_ip = native()
+        .hex(164, "0040 c350")
+        .hex(180, "c0000201")
+        .hex(196, "c0000202");
+    let text = dump("", &[by_ip]).text().to_owned();
+    let addresses = "port_space ib source 192.0.2.1:50000 destination 192.0.2.2:7174";
+    assert!(text.contains(addresses), "{text}");
+
+    let text = dump("", &[native()]).text().to_owned();
+    assert!(!text.contains("port_space"), "{text}");
+    assert!(dump("-j", &[native()]).json_lines()[0]["malformed"].is_null());
+}
+
+#[test]
 fn hostile_text_stays_text() {
     let text = "\"},\\\n\x1b[2J\u{9b}\u{202e}é🦀";
     let bytes = [text.as_bytes(), b"\xff"].concat();

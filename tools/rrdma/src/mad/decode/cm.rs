@@ -119,15 +119,14 @@ fn request_private(service: ServiceId, field: &[u8], out: &mut Decoded) {
 
 /// Reads the addresses that the RDMA CM puts first in the private data, if the service is its own.
 fn ip_header(service: ServiceId, private: &[u8], out: &mut Decoded) -> Option<()> {
-    // With native InfiniBand addresses, which only that port space has, there is no IP header.
-    let (space, port) = service
-        .port()
-        .filter(|&(space, _)| space != PortSpace::IB)?;
+    let (space, port) = service.port()?;
     let [1, protocol] = space.0.to_be_bytes() else {
         return None;
     };
     let header = IpHeader::parse(private);
-    out.check(header.is_some(), "bad IP CM header");
+    // With native InfiniBand addresses, which only that port space has, there is no IP header.
+    let is_optional = space == PortSpace::IB;
+    out.check(header.is_some() || is_optional, "bad IP CM header");
     let (header, _) = header?;
     let destination = SocketAddr::new(header.destination, port);
     out.push("port_space", Value::code(protocol, 8, PORT_SPACES));
@@ -155,7 +154,7 @@ const REJ_SUBJECTS: Names = &[(0, "REQ"), (1, "REP"), (2, "other")];
 
 const TRANSPORTS: Names = &[(0, "RC"), (1, "UC"), (2, "RD"), (3, "extended")];
 
-const PORT_SPACES: Names = &[(0x06, "tcp"), (0x11, "udp")];
+const PORT_SPACES: Names = &[(0x06, "tcp"), (0x11, "udp"), (0x3f, "ib")];
 
 const SIDR_RESULTS: Names = &[
     (0, "ok"),
