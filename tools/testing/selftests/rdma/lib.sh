@@ -166,7 +166,8 @@ remove_network() {
 	[[ ! -d /sys/module/rrdma_ibloop ]] || rmmod rrdma_ibloop
 	[[ ! -d /sys/module/rrdma_fabric ]] || rmmod rrdma_fabric
 	for path in /sys/class/infiniband/*; do
-		[[ ! -e $path ]] || rdma link delete "${path##*/}"
+		# One whose netdev has just gone may be deleted meanwhile.
+		[[ ! -e $path ]] || rdma link delete "${path##*/}" || wait_until test ! -e "$path"
 	done
 	for path in /run/netns/*; do
 		[[ ! -e $path ]] || echo "netns delete ${path##*/}"
