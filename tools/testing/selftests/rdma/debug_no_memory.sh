@@ -19,9 +19,10 @@ set_up() {
 		echo 0 >"$knobs/verbose"
 		[[ ! -e $knobs/ignore-gfp-wait ]] || echo N >"$knobs/ignore-gfp-wait"
 	done
-	# kmemleak makes an allocation for each of ours, and gets over a fault by itself. Spare those.
+	# kmemleak makes an allocation for each of ours, and gets over a fault by itself. Spare those,
+	# and the fields of trace events, for lack of which the kernel warns when any module loads.
 	for cache in /sys/kernel/slab/*; do
-		[[ $cache == */kmemleak_* ]] || echo 1 >"$cache/failslab"
+		[[ $cache == */kmemleak_* || $cache == */ftrace_event_field ]] || echo 1 >"$cache/failslab"
 	done
 	echo Y >/sys/kernel/debug/failslab/cache-filter
 }
