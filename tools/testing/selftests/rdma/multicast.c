@@ -192,7 +192,8 @@ static void removal(void)
 	WAIT_FOR(!is_joined());
 	sh("ip -n a link delete va");
 	expect_event(&b, IBV_EVENT_DEVICE_FATAL);
-	CHECK_EQ(ibv_attach_mcast(a.qp, &group, 0), EIO);
+	/* That link goes shortly after its netdev. */
+	WAIT_FOR(ibv_attach_mcast(a.qp, &group, 0) == EIO);
 }
 
 int main(int argc, char **argv)
