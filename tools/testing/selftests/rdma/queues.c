@@ -19,14 +19,26 @@ static const struct queue {
 	{ "a queue of three packets", "pfifo limit 3", 64 * KiB, true },
 };
 
+/*
+ * veth receives on the CPU that sends, and a shaper sends from any, so together they can reorder
+ * packets of any protocol. Receive packet steering to one CPU prevents that.
+ */
+static void steer(int cpu_mask)
+{
+	sh("ip netns exec b sh -c 'echo %x | tee /sys/class/net/vb/queues/rx-*/rps_cpus >/dev/null'",
+	   cpu_mask);
+}
+
 static void reset_qdisc(void)
 {
+	steer(0);
 	sh("tc -n a qdisc delete dev va root 2>/dev/null; true");
 }
 
 static void shape(const char *rate, const char *qdisc)
 {
 	reset_qdisc();
+	steer(1);
 	sh("tc -n a qdisc add dev va root handle 1: tbf rate %s burst 4k limit 1m && "
 	   "tc -n a qdisc add dev va parent 1:1 %s", rate, qdisc);
 }
@@ -186,6 +198,7 @@ static void one_transmit_queue(void)
 
 	start(IBV_QPT_RC, 64 * KiB);
 	reset_qdisc();
+	steer(1);
 	sh("tc -n a qdisc add dev va root handle 1: mq && for n in 1 2; do "
 	   "tc -n a qdisc add dev va parent 1:$n tbf rate 8mbit burst 4k limit 1m && "
 	   "ip netns exec a sh -c \"echo $n >/sys/class/net/va/queues/tx-$((n - 1))/xps_cpus\"; done");
