@@ -111,7 +111,7 @@ test-fabric:
 	@$(selftests)/run slow_fabric
 
 test-blktests:
-	@tools/blktests/run $(TESTS)
+	@tools/blktests/run --kernel $(KERNEL) $(TESTS)
 
 test-applications:
 	@tools/vm exec tools/vm.d/install-more applications
