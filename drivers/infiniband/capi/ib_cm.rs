@@ -176,7 +176,10 @@ impl Handler for Id {
         let Ok(core) = request.into_id(new.clone()) else {
             return;
         };
-        let known = core.path().and_then(|path| Ok((path, core.port()?)));
+        // A user may move its QP to RTR before `ib_send_cm_rep` names the PSN. It counts on 0 there.
+        let known = core
+            .set_receive_psn(Psn::default())
+            .and_then(|()| Ok((core.path()?, core.port()?)));
         new.open(core);
         let Ok((path, port)) = known else {
             return new.close(is_live);
