@@ -101,6 +101,8 @@ impl Link {
     /// Lets go of its network device, and has the driver do so. Whoever deletes that waits for this.
     pub(super) fn orphan(&mut self, rtnl: &Rtnl) {
         self.netdev = None;
+        // The link can stay for as long as a user takes to leave. Nobody may bind to it meanwhile.
+        self.port.set_addresses(&[], false);
         // A provider that has gone has let go already, and an empty list needs no memory.
         if let Ok(provider) = self.device.provider() {
             let _ = provider.set_interfaces(rtnl, &[]);
