@@ -14,7 +14,7 @@ make test-vng           the selftests under kselftest's own runner, in plain vir
 make test-networks      traffic over macvlans, a bond and a tunnel
 make test-pyverbs       rdma-core's own test suite
 make test-perftest      perftest with its defaults, against C rxe in a second guest
-make test-storage       NVMe-oF under faults, and NVMe-oF and NFS against C rxe in a second guest
+make test-storage       NVMe-oF, NFS, iSER and SRP under faults; NVMe-oF and NFS against C rxe
 make test-blktests      blktests' nvme group over RDMA, on C rxe and on rrdma
 make test-fabric        the simulated subnet under three routing engines, osmtest and perftest
 make test-applications  UCX, Open MPI, libfabric, QEMU, tgt, iperf3, perftest and others
@@ -105,6 +105,7 @@ test-perftest:
 
 test-storage:
 	@RRDMA_MEMORY=1G $(selftests)/run slow_storage
+	@$(selftests)/run slow_storage_others
 	@RRDMA_MEMORY=512M $(selftests)/run slow_storage_interop
 
 test-fabric:

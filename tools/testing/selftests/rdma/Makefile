@@ -21,7 +21,7 @@ products := $(if $(MODULES),$(wildcard $(MODULES)/*.ko $(top)/build/provider/*.s
 # Those named slow_* need more than a guest, and have targets of their own at the top.
 TEST_PROGS := $(filter-out lib.sh slow_%,$(wildcard *.sh))
 TEST_GEN_FILES := $(programs) $(sample_programs) mutate.so $(notdir $(products))
-TEST_FILES := lib.sh storage.bash fabric.bash fat-tree check_icrc.py pyverbs slow_pyverbs.sh set-up-guest \
+TEST_FILES := lib.sh storage.bash scsi.bash fabric.bash fat-tree check_icrc.py pyverbs slow_pyverbs.sh set-up-guest \
 	$(addprefix $(top)/tools/,stack vm.d/prepare vm.d/link-modules)
 EXTRA_CLEAN := $(OUTPUT)/lib $(OUTPUT)/mpi
 OVERRIDE_TARGETS := 1

@@ -60,7 +60,7 @@ nfs_writeback() {
 	for ((megabytes = $(more_than_memory); megabytes > 0; megabytes -= 4)); do
 		copies+=("$scratch/random")
 	done
-	mount_nfs
+	mount_nfs hard
 	crosses tx $((${#copies[@]} << 22)) \
 		dd if=<(cat "${copies[@]}") of="$scratch/mount/large" bs=1M conv=fsync status=none
 	sum=$(cat "${copies[@]}" | cksum)

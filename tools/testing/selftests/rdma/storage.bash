@@ -180,11 +180,11 @@ start_nfs_server() {
 	rpc.nfsd --no-nfs-version 3 --no-udp --rdma=20049 --grace-time 10 --lease-time 10 2
 }
 
-# Mounts that at $scratch/mount.
+# mount_nfs OPTIONS: mounts that at $scratch/mount.
 mount_nfs() {
 	modprobe -a nfsv4 rpcrdma
 	mkdir -p "$scratch/mount"
-	mount -t nfs4 -o vers=4.2,proto=rdma,port=20049 "$target:/" "$scratch/mount"
+	mount -t nfs4 -o "vers=4.2,proto=rdma,port=20049,$1" "$target:/" "$scratch/mount"
 }
 
 stop_nfs_server() {
@@ -199,22 +199,10 @@ stop_nfs_server() {
 # One guest as both ends.
 nfs_moves_data() {
 	start_nfs_server
-	mount_nfs
+	mount_nfs hard
 	moves_data "$scratch/mount/file" "$exported/file" first_bytes
 	matches "$(rdma resource show qp)" '\[rpcrdma\]'
 	umount "$scratch/mount"
 	stop_nfs_server
 	wait_until only_the_stack_has_objects
 }
-
-# The SCSI target, for iSER and SRP
-
-scsi_disk=$config/target/core/iblock_0/disk
-
-start_scsi_target() {
-	modprobe -a target_core_iblock sd_mod
-	put "$scsi_disk" control=udev_path=/dev/nullb0 enable=1
-}
-
-stop_scsi_target() { rmdir "$scsi_disk" "${scsi_disk%/*}"; }
-has_scsi_disk() { disk=$(compgen -G '/dev/sd?') && [[ -b $disk ]]; }

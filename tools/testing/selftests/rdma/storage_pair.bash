@@ -29,7 +29,7 @@ use_nvme() {
 }
 
 use_nfs() {
-	mount_nfs
+	mount_nfs hard
 	moves_data "$scratch/mount/file" "$exported/file" far_file
 	rm "$scratch/mount/file"
 	umount "$scratch/mount"
