@@ -29,7 +29,7 @@ start_iser_target() {
 	put "$iser_group/lun/lun_0"
 	ln -s "$scsi_disk" "$iser_group/lun/lun_0/disk"
 	put "$iser_group/attrib" authentication=0 generate_node_acls=1 demo_mode_write_protect=0
-	put "$iser_group/np/$target:3260" iser=1
+	put "$iser_group/np/$target_host:3260" iser=1
 	put "$iser_group" enable=1
 }
 
@@ -40,7 +40,7 @@ stop_iser_target() {
 	modprobe -r ib_isert
 }
 
-iser_node() { iscsiadm -m node -T "$iqn" -p "$target:3260" -I iser "$@"; }
+iser_node() { iscsiadm -m node -T "$iqn" -p "$target_host:3260" -I iser "$@"; }
 
 # iser_login [SECONDS]: how long I/O is to wait for a lost session.
 iser_login() {

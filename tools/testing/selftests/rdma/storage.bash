@@ -13,8 +13,10 @@ nqn=nqn.2026-01.org.example:rrdma
 nvme_transport=${RRDMA_NVME_TRANSPORT:-rdma}
 
 # choose_ends HOST TARGET INTERFACE: their addresses, and the interface that the host sends by.
+# target_host is the target's address as it stands before a colon.
 choose_ends() {
-	host=$1 target=$2 host_interface=$3
+	host=$1 target=$2 host_interface=$3 target_host=$2 family=ipv4 nfs_protocol=rdma
+	[[ $2 != *:* ]] || target_host=[$2] family=ipv6 nfs_protocol=rdma6
 	nvme_options=(--transport "$nvme_transport" --traddr "$target" --hostnqn "$nqn-host"
 		--hostid 00000000-0000-4000-8000-000000000001)
 }
@@ -34,6 +36,22 @@ put() {
 
 # Most of these users work only in the first namespace, so both ends of the cable are there. Rules
 # ahead of the local table make their traffic cross it.
+add_rules() {
+	ip "$1" -batch - <<-EOT
+		rule add pref 100 lookup local
+		rule add pref 10 iif lo lookup 100
+		rule delete pref 0
+	EOT
+}
+
+delete_rules() {
+	ip "$1" -force -batch - <<-EOT
+		rule add pref 0 lookup local
+		rule delete pref 10
+		rule delete pref 100
+	EOT
+}
+
 lay_cable() {
 	ip -batch - <<-EOT
 		link add va type veth peer vb
@@ -69,21 +87,13 @@ unload_storage() { modprobe -r nvme-rdma nvmet-rdma null_blk brd; }
 set_up_storage() {
 	remove_network
 	load_storage
-	ip -batch - <<-EOT
-		rule add pref 100 lookup local
-		rule add pref 10 iif lo lookup 100
-		rule delete pref 0
-	EOT
+	add_rules -4
 	lay_cable
 }
 
 tear_down_storage() {
-	ip -force -batch - <<-EOT
-		rule add pref 0 lookup local
-		rule delete pref 10
-		rule delete pref 100
-		link delete va
-	EOT
+	delete_rules -4
+	ip link delete va
 	unload_storage
 }
 
@@ -135,7 +145,7 @@ nvme_port=$config/nvmet/ports/1 nvme_subsystem=$config/nvmet/subsystems/$nqn
 start_nvme_target() {
 	put "$nvme_subsystem" attr_allow_any_host=1
 	put "$nvme_subsystem/namespaces/1" device_path="${1:-/dev/nullb0}" enable=1
-	put "$nvme_port" addr_trtype="$nvme_transport" addr_adrfam=ipv4 addr_traddr="$target" addr_trsvcid=4420
+	put "$nvme_port" addr_trtype="$nvme_transport" addr_adrfam="$family" addr_traddr="$target" addr_trsvcid=4420
 	open_nvme_port
 }
 
@@ -174,7 +184,7 @@ start_nfs_server() {
 	mount -t tmpfs state /var/lib/nfs
 	mount -t nfsd nfsd /proc/fs/nfsd
 	: >/var/lib/nfs/etab
-	exportfs -i -o rw,fsid=0,insecure,no_root_squash,no_subtree_check,async "$host:$exported"
+	exportfs -i -o rw,fsid=0,insecure,no_root_squash,no_subtree_check,async "*:$exported"
 	rpc.mountd --foreground --no-nfs-version 3 &
 	mountd=$!
 	rpc.nfsd --no-nfs-version 3 --no-udp --rdma=20049 --grace-time 10 --lease-time 10 2
@@ -184,7 +194,7 @@ start_nfs_server() {
 mount_nfs() {
 	modprobe -a nfsv4 rpcrdma
 	mkdir -p "$scratch/mount"
-	mount -t nfs4 -o "vers=4.2,proto=rdma,port=20049,$1" "$target:/" "$scratch/mount"
+	mount -t nfs4 -o "vers=4.2,proto=$nfs_protocol,port=20049,$1" "$target_host:/" "$scratch/mount"
 }
 
 stop_nfs_server() {

@@ -10,7 +10,7 @@ nvme_data() {
 	matches "$(nvme discover "${nvme_options[@]}" --trsvcid 4420)" "subnqn: +$nqn"
 	refused 'could not add' timeout 10 nvme connect "${nvme_options[@]}" --trsvcid 4421 --nqn "$nqn"
 	matches "$(dmesg | tail -n 3)" 'nothing listens on that port'
-	cm_dma_key
+	[[ $family == ipv6 ]] || cm_dma_key
 	connect_nvme
 	moves_data "$disk" /dev/nullb0
 	matches "$(rdma resource show qp link ra)" 'type RC state RTS .*\[nvme_rdma\]'
@@ -31,11 +31,30 @@ iser_data() {
 srp_data() {
 	# The target names an initiator by the address that it has connected to.
 	start_srp_target rb "$target"
-	srp_login ra "dest=$target:5555"
+	srp_login ra "dest=$target_host:5555"
 	moves_data "$disk" /dev/nullb0
 	srp_logout
 	stop_srp_target
 	wait_until only_the_stack_has_objects
+}
+
+# The addresses are written in full, as sysfs and the SRP target write them.
+over_ipv6() {
+	choose_ends 2001:0db8:0000:0000:0000:0000:0000:000{1,2} va
+	add_rules -6
+	ip -6 -batch - <<-EOT
+		address add $host/64 dev va nodad
+		address add $target/64 dev vb nodad
+		route add $target dev va src $host table 100
+		route add $host dev vb src $target table 100
+	EOT
+	wait_until has_gid ra "$host"
+	wait_until has_gid rb "$target"
+	nvme_data
+	nfs_moves_data
+	iser_data
+	srp_data
+	delete_rules -6
 }
 
 rds_data() {
@@ -57,6 +76,7 @@ add_case "NVMe-oF: discovery, a closed port, and data" nvme_data
 add_case "NFS 4.2" nfs_moves_data
 add_case "iSER" iser_data
 add_case "SRP" srp_data
+add_case "NVMe-oF, NFS, iSER and SRP over IPv6" over_ipv6
 add_case "RDS" rds_data
 add_case "9pnet_rdma loads" plan9
 run_cases set_up_storage
