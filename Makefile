@@ -103,10 +103,14 @@ test-pyverbs:
 test-perftest:
 	@$(selftests)/run slow_perftest
 
+# Of 512 MiB, the debug kernel leaves too little for the test's own programs.
+interop_memory_stock := 512M
+interop_memory_debug := 1G
+
 test-storage:
-	@RRDMA_MEMORY=1G $(selftests)/run slow_storage
-	@$(selftests)/run slow_storage_others
-	@RRDMA_MEMORY=512M $(selftests)/run slow_storage_interop
+	@RRDMA_MEMORY=1G $(selftests)/run --kernel $(KERNEL) slow_storage
+	@$(selftests)/run --kernel $(KERNEL) slow_storage_others
+	@RRDMA_MEMORY=$(interop_memory_$(KERNEL)) $(selftests)/run --kernel $(KERNEL) slow_storage_interop
 
 test-fabric:
 	@$(selftests)/run slow_fabric
