@@ -7,27 +7,42 @@ use kernel::page::PAGE_SIZE;
 use rrdma_sys as sys;
 
 const CHUNK_SIZE: usize = 32 * 1024;
-const CHUNK_ORDER: u32 = CHUNK_SIZE.div_ceil(PAGE_SIZE).ilog2();
 /// Enough for a burst to be built while the one before is on its way.
 const CHUNKS: usize = 8;
 
 /// # Invariants
 ///
-/// Owns a reference to a compound page of at least `CHUNK_SIZE` initialised bytes at `base`.
-pub(super) struct Chunk {
+/// Owns a reference to a page, compound if need be, of at least `SIZE` initialised bytes at `base`.
+pub(super) struct Chunk<const SIZE: usize = CHUNK_SIZE> {
     pub(super) page: NonNull<sys::page>,
     base: *mut u8,
 }
 
-impl Chunk {
+impl<const SIZE: usize> Chunk<SIZE> {
+    const ORDER: u32 = SIZE.div_ceil(PAGE_SIZE).next_power_of_two().ilog2();
+
     fn new() -> Option<Self> {
         let gfp = sys::GFP_ATOMIC | sys::__GFP_COMP | sys::__GFP_ZERO;
         let gfp = gfp | sys::__GFP_NOWARN | sys::__GFP_NOMEMALLOC;
         // SAFETY: Only allocates.
-        let page = NonNull::new(unsafe { sys::alloc_pages(gfp, CHUNK_ORDER) })?;
+        let page = NonNull::new(unsafe { sys::alloc_pages(gfp, Self::ORDER) })?;
         // SAFETY: The page is ours, and not in highmem.
         let base = unsafe { sys::page_address(page.as_ptr()) }.cast();
         Some(Self { page, base })
+    }
+
+    /// Makes one outside any pool, whose first `len` bytes `fill` writes. `None` if there is no
+    /// memory, or it cannot have so many.
+    pub(super) fn filled<E>(
+        len: usize,
+        fill: impl FnOnce(&mut [u8]) -> Result<(), E>,
+    ) -> Result<Option<Self>, E> {
+        let Some(this) = (len <= SIZE).then(Self::new).flatten() else {
+            return Ok(None);
+        };
+        // SAFETY: The bytes are initialised and within the chunk, and nothing else refers to them.
+        fill(unsafe { slice::from_raw_parts_mut(this.base, len) })?;
+        Ok(Some(this))
     }
 
     fn is_idle(&self) -> bool {
@@ -36,7 +51,7 @@ impl Chunk {
     }
 }
 
-impl Drop for Chunk {
+impl<const SIZE: usize> Drop for Chunk<SIZE> {
     fn drop(&mut self) {
         // SAFETY: The reference is ours.
         unsafe { sys::put_page(self.page.as_ptr()) }

@@ -7,7 +7,7 @@
 //! on the way may cut it up. No piece then has a length that is a multiple of four, which every
 //! RoCE packet has. So a piece is never taken for one, although its bytes are the sender's choice.
 
-use super::{batch::HEADROOM, skb::SkBuff, Batch, PagePool};
+use super::{batch::HEADROOM, pool::Chunk, skb::SkBuff, Batch, PagePool};
 use crate::mm::Pages;
 use core::{marker::PhantomData, ops::Range, ptr};
 use kernel::{page::PAGE_SIZE, prelude::*};
@@ -118,16 +118,36 @@ impl SegmentBuilder {
         pool: &mut PagePool,
         mut fill: impl FnMut(usize, &mut [u8]) -> Result<(), E>,
     ) -> Result<Option<Batch>, E> {
+        // Each fragment but the last has a whole step or a whole page.
         kernel::static_assert!(MAX_BYTES.div_ceil(COPY_STEP) <= sys::CONFIG_MAX_SKB_FRAGS as usize);
+        kernel::static_assert!(MAX_BYTES.div_ceil(PAGE_SIZE) <= sys::CONFIG_MAX_SKB_FRAGS as usize);
         for done in (0..self.len).step_by(COPY_STEP) {
             let len = self.len.wrapping_sub(done).min(COPY_STEP);
             let Some((chunk, offset, bytes)) = pool.take(len) else {
-                return Ok(None);
+                return self.copy_into_pages(done, fill);
             };
             fill(done, bytes)?;
             // SAFETY: A fragment is free, and the pool leaves the bytes alone while the skb has
             // its page.
             unsafe { self.skb.attach(chunk.page.as_ptr(), offset, len) };
+        }
+        Ok(Some(self.finish()))
+    }
+
+    /// Copies the payload from `start` on into single pages. Writeback must not wait for a large one.
+    #[cold]
+    fn copy_into_pages<E>(
+        mut self,
+        start: usize,
+        mut fill: impl FnMut(usize, &mut [u8]) -> Result<(), E>,
+    ) -> Result<Option<Batch>, E> {
+        for done in (start..self.len).step_by(PAGE_SIZE) {
+            let len = self.len.wrapping_sub(done).min(PAGE_SIZE);
+            let Some(chunk) = Chunk::<PAGE_SIZE>::filled(len, |bytes| fill(done, bytes))? else {
+                return Ok(None);
+            };
+            // SAFETY: A fragment is free, and only the skb keeps the page.
+            unsafe { self.skb.attach(chunk.page.as_ptr(), 0, len) };
         }
         Ok(Some(self.finish()))
     }
