@@ -80,10 +80,13 @@ target_restart() {
 has_read() { (($(awk '{ print $3 }' "/sys/block/${disk##*/}/stat") > 8192)); }
 
 unloaded_under_io() {
-	local reader
+	local reader round
 	start_target
 	log_in ra
-	dd if="$disk" of=/dev/null bs=64k iflag=direct status=none 2>"$scratch/reader" &
+	# One pass over the disk can end before the subnet has gone.
+	for ((round = 0; round < 200; round++)); do
+		dd if="$disk" of=/dev/null bs=64k iflag=direct status=none || exit
+	done 2>"$scratch/reader" &
 	reader=$!
 	wait_until has_read
 	rrdma fabric unload
