@@ -103,7 +103,7 @@ test-pyverbs:
 test-perftest:
 	@$(selftests)/run slow_perftest
 
-# Of 512 MiB, the debug kernel leaves too little for the test's own programs.
+# Of 512 MiB the debug kernel leaves about 20 MB, and NFS writeback then stalls. See storage.md.
 interop_memory_stock := 512M
 interop_memory_debug := 1G
 
