@@ -93,12 +93,16 @@ impl PagePool {
 
     fn advance(&mut self) {
         self.current = self.current.wrapping_add(1) % CHUNKS;
-        // INVARIANT: The chunk is idle or new.
-        self.used = 0;
-        if let Some(chunk) = self.chunks.get_mut(self.current) {
-            if !chunk.as_ref().is_some_and(Chunk::is_idle) {
-                *chunk = Chunk::new();
-            }
+        // INVARIANT: The chunk counts as full, unless it is idle or new.
+        self.used = CHUNK_SIZE;
+        let Some(chunk) = self.chunks.get_mut(self.current) else {
+            return;
+        };
+        if !chunk.as_ref().is_some_and(Chunk::is_idle) {
+            // With no memory for another, the busy one stays. It will be idle at a later turn.
+            let Some(new) = Chunk::new() else { return };
+            *chunk = Some(new);
         }
+        self.used = 0;
     }
 }
