@@ -5,6 +5,7 @@
 //! This is the only kernel code in rrdma with `unsafe`. It knows nothing of RDMA beyond the
 //! number of its netlink protocol, its cgroup controller and the name of its directory in `/dev`.
 
+pub mod alloc;
 pub mod cgroup;
 pub mod counters;
 pub mod crypto;

@@ -8,6 +8,7 @@ use crate::{
     scatter,
 };
 use kernel::{error::from_result, prelude::*};
+use rrdma_abstractions::alloc::MAY_FAIL;
 use rrdma_core::verbs::FastMr;
 
 pub(crate) struct Mr {
@@ -33,7 +34,7 @@ pub(crate) unsafe extern "C" fn ib_alloc_mr(
             return Err(EINVAL);
         }
         let core = pd.consumer.create_fast_mr(&pd.core, segments)?;
-        let mut blank = Blank::<c::ib_mr>::new()?;
+        let mut blank = Blank::<c::ib_mr>::with_flags(GFP_KERNEL | MAY_FAIL)?;
         blank.fill(|mr| {
             (mr.device, mr.pd, mr.type_) = (pd.device.as_ptr(), raw_pd, kind);
             (mr.lkey, mr.rkey, mr.res.id) = (core.key(0), core.key(0), core.id());

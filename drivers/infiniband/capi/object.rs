@@ -3,7 +3,7 @@
 //! C structures that have a Rust value behind them, and the two languages' ways to fail.
 
 use core::{mem::MaybeUninit, ptr::NonNull, slice};
-use kernel::prelude::*;
+use kernel::{alloc::Flags, prelude::*};
 
 /// A pointer to a C structure, whose users agree by the contract on who may touch it when.
 #[repr(transparent)]
@@ -39,7 +39,11 @@ pub(crate) struct Blank<C: Object>(NonNull<MaybeUninit<Whole<C>>>);
 
 impl<C: Object> Blank<C> {
     pub(crate) fn new() -> Result<Self> {
-        let whole = KBox::<Whole<C>>::new_uninit(GFP_KERNEL)?;
+        Self::with_flags(GFP_KERNEL)
+    }
+
+    pub(crate) fn with_flags(flags: Flags) -> Result<Self> {
+        let whole = KBox::<Whole<C>>::new_uninit(flags)?;
         let this = Self(NonNull::from(KBox::leak(whole)));
         // SAFETY: The memory is ours, and begins with room for a `C`.
         unsafe { this.as_ptr().write_bytes(0, 1) };

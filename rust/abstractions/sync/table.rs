@@ -5,6 +5,7 @@
 use super::{SleepableGuard, SleepableRevocable};
 use core::{convert::Infallible, marker::PhantomData, ops::Deref, ptr::NonNull};
 use kernel::{
+    alloc::Flags,
     error::to_result,
     prelude::*,
     sync::{rcu, Arc},
@@ -56,8 +57,21 @@ impl<T: Send + Sync> Table<T> {
     where
         Error: From<E>,
     {
+        self.insert_with_flags(key, value, GFP_KERNEL_ACCOUNT)
+    }
+
+    /// Likewise, and allocates with `flags`.
+    pub fn insert_with_flags<E>(
+        self: &Arc<Self>,
+        key: u32,
+        value: impl PinInit<T, E>,
+        flags: Flags,
+    ) -> Result<Entry<T>>
+    where
+        Error: From<E>,
+    {
         // SAFETY: The table is initialised, and the node is pinned and in no other table.
-        self.add(key, value, |link| unsafe {
+        self.add(key, value, flags, |link| unsafe {
             sys::table_insert(self.raw.get(), link)
         })
     }
@@ -67,6 +81,7 @@ impl<T: Send + Sync> Table<T> {
         self: &Arc<Self>,
         key: u32,
         value: impl PinInit<T, E>,
+        flags: Flags,
         enter: impl FnOnce(*mut sys::rrdma_table_link) -> c_int,
     ) -> Result<Entry<T>>
     where
@@ -78,7 +93,7 @@ impl<T: Send + Sync> Table<T> {
         };
         let node = KBox::pin_init(
             pin_init!(Node { link: Opaque::new(link), value <- SleepableRevocable::new(value) }? E),
-            GFP_KERNEL_ACCOUNT,
+            flags,
         )?;
         to_result(enter(node.link.get()))?;
         // SAFETY: `Entry` never moves the node.
@@ -142,7 +157,9 @@ impl<T: Send + Sync> Entry<T> {
         };
         // SAFETY: The table is initialised, and both nodes are pinned and have the same key.
         let swap = |new| unsafe { sys::table_replace(self.table.raw.get(), old, new) };
-        let new = self.table.add::<Infallible>(key, value, swap)?;
+        let new = self
+            .table
+            .add::<Infallible>(key, value, GFP_KERNEL_ACCOUNT, swap)?;
         Ok(core::mem::replace(self, new))
     }
 }

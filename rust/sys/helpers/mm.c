@@ -12,6 +12,7 @@ const unsigned int RRDMA_CONST_FOLL_LONGTERM = FOLL_LONGTERM;
 const unsigned int RRDMA_CONST_FOLL_NOFAULT = FOLL_NOFAULT;
 const gfp_t RRDMA_CONST___GFP_COMP = __GFP_COMP;
 const gfp_t RRDMA_CONST___GFP_NOMEMALLOC = __GFP_NOMEMALLOC;
+const gfp_t RRDMA_CONST___GFP_RETRY_MAYFAIL = __GFP_RETRY_MAYFAIL;
 
 unsigned long rrdma_helper_rlimit_memlock(void) { return rlimit(RLIMIT_MEMLOCK); }
 unsigned long rrdma_helper_task_size_max(void) { return TASK_SIZE_MAX; }

@@ -12,6 +12,7 @@ use kernel::{
     prelude::*,
     sync::{new_spinlock_irq, SpinLockIrq},
 };
+use rrdma_abstractions::alloc::MAY_FAIL;
 use rrdma_transport::{Origin, Register};
 
 /// Bytes that are adjacent in the source region.
@@ -69,7 +70,7 @@ impl FastRegion {
             is_valid: false,
             grant: None,
             source: 0,
-            segments: KVVec::with_capacity(most_segments, GFP_KERNEL)?,
+            segments: KVVec::with_capacity(most_segments, GFP_KERNEL | MAY_FAIL)?,
             most_segments,
         };
         Ok(pin_init!(Self { state <- new_spinlock_irq!(state) }))

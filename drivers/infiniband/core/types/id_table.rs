@@ -3,6 +3,7 @@
 //! Records that are numbered, limited and listed.
 
 use kernel::{
+    alloc::Flags,
     prelude::*,
     rbtree::{RBTree, RBTreeNodeReservation},
     sync::{Arc, LockClassKey, Mutex},
@@ -66,7 +67,16 @@ impl<T: Unpin> IdTable<T> {
         self: &Arc<Self>,
         record: impl FnOnce(u32) -> T,
     ) -> Result<IdEntry<T>> {
-        let node = RBTreeNodeReservation::new(GFP_KERNEL_ACCOUNT)?;
+        self.insert_with_flags(record, GFP_KERNEL_ACCOUNT)
+    }
+
+    /// Likewise, and allocates with `flags`.
+    pub(crate) fn insert_with_flags(
+        self: &Arc<Self>,
+        record: impl FnOnce(u32) -> T,
+        flags: Flags,
+    ) -> Result<IdEntry<T>> {
+        let node = RBTreeNodeReservation::new(flags)?;
         let mut inner = self.inner.lock();
         if inner.count >= self.limit {
             return Err(ENOMEM);

@@ -9,7 +9,7 @@ use crate::{
     types::{IdEntry, UseRef},
 };
 use kernel::prelude::*;
-use rrdma_abstractions::{crypto::random, sync::Entry};
+use rrdma_abstractions::{alloc::MAY_FAIL, crypto::random, sync::Entry};
 
 /// A region that lends scattered memory to a peer for one transfer.
 ///
@@ -55,19 +55,23 @@ impl FastMr {
         }
         let is_free = |index| pd.is_unused(index, 0..=u8::MAX);
         let (index, first_variant) = (device.keys.find(is_free).ok_or(ENOMEM)?, random() as u8);
+        // NFS asks for more of these under writeback, and sends nothing until it has the answer.
+        // After a refusal it goes on with those that it has. To wait for memory would deadlock.
+        let flags = GFP_KERNEL_ACCOUNT | MAY_FAIL;
         let region = FastRegion::new(first_variant, segments as usize)?;
         let region = pd
             .fast_regions
             .as_ref()
             .ok_or(EINVAL)?
-            .insert(index, region)?;
+            .insert_with_flags(index, region, flags)?;
         let key = join(index, first_variant);
-        let entry = device.restrack.mrs.insert(MrRecord {
+        let record = MrRecord {
             pd,
             key,
             iova: 0,
             len: 0,
-        })?;
+        };
+        let entry = device.restrack.mrs.insert_with_flags(|_| record, flags)?;
         Ok(Self {
             region,
             entry,
