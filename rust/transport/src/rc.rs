@@ -83,7 +83,7 @@ impl<S: Storage> Rc<S> {
     }
 
     /// Allocates now what the peer's READs and atomics would have it allocate later. That is for a
-    /// QP which must work when memory is short.
+    /// new QP which must work when memory is short.
     pub fn reserve(&mut self) -> Option<()> {
         self.responder_queues.reserve()
     }

@@ -194,9 +194,14 @@ impl<S: Storage> Resources<S> {
         find().unwrap_or(0)
     }
 
-    /// Gets all of its slots, unless memory is short.
-    #[cold]
+    /// Gives a new one all of its slots, unless memory is short.
     pub(crate) fn reserve(&mut self) -> Option<()> {
+        S::slice(Resource::unused(), SLOTS as usize).map(|slots| self.first_slots = slots)
+    }
+
+    /// Likewise for one that is in use.
+    #[cold]
+    fn grow(&mut self) -> Option<()> {
         let mut slots = S::extra(Resource::unused(), SLOTS as usize)?;
         slots
             .iter_mut()
@@ -209,9 +214,9 @@ impl<S: Storage> Resources<S> {
     /// Makes sure of a slot for [`Self::push`]. The first ones are used in order.
     #[inline]
     pub(super) fn find_slot(&mut self) -> Option<()> {
-        match self.slots.is_some() || self.len < FIRST_SLOTS {
+        match self.slots().len() == SLOTS as usize || self.len < FIRST_SLOTS {
             true => Some(()),
-            false => self.reserve(),
+            false => self.grow(),
         }
     }
 
