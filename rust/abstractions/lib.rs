@@ -18,6 +18,7 @@ pub mod module;
 pub mod net;
 pub mod netlink;
 pub mod process;
+pub mod reserve;
 pub mod sync;
 pub mod trace;
 

@@ -2,6 +2,7 @@
 
 //! Packets on their way, and what their routing headers say.
 
+use core::ops::Deref;
 use kernel::{
     prelude::*,
     sync::{
@@ -9,6 +10,7 @@ use kernel::{
         Arc,
     },
 };
+use rrdma_abstractions::reserve::Buffer;
 use rrdma_core::verbs::UdSource;
 use rrdma_softhca::{Header, Packets, Partition};
 use rrdma_subnet::plan::NodeId;
@@ -78,18 +80,18 @@ impl Drop for Credit {
 /// no CRCs.
 pub(crate) struct Batch {
     pub(crate) envelope: Envelope,
-    pub(crate) packets: KVec<KVec<u8>>,
+    pub(crate) packets: KVec<Buffer>,
     pub(crate) credit: Option<Credit>,
 }
 
 /// The packets of a batch. It has a name, since that of a closure would make symbols too long.
-pub(crate) struct Contents<'a>(pub(crate) core::slice::Iter<'a, KVec<u8>>);
+pub(crate) struct Contents<'a>(pub(crate) core::slice::Iter<'a, Buffer>);
 
 impl<'a> Iterator for Contents<'a> {
     type Item = &'a [u8];
 
     fn next(&mut self) -> Option<&'a [u8]> {
-        self.0.next().map(KVec::as_slice)
+        self.0.next().map(Deref::deref)
     }
 }
 

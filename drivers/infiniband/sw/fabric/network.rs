@@ -19,6 +19,7 @@ use kernel::{
 use rrdma_abstractions::{
     deferred::{now, Deferred, Work},
     new_deferred, new_spinlock_bh,
+    reserve::Reserve,
     sync::{SpinLockBh, Table},
 };
 use rrdma_core::{device::Port, mad::GSI_QKEY};
@@ -27,6 +28,10 @@ use rrdma_subnet::{plan::PortId, Datagram, Host, PortStatus};
 use rrdma_wire::{mad::Mad, Bth, Deth, Headers, Opcode, Psn, Qpn};
 
 pub(crate) type Subnet = rrdma_subnet::Subnet<Memory>;
+
+/// How many packets can be on their way with no memory, and room for the longest.
+const SPARES: usize = 32;
+const SPARE_SIZE: usize = 8 << 10;
 
 /// A port that a device has.
 pub(crate) struct AttachedPort {
@@ -78,6 +83,8 @@ pub(crate) struct Network {
     ports: KVVec<AttachedPort>,
     /// By [`inbox_key`].
     pub(crate) inboxes: Arc<Table<Deferred<Inbox>>>,
+    /// A full packet needs two pages in a row, and writeback must not wait for those.
+    pub(crate) reserve: Arc<Reserve>,
     has_changes: Atomic<bool>,
     /// Keeps an older status from being published over a newer one.
     #[pin]
@@ -103,6 +110,7 @@ impl Network {
             locked <- new_spinlock_bh!(Locked { subnet, deadline: None }),
             ports,
             inboxes: Table::new()?,
+            reserve: Reserve::new(SPARES, SPARE_SIZE)?,
             has_changes: Atomic::new(false),
             publishing <- new_mutex!(()),
         });
@@ -204,7 +212,7 @@ impl Courier<'_> {
         packet.extend_from_slice(headers.as_bytes(), flags)?;
         packet.extend_from_slice(mad, flags)?;
         let mut packets = KVec::new();
-        packets.push(packet, flags)?;
+        packets.push(packet.into(), flags)?;
 
         let is_it = |sent: &Envelope| (sent.slid, sent.dlid) == (datagram.slid, datagram.dlid);
         let envelope = Envelope {

@@ -12,7 +12,7 @@ use kernel::{
     prelude::*,
     sync::{Arc, UniqueArc},
 };
-use rrdma_abstractions::deferred::Deferred;
+use rrdma_abstractions::{deferred::Deferred, reserve::Buffer};
 use rrdma_core::{reasons::Why, verbs::AddressRequest};
 use rrdma_softhca::{run_flags, Counter, Partition, Path, QpStatistics, Sent, Wait};
 use rrdma_subnet::{
@@ -118,9 +118,9 @@ impl Transmitter<'_> {
         &mut self,
         len: usize,
         is_read_response: bool,
-    ) -> Result<(UniqueArc<Batch>, KVec<u8>), Wait> {
-        let no_memory = |_| Wait::Until(self.now.after(MEMORY_WAIT_NS));
-        let packet = KVec::from_elem(0, len, run_flags()).map_err(no_memory)?;
+    ) -> Result<(UniqueArc<Batch>, Buffer), Wait> {
+        let no_memory = Wait::Until(self.now.after(MEMORY_WAIT_NS));
+        let packet = (self.network.reserve.take(len, run_flags())).ok_or(no_memory)?;
         if let Some(batch) = self.batch.take() {
             return Ok((batch, packet));
         }
@@ -132,11 +132,11 @@ impl Transmitter<'_> {
         };
         let batch = Batch {
             envelope: Envelope::default(),
-            packets: KVec::with_capacity(BATCH, run_flags()).map_err(no_memory)?,
+            packets: KVec::with_capacity(BATCH, run_flags()).or(Err(no_memory))?,
             credit,
         };
         Ok((
-            UniqueArc::new(batch, run_flags()).map_err(no_memory)?,
+            UniqueArc::new(batch, run_flags()).or(Err(no_memory))?,
             packet,
         ))
     }
@@ -200,7 +200,7 @@ impl Transmitter<'_> {
         if path.from.get() == 0 || path.to.get() == 0 {
             return Err(Lost::Discarded);
         }
-        let len = batch.packets.iter().map(KVec::len).sum();
+        let len = batch.packets.iter().map(|packet| packet.len()).sum();
         let payloads = (batch.packets.iter()).filter_map(|bytes| Packet::parse(bytes).ok());
         let longest = payloads
             .map(|packet| packet.payload.len())
