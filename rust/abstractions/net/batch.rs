@@ -3,8 +3,8 @@
 //! Outgoing UDP datagrams, gathered for segmentation offload.
 
 use super::{skb::SkBuff, Datagrams, PagePool};
-use core::{ptr::NonNull, slice};
-use kernel::prelude::*;
+use core::ptr::NonNull;
+use kernel::{page::PAGE_SIZE, prelude::*};
 use rrdma_sys as sys;
 
 /// Room for the link layer, IPv6 and UDP headers.
@@ -41,6 +41,8 @@ pub struct Batch {
     pub(super) last: Option<NonNull<sys::sk_buff>>,
     /// Whether it gets a UDP checksum even if it has one datagram.
     pub(super) is_checksummed: bool,
+    /// Whether the members of a list are to have no fragments.
+    pub(super) is_linear: bool,
 }
 
 // SAFETY: `last` is owned through `skb`.
@@ -49,6 +51,9 @@ unsafe impl Send for Batch {}
 impl Batch {
     /// Up to this size, a first datagram is best put next to its headers, by [`Batch::in_head`].
     pub const SMALL: usize = 512;
+
+    /// Up to this size, a device that must copy a datagram into one buffer needs only a page.
+    pub const WITHIN_A_PAGE: usize = PAGE_SIZE - 1024;
 
     /// Starts a batch with a datagram of `len` bytes, all of which `fill` must write.
     ///
@@ -63,7 +68,7 @@ impl Batch {
         let Some((chunk, offset, bytes)) = pool.take(len) else {
             return Self::in_head(len, fill);
         };
-        let Some(mut this) = Self::allocate(len, 0) else {
+        let Some(mut this) = Self::start(len, || SkBuff::new(HEADROOM, 0)) else {
             return Ok(None);
         };
         fill(bytes)?;
@@ -78,29 +83,44 @@ impl Batch {
         len: usize,
         fill: impl FnOnce(&mut [u8]) -> Result<(), E>,
     ) -> Result<Option<Self>, E> {
-        let Some(this) = Self::allocate(len, len) else {
+        let Some(mut this) = Self::start(len, || SkBuff::new(HEADROOM, len)) else {
             return Ok(None);
         };
-        // SAFETY: The skb has that much tail room, which is initialised before it is lent.
-        fill(unsafe {
-            let bytes = sys::skb_put(this.skb.as_ptr(), len as c_uint).cast::<u8>();
-            bytes.write_bytes(0, len);
-            slice::from_raw_parts_mut(bytes, len)
-        })?;
+        // SAFETY: The skb is new, and has that much room.
+        fill(unsafe { this.skb.put(len) })?;
+        Ok(Some(this))
+    }
+
+    /// As [`Batch::new`], for a route that [copies fragments](super::Route::copies_fragments). The
+    /// datagram has none, nor have those that are listed after it.
+    #[inline(never)]
+    pub fn linear<E>(
+        pool: &mut PagePool,
+        len: usize,
+        fill: impl FnOnce(&mut [u8]) -> Result<(), E>,
+    ) -> Result<Option<Self>, E> {
+        let skb = || SkBuff::in_pool(pool, HEADROOM, len).or_else(|| SkBuff::new(HEADROOM, len));
+        let Some(mut this) = Self::start(len, skb) else {
+            return Ok(None);
+        };
+        this.is_linear = true;
+        // SAFETY: The skb is new, and has that much room.
+        fill(unsafe { this.skb.put(len) })?;
         Ok(Some(this))
     }
 
     #[inline]
-    fn allocate(size: usize, inline: usize) -> Option<Self> {
+    fn start(size: usize, skb: impl FnOnce() -> Option<SkBuff>) -> Option<Self> {
         if size == 0 || size > MAX_BYTES {
             return None;
         }
         Some(Self {
-            skb: SkBuff::new(HEADROOM, inline)?,
+            skb: skb()?,
             size,
             count: 1,
             last: None,
             is_checksummed: false,
+            is_linear: false,
         })
     }
 
@@ -125,12 +145,18 @@ impl Batch {
         len: usize,
         fill: impl FnOnce(&mut [u8]) -> Result<(), E>,
     ) -> Result<bool, E> {
-        let Some((chunk, offset, bytes)) = self.accepts(len).then(|| pool.take(len)).flatten()
-        else {
+        if !self.accepts(len) {
+            return Ok(false);
+        }
+        let is_listed = self.last.is_some() || (self.count == 1 && form == Form::Listed);
+        if is_listed && self.is_linear {
+            return self.push_linear(pool, len, fill);
+        }
+        let Some((chunk, offset, bytes)) = pool.take(len) else {
             return Ok(false);
         };
         fill(bytes)?;
-        if self.last.is_some() || (self.count == 1 && form == Form::Listed) {
+        if is_listed {
             let Some(mut member) = SkBuff::new(MEMBER_HEADROOM, 0) else {
                 return Ok(false);
             };
@@ -141,6 +167,23 @@ impl Batch {
             // SAFETY: A fragment is free, and the pool leaves the bytes alone while the skb has its page.
             unsafe { self.skb.attach(chunk.page.as_ptr(), offset, len) };
         }
+        self.count = self.count.wrapping_add(1);
+        Ok(true)
+    }
+
+    #[inline(never)]
+    fn push_linear<E>(
+        &mut self,
+        pool: &mut PagePool,
+        len: usize,
+        fill: impl FnOnce(&mut [u8]) -> Result<(), E>,
+    ) -> Result<bool, E> {
+        let Some(mut member) = SkBuff::in_pool(pool, MEMBER_HEADROOM, len) else {
+            return Ok(false);
+        };
+        // SAFETY: The skb is new, and has that much room.
+        fill(unsafe { member.put(len) })?;
+        self.enlist(member);
         self.count = self.count.wrapping_add(1);
         Ok(true)
     }
@@ -165,6 +208,12 @@ impl Batch {
     #[inline]
     pub fn ask_for_checksum(&mut self) {
         self.is_checksummed = true;
+    }
+
+    /// Whether it has several datagrams, as [`Form::Joined`].
+    #[inline]
+    pub fn is_joined(&self) -> bool {
+        self.count > 1 && self.last.is_none()
     }
 
     /// How many datagrams it holds.

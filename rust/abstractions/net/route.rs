@@ -167,6 +167,15 @@ impl Route {
         (self.device(&rcu::read_lock())).is_some_and(NetDevice::may_encapsulate)
     }
 
+    /// Whether its device lacks scatter-gather. The stack then copies each packet that has
+    /// fragments into a new buffer, and drops the whole batch without a word if it gets none.
+    #[inline]
+    pub fn copies_fragments(&self) -> bool {
+        // SAFETY: RCU keeps the device alive.
+        let has_sg = |device: &NetDevice| unsafe { sys::netdev_has_sg(device.as_ptr()) };
+        self.device(&rcu::read_lock()).is_some_and(|it| !has_sg(it))
+    }
+
     /// Whether nothing in this kernel is likely to change its packets' headers. In a listed batch
     /// such a change would reach only the first packet, unless it were to an address or a port.
     ///

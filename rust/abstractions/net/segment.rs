@@ -9,7 +9,7 @@
 
 use super::{batch::HEADROOM, pool::Chunk, skb::SkBuff, Batch, PagePool};
 use crate::mm::Pages;
-use core::{marker::PhantomData, ops::Range, ptr};
+use core::{marker::PhantomData, num::NonZeroUsize, ops::Range, ptr};
 use kernel::{page::PAGE_SIZE, prelude::*};
 use rrdma_sys as sys;
 
@@ -68,7 +68,7 @@ pub struct SegmentBuilder {
     skb: SkBuff,
     /// Of the payload.
     len: usize,
-    piece: usize,
+    piece: NonZeroUsize,
 }
 
 impl SegmentBuilder {
@@ -77,11 +77,11 @@ impl SegmentBuilder {
     #[inline]
     pub fn new<const N: usize>(head: &[u8; N], len: usize, piece: usize) -> Option<Self> {
         let (piece, total) = (
-            piece.checked_sub(1)? | 1,
+            piece.checked_sub(1)? | NonZeroUsize::MIN,
             len.checked_add(N)?.checked_add(1)?,
         );
-        (piece < total && total < MAX_BYTES).then_some(())?;
-        let last = total.checked_rem(piece)?;
+        (piece.get() < total && total < MAX_BYTES).then_some(())?;
+        let last = total % piece;
         let filler = u8::from(last != 0 && last % 4 == 0);
         let skb = SkBuff::new(HEADROOM, N.wrapping_add(2))?;
         let inline = N.wrapping_add(1).wrapping_add(filler.into());
@@ -156,12 +156,13 @@ impl SegmentBuilder {
     fn finish(self) -> Batch {
         let mut batch = Batch {
             skb: self.skb,
-            size: self.piece,
+            size: self.piece.get(),
             count: 0,
             last: None,
             is_checksummed: true,
+            is_linear: false,
         };
-        batch.count = batch.bytes().div_ceil(self.piece) as u16;
+        batch.count = batch.bytes().div_ceil(self.piece.get()) as u16;
         batch
     }
 }

@@ -2,6 +2,7 @@
 
 //! Packet buffers, and reading datagrams from them in place.
 
+use super::{pool::CACHE_LINE, PagePool};
 use core::{marker::PhantomData, num::NonZeroUsize, ptr::NonNull, slice};
 use kernel::prelude::*;
 use rrdma_sys as sys;
@@ -30,6 +31,38 @@ impl SkBuff {
         // SAFETY: The skb is empty, and has that much room.
         unsafe { sys::skb_reserve(skb.as_ptr(), headroom as c_int) };
         Some(Self(skb))
+    }
+
+    /// As [`SkBuff::new`], but its buffer is part of a page of the pool.
+    pub(super) fn in_pool(pool: &mut PagePool, headroom: usize, inline: usize) -> Option<Self> {
+        const SHARED_INFO: usize = size_of::<sys::skb_shared_info>().next_multiple_of(CACHE_LINE);
+
+        let room = headroom.checked_add(inline)?;
+        let size = (room.checked_next_multiple_of(CACHE_LINE)?).checked_add(SHARED_INFO)?;
+        let (chunk, _, buffer) = pool.take_aligned(size)?;
+        // SAFETY: The buffer is aligned, and ends in room for the shared info. The skb gets a
+        // reference to its page, and the pool leaves it alone until that is dropped.
+        unsafe {
+            let skb = NonNull::new(sys::build_skb(buffer.as_mut_ptr().cast(), size as c_uint))?;
+            sys::get_page(chunk.page.as_ptr());
+            sys::skb_reserve(skb.as_ptr(), headroom as c_int);
+            Some(Self(skb))
+        }
+    }
+
+    /// Appends `len` bytes to its own buffer, and returns them cleared.
+    ///
+    /// # Safety
+    ///
+    /// The skb must be ours alone, with no fragment, and have room for them.
+    #[inline]
+    pub(super) unsafe fn put(&mut self, len: usize) -> &mut [u8] {
+        // SAFETY: By the caller's guarantee. The bytes are initialised before they are lent.
+        unsafe {
+            let bytes = sys::skb_put(self.as_ptr(), len as c_uint).cast::<u8>();
+            bytes.write_bytes(0, len);
+            slice::from_raw_parts_mut(bytes, len)
+        }
     }
 
     #[inline]
@@ -187,6 +220,19 @@ impl<'a> Datagrams<'a> {
         let is_linear = fragments.is_empty() && member.is_null();
         // SAFETY: By the caller's guarantee.
         (is_linear || unsafe { Self::is_readable(skb, skip, this.size) }).then_some(this)
+    }
+
+    /// Views bytes as a single datagram.
+    pub(super) fn one(piece: &'a [u8]) -> Self {
+        Self {
+            piece,
+            later: Pieces {
+                fragments: [].iter(),
+                member: core::ptr::null_mut(),
+                _skb: PhantomData,
+            },
+            size: NonZeroUsize::MAX,
+        }
     }
 
     /// Whether there is not a byte.

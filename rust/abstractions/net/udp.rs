@@ -14,17 +14,23 @@ use super::{
     skb::{head, SkBuff, UDP_HEADER},
     Datagrams, Frame, Namespace, NamespaceRef, NetDevice, Segment,
 };
+use crate::reserve::{Buffer, Reserve};
 use core::{
     ptr::{self, NonNull},
     slice,
 };
 use kernel::{
+    alloc::flags::__GFP_NOWARN,
     error::to_result,
     prelude::*,
     sync::{aref::ARef, Arc},
     types::Opaque,
 };
 use rrdma_sys as sys;
+
+/// How many datagrams can be made contiguous at once with no memory, and how long they can be.
+const SPARES: usize = 4;
+const SPARE_SIZE: usize = 8 << 10;
 
 /// What an skb holds after its UDP header.
 pub enum Contents<'a> {
@@ -72,6 +78,7 @@ struct Context<R: 'static> {
     family: Family,
     socket: NonNull<sys::socket>,
     routes: InputRoutes,
+    reserve: Arc<Reserve>,
     hooks: Opaque<[sys::nf_hook_ops; 2]>,
 }
 
@@ -94,6 +101,7 @@ impl<R: Receiver> Listener<R> {
         };
         let net = namespace.as_ptr();
         let (context, routes) = (KBox::new_uninit(GFP_KERNEL)?, InputRoutes::new()?);
+        let reserve = Reserve::new(SPARES, SPARE_SIZE)?;
         let mut socket = ptr::null_mut();
         let datagram = sys::sock_type_SOCK_DGRAM as c_int;
         // SAFETY: The namespace is valid, and `socket` is writable.
@@ -107,6 +115,7 @@ impl<R: Receiver> Listener<R> {
                 family,
                 socket: NonNull::new(socket).ok_or(ENOMEM)?,
                 routes,
+                reserve,
                 hooks: Opaque::zeroed(),
             },
         );
@@ -165,6 +174,8 @@ impl<R: Receiver> Listener<R> {
             let view = || Datagrams::new(skb.as_ptr(), UDP_HEADER, usize::MAX);
             let datagrams =
                 view().or_else(|| (sys::skb_linearize(skb.as_ptr()) == 0).then(view)?);
+            let copy = datagrams.is_none().then(|| context.copy(&skb)).flatten();
+            let datagrams = datagrams.or_else(|| copy.as_deref().map(Datagrams::one));
             context.deliver(
                 skb.as_ptr(),
                 0,
@@ -300,6 +311,18 @@ impl<R: Receiver> Context<R> {
             ),
             Family::Ipv6 => Key(interface, v6(8)?, v6(24)?),
         })
+    }
+
+    /// Copies what follows the UDP header with which an skb begins. A device may have put that into
+    /// several pages, and there may be no two in a row.
+    #[cold]
+    fn copy(&self, skb: &SkBuff) -> Option<Buffer> {
+        // SAFETY: The skb is alive.
+        let len = (unsafe { (*skb.as_ptr()).len } as usize).checked_sub(UDP_HEADER)?;
+        let mut copy = self.reserve.take(len, GFP_ATOMIC | __GFP_NOWARN)?;
+        let (start, to) = (UDP_HEADER as c_int, copy.as_mut_ptr().cast());
+        // SAFETY: The skb has those bytes, and the copy has room for them.
+        (unsafe { sys::skb_copy_bits(skb.as_ptr(), start, to, len as c_int) } == 0).then_some(copy)
     }
 
     /// Leaves an skb to UDP. That would not find our socket from within a VRF, so it is told.

@@ -27,6 +27,7 @@ const u8 *rrdma_helper_netdev_addr(const struct net_device *dev) { return dev->d
 const u8 *rrdma_helper_netdev_broadcast(const struct net_device *dev) { return dev->broadcast; }
 bool rrdma_helper_netdev_is_infiniband(const struct net_device *dev) { return READ_ONCE(dev->type) == ARPHRD_INFINIBAND; }
 u8 rrdma_helper_netdev_addr_len(const struct net_device *dev) { return dev->addr_len; }
+bool rrdma_helper_netdev_has_sg(const struct net_device *dev) { return READ_ONCE(dev->features) & NETIF_F_SG; }
 bool rrdma_helper_netif_running(const struct net_device *dev) { return netif_running(dev); }
 bool rrdma_helper_netif_carrier_ok(const struct net_device *dev) { return netif_carrier_ok(dev); }
 bool rrdma_helper_is_vlan_dev(const struct net_device *dev) { return is_vlan_dev(dev); }

@@ -88,6 +88,14 @@ impl RocePath {
         self.wire.as_mut().ok_or(EINVAL)?.route(interface)
     }
 
+    /// Whether its packets of `len` bytes must be [linear](Batch::linear). Else the stack would
+    /// need pages in a row for each, and none would leave while memory is fragmented.
+    #[inline]
+    pub(crate) fn needs_linear(&self, len: usize) -> bool {
+        let route = || self.wire.as_ref()?.route.as_ref();
+        len > Batch::WITHIN_A_PAGE && route().is_some_and(Route::copies_fragments)
+    }
+
     /// In which form its packets can travel in batches, if they can.
     ///
     /// The ICRC covers the IPv4 ID that segmentation will give a packet. Within a tunnel, some
@@ -98,9 +106,11 @@ impl RocePath {
             return Some(Form::Joined);
         };
         let route = wire.route.as_ref().filter(|_| interface.batches())?;
-        match self.is_rrdma {
+        let needs_linear =
+            || route.copies_fragments() && route.mtu() as usize > Batch::WITHIN_A_PAGE;
+        match self.is_rrdma && !needs_linear() {
             true => (self.ip_udp.is_ipv6() || !route.may_encapsulate()).then_some(Form::Joined),
-            false => route.keeps_headers().then_some(Form::Listed),
+            false => (!self.has_sent_joined && route.keeps_headers()).then_some(Form::Listed),
         }
     }
 
@@ -127,7 +137,7 @@ impl RocePath {
         if self.has_sent_joined {
             batch.ask_for_checksum();
         }
-        self.has_sent_joined |= self.is_rrdma && batch.count() > 1;
+        self.has_sent_joined |= batch.is_joined();
         let route = self.wire.as_mut().ok_or(EINVAL)?.route(interface)?;
         let (next_id, headers) = (self.ip_udp.id(), &mut self.ip_udp);
         headers.set_payload_len(batch.bytes().try_into()?);

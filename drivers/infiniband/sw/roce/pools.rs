@@ -13,22 +13,33 @@ use rrdma_abstractions::{
     sync::{SpinLockBh, SpinLockBhGuard},
 };
 
-pub(crate) struct Pools(KVec<Pin<KBox<SpinLockBh<PagePool>>>>);
+type Pool = Pin<KBox<SpinLockBh<PagePool>>>;
+
+pub(crate) struct Pools {
+    by_cpu: KVec<Pool>,
+    /// For the CPUs that can get no pages. Writeback must not wait for memory that only it can free.
+    reserve: Pool,
+}
 
 impl Pools {
-    /// A pool takes no pages until it is used.
     pub(crate) fn new() -> Result<Arc<Self>> {
-        let mut pools = KVec::new();
+        let share = |pool| KBox::pin_init(new_spinlock_bh!(pool), GFP_KERNEL);
+        let mut by_cpu = KVec::new();
         for _ in 0..nr_cpu_ids() {
-            let pool = KBox::pin_init(new_spinlock_bh!(PagePool::default()), GFP_KERNEL)?;
-            pools.push(pool, GFP_KERNEL)?;
+            by_cpu.push(share(PagePool::EMPTY)?, GFP_KERNEL)?;
         }
-        Ok(Arc::new(Self(pools), GFP_KERNEL)?)
+        let reserve = share(PagePool::full()?)?;
+        Ok(Arc::new(Self { by_cpu, reserve }, GFP_KERNEL)?)
     }
 
-    /// The lock is never contended, as long as callers cannot be preempted.
+    /// Only the reserve's lock is ever contended, as long as callers cannot be preempted.
     #[inline]
     pub(crate) fn lock(&self) -> Option<SpinLockBhGuard<'_, PagePool>> {
-        Some(self.0.get(CpuId::current().as_u32() as usize)?.lock())
+        let mut own = self.by_cpu.get(CpuId::current().as_u32() as usize)?.lock();
+        if own.has_room() {
+            return Some(own);
+        }
+        drop(own);
+        Some(self.reserve.lock())
     }
 }

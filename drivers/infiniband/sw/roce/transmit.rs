@@ -128,7 +128,7 @@ impl<'a> Transmitter<'a> {
                 .ok_or(Fault::Denied)?;
             Ok(())
         };
-        if !self.append(len, build)? {
+        if !self.append(path, len, build)? {
             return Err(self.starved());
         }
         path.ip_udp.set_id(path.ip_udp.id().wrapping_add(1));
@@ -264,6 +264,7 @@ impl<'a> Transmitter<'a> {
     #[inline(always)]
     fn append(
         &mut self,
+        path: &RocePath,
         len: usize,
         build: impl FnOnce(&mut [u8], &mut Icrc<KernelCrc>) -> Result<(), Fault>,
     ) -> Result<bool, Fault> {
@@ -281,7 +282,10 @@ impl<'a> Transmitter<'a> {
                 batch.push(self.form.unwrap_or(Form::Joined), pool, len, build)
             }
             (None, Some(pool)) => {
-                self.batch = Batch::new(pool, len, build)?;
+                self.batch = match path.needs_linear(len) {
+                    true => Batch::linear(pool, len, build)?,
+                    false => Batch::new(pool, len, build)?,
+                };
                 Ok(self.batch.is_some())
             }
         }
