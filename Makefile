@@ -103,14 +103,10 @@ test-pyverbs:
 test-perftest:
 	@$(selftests)/run slow_perftest
 
-# Of 512 MiB the debug kernel leaves about 20 MB, and NFS writeback then stalls. See storage.md.
-interop_memory_stock := 512M
-interop_memory_debug := 1G
-
 test-storage:
 	@RRDMA_MEMORY=1G $(selftests)/run --kernel $(KERNEL) slow_storage
 	@$(selftests)/run --kernel $(KERNEL) slow_storage_others
-	@RRDMA_MEMORY=$(interop_memory_$(KERNEL)) $(selftests)/run --kernel $(KERNEL) slow_storage_interop
+	@RRDMA_MEMORY=512M $(selftests)/run --kernel $(KERNEL) slow_storage_interop
 
 test-fabric:
 	@$(selftests)/run slow_fabric

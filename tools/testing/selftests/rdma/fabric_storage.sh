@@ -97,6 +97,7 @@ unloaded_under_io() {
 }
 
 add_case "SRP moves data" data
+[[ $RRDMA_KERNEL != debug ]] || add_case "and does so with only single pages to be had" fragmented 1 data
 add_case "a login with no path, no such service or no permission is refused" refusals
 add_case "the target ends the session, and the initiator logs in again" target_restart
 add_case "the subnet is unloaded under I/O" unloaded_under_io

@@ -17,6 +17,7 @@ add_suite "large segments" segments
 add_suite "large segments over IPv6" ipv6 segments
 add_suite "slices" slices
 add_suite "slices over IPv6" ipv6 slices
+add_suite "without scatter-gather" linear
 add_suite "carried ACKs and wide windows" round_trips
 add_suite "firewalls, IPsec policy, qdiscs and captures" filters
 run_cases set_up

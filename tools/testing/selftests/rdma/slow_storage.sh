@@ -79,12 +79,10 @@ nvme_writeback() {
 sent_segments() { rdma -j statistic show link ra/1 | jq -e '.[0].sent_segments'; }
 has_segments_after() { (($(sent_segments) > $1)); }
 
-# Memory is fragmented: what cannot sleep gets two pages in a row at most. The delay keeps the large
-# pages that a link already has in use, so that it needs more.
-no_large_pages() {
-	local knobs=/sys/kernel/debug/fail_page_alloc i
+# The delay keeps the large pages that a link already has in use, so that it needs more.
+slow_segments() {
+	local i
 	wait_until has_segments_after "$(sent_segments)"
-	put "$knobs" verbose=0 ignore-gfp-wait=Y min-order=2 times=-1 probability=100
 	tc qdisc add dev va root netem delay 5ms
 	tc qdisc add dev vb root netem delay 5ms
 	for i in 1 2 3 4 5; do
@@ -93,7 +91,19 @@ no_large_pages() {
 	wait_until has_segments_after "$(sent_segments)"
 	tc qdisc delete dev va root
 	tc qdisc delete dev vb root
-	put "$knobs" probability=0
+}
+
+# Each packet then needs a buffer of more than a page. With new modules no CPU has one yet.
+no_scatter_gather() {
+	local i
+	unloading
+	modprobe -a nvme-rdma nvmet-rdma
+	new_cable
+	for i in va vb; do
+		ip link set "$i" mtu 9000
+		ethtool -K "$i" sg off >/dev/null
+	done
+	fragmented 1 survives nvme goes_on
 }
 
 unloading() {
@@ -110,6 +120,9 @@ add_case "a restart of the target under I/O" survives nvme restart
 add_fault_cases nvme NVMe-oF
 add_case "deleting the netdevs while the host's link is being deleted" loses nvme netdev_goes_first
 add_case "writing more than there is memory to an NVMe-oF disk" nvme_writeback
-[[ $RRDMA_KERNEL != debug ]] || add_case "I/O goes on with no large pages to be had" survives nvme no_large_pages
+if [[ $RRDMA_KERNEL == debug ]]; then
+	add_case "I/O goes on with no large pages to be had" survives nvme fragmented 2 slow_segments
+	add_case "and with only single pages, in jumbo frames without scatter-gather" no_scatter_gather
+fi
 add_case "the modules unload" unloading
 run_cases set_up

@@ -55,14 +55,23 @@ nfs_server() {
 	stop_nfs_server
 }
 
+# Leaves 20 MiB available.
+take_memory() {
+	mkdir "$scratch/taken"
+	mount -t tmpfs -o size=100% taken "$scratch/taken"
+	head -c "$(awk '/^MemAvailable/ { print ($2 > 20480 ? $2 - 20480 : 0) "K" }' /proc/meminfo)" /dev/zero >"$scratch/taken/file"
+}
+
 nfs_writeback() {
 	local copies=() megabytes sum
 	for ((megabytes = $(more_than_memory); megabytes > 0; megabytes -= 4)); do
 		copies+=("$scratch/random")
 	done
 	mount_nfs hard
+	take_memory
 	crosses tx $((${#copies[@]} << 22)) \
 		dd if=<(cat "${copies[@]}") of="$scratch/mount/large" bs=1M conv=fsync status=none
+	umount "$scratch/taken"
 	sum=$(cat "${copies[@]}" | cksum)
 	equal "$(on_peer cksum "$exported/large")" "$sum $exported/large"
 	rm "$scratch/mount/large"
@@ -75,10 +84,12 @@ released() {
 	equal "$(on_peer dmesg | grep -E 'WARNING|BUG|Call Trace')" ''
 }
 
+# First, while no CPU has pages for packets. The NIC cannot gather, and scatters what it receives.
+[[ $RRDMA_KERNEL != debug ]] || add_case "NVMe-oF, with only single pages to be had" fragmented 1 as_host use_nvme
 add_case "NVMe-oF, with a C target" as_host use_nvme
 add_case "NVMe-oF, with a C host" nvme_target
 add_case "NFS, with a C client" nfs_server
 add_case "NFS, with a C server" as_host use_nfs
-add_case "writing more than there is memory to an NFS mount" as_host nfs_writeback
+add_case "writing more than there is memory to an NFS mount, with 20 MiB available" as_host nfs_writeback
 add_case "every object is released, and the peer's kernel has no complaint" released
 run_cases set_up

@@ -32,6 +32,15 @@ put() {
 	done
 }
 
+# fragmented ORDER COMMAND...: meanwhile, what cannot sleep gets no block of pages of that order or
+# more. It needs the debug kernel.
+fragmented() (
+	knobs=/sys/kernel/debug/fail_page_alloc
+	trap 'put "$knobs" probability=0; stop_jobs' EXIT
+	put "$knobs" verbose=0 ignore-gfp-wait=Y min-order="$1" times=-1 probability=100
+	"${@:2}"
+)
+
 # The network
 
 # Most of these users work only in the first namespace, so both ends of the cable are there. Rules
