@@ -101,12 +101,9 @@ srp_login() {
 	put /sys/class/srp_remote_ports/* "${@:3}"
 }
 
-# The session may have gone by itself.
+# The session may have gone by itself, or be going.
 srp_logout() {
-	local port
-	if port=$(compgen -G '/sys/class/srp_remote_ports/*'); then
-		put "$port" delete=1
-	fi
+	tee /sys/class/srp_remote_ports/*/delete <<<1 &>/dev/null || true
 	wait_until lacks_scsi_disk
 	wait_until modprobe -r ib_srp
 }
