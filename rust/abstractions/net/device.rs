@@ -217,6 +217,16 @@ impl NetDevice {
         lower.is_in(self.namespace(rcu)?).then_some(lower)
     }
 
+    /// Whether it or any device below it lacks scatter-gather. Devices nest eight deep at most.
+    pub(super) fn lacks_scatter_gather(&self) -> bool {
+        let (_rcu, device) = (rcu::read_lock(), self.as_ptr());
+        // SAFETY: The device is alive.
+        let (has_it, mut at) = unsafe { (sys::netdev_has_sg(device), sys::netdev_lowers(device)) };
+        // SAFETY: RCU keeps the list and its devices alive, and `at` is always a position in it.
+        let next = || unsafe { Self::from_raw(sys::netdev_next_lower_dev_rcu(device, &mut at)) };
+        !has_it || core::iter::from_fn(next).any(Self::lacks_scatter_gather)
+    }
+
     /// The devices whose [`parent`](Self::parent) it is.
     pub fn children<'a>(&'a self, _: &'a Rtnl) -> impl Iterator<Item = &'a Self> {
         // SAFETY: The device is alive.

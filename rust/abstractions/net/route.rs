@@ -38,6 +38,7 @@ pub struct RouteKey {
 pub struct Route {
     pub(super) dst: NonNull<sys::dst_entry>,
     cookie: u32,
+    copies_fragments: bool,
     source: IpAddr,
     pub(super) destination: IpAddr,
     /// An IPv6 route points into its namespace, which is freed only after this has been released.
@@ -104,13 +105,17 @@ impl Route {
             // SAFETY: The route is alive, and an IPv6 one.
             IpAddr::V6(_) => unsafe { sys::rt6_get_cookie(dst.as_ptr()) },
         };
-        Ok(Self {
+        let mut this = Self {
             dst,
             cookie,
+            copies_fragments: false,
             source,
             destination,
             _loopback: loopback.into(),
-        })
+        };
+        this.copies_fragments =
+            (this.device(&rcu::read_lock())).is_some_and(NetDevice::lacks_scatter_gather);
+        Ok(this)
     }
 
     /// Whether a new lookup would still give this route.
@@ -167,13 +172,12 @@ impl Route {
         (self.device(&rcu::read_lock())).is_some_and(NetDevice::may_encapsulate)
     }
 
-    /// Whether its device lacks scatter-gather. The stack then copies each packet that has
-    /// fragments into a new buffer, and drops the whole batch without a word if it gets none.
+    /// Whether a device on its way lacked scatter-gather when it was looked up. The stack then copies
+    /// each packet that has fragments into a new buffer, and drops the whole batch without a word if
+    /// it gets none.
     #[inline]
     pub fn copies_fragments(&self) -> bool {
-        // SAFETY: RCU keeps the device alive.
-        let has_sg = |device: &NetDevice| unsafe { sys::netdev_has_sg(device.as_ptr()) };
-        self.device(&rcu::read_lock()).is_some_and(|it| !has_sg(it))
+        self.copies_fragments
     }
 
     /// Whether nothing in this kernel is likely to change its packets' headers. In a listed batch
